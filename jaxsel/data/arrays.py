@@ -1,0 +1,204 @@
+"""From a user's arrays to a checked collection. Every reader ends here."""
+
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from jaxsel.data.collection import Collection
+from jaxsel.data.pool import MISSING
+from jaxsel.errors import InputError, first_few, unknown_name
+
+KEYS = (
+    "predictions",
+    "labels",
+    "model_names",
+    "class_names",
+    "item_ids",
+    "probabilities",
+    "embeddings",
+    "source",
+)
+MAX_MODELS = np.iinfo(np.int16).max
+
+
+def from_arrays(name: str, arrays: Mapping[str, Any]) -> Collection:
+    """Checks the arrays named in `KEYS` against each other, and numbers the classes from 0."""
+    if "predictions" not in arrays:
+        raise InputError(f"there is no array named 'predictions', only {first_few(list(arrays))}.")
+    predictions = _predictions(arrays["predictions"])
+    num_items, num_models = predictions.shape
+    columns = {"predictions": predictions}
+    if arrays.get("labels") is not None:
+        columns["labels"] = _labels(arrays["labels"], predictions.shape)
+
+    probabilities = arrays.get("probabilities")
+    if probabilities is not None:
+        probabilities = _probabilities(probabilities, predictions.shape)
+    class_names = _names(arrays, "class_names", None)
+    indices, class_names = _number_classes(columns, class_names, probabilities)
+
+    source = str(arrays.get("source", "real"))
+    if source not in ("real", "simulated"):
+        raise unknown_name("source", source, ("real", "simulated"))
+    item_ids = _names(arrays, "item_ids", num_items)
+    return Collection(
+        name=name,
+        source="simulated" if source == "simulated" else "real",
+        predictions=indices["predictions"],
+        labels=indices.get("labels"),
+        model_names=_names(arrays, "model_names", num_models)
+        or tuple(f"model_{index}" for index in range(num_models)),
+        class_names=class_names,
+        item_ids=None if item_ids is None else np.array(item_ids),
+        probabilities=probabilities,
+        embeddings=_embeddings(arrays.get("embeddings"), num_items),
+    )
+
+
+def _as_array(key: str, values: Any) -> np.ndarray:
+    try:
+        return np.asarray(values)
+    except ValueError as error:
+        raise InputError(f"{key} has rows of different lengths.") from error
+
+
+def _predictions(values: Any) -> np.ndarray:
+    predictions = _as_array("predictions", values)
+    if predictions.ndim != 2 or predictions.size == 0:
+        hint = " These look like probabilities: take their argmax." if predictions.ndim == 3 else ""
+        raise InputError(
+            f"predictions must have a row per item and a column per model, "
+            f"not the shape {predictions.shape}.{hint}"
+        )
+    if predictions.shape[1] > MAX_MODELS:
+        raise InputError(
+            f"predictions has {predictions.shape[1]:,} columns, and the limit is {MAX_MODELS:,} "
+            "models. Is it transposed?"
+        )
+    return _classes("predictions", predictions)
+
+
+def _labels(values: Any, shape: tuple[int, ...]) -> np.ndarray:
+    labels = _as_array("labels", values)
+    if labels.ndim == 2 and labels.shape[1] == 1:
+        labels = labels[:, 0]
+    if labels.shape != shape[:1]:
+        hint = " It has a label per column: transpose it." if labels.shape == shape[1:] else ""
+        raise InputError(
+            f"labels has the shape {labels.shape}, but predictions has {shape[0]:,} items.{hint}"
+        )
+    return _classes("labels", labels)
+
+
+def _classes(key: str, array: np.ndarray) -> np.ndarray:
+    """Whole numbers with MISSING for a gap, or text with "" for a gap."""
+    if array.dtype.kind in "iU":
+        return array
+    if array.dtype.kind in "ub":
+        return array.astype(np.int64)
+    if array.dtype.kind == "S":
+        return np.char.decode(array, "utf-8")
+    if array.dtype.kind != "f":
+        raise InputError(f"{key} must hold whole numbers or text, not {array.dtype}.")
+    filled = np.where(np.isnan(array), MISSING, array)
+    fractional = (filled != np.round(filled)) | np.isinf(filled)
+    if fractional.any():
+        raise InputError(
+            f"{key} holds {filled[fractional][0]:g}, which is not a class. "
+            "If these are probabilities or scores, give the predicted classes."
+        )
+    return filled.astype(np.int64)
+
+
+def _number_classes(
+    columns: dict[str, np.ndarray], names: tuple[str, ...] | None, probabilities: Any
+) -> tuple[dict[str, np.ndarray], tuple[str, ...]]:
+    is_text = {key: array.dtype.kind == "U" for key, array in columns.items()}
+    if names is None and len(set(is_text.values())) > 1:
+        raise InputError("of predictions and labels one is text and one numbers: add class_names.")
+    if probabilities is not None:
+        width = probabilities.shape[2]
+        if names is None and is_text["predictions"]:
+            raise InputError("class_names must say which class each column of probabilities is.")
+        names = names or tuple(map(str, range(width)))
+        if len(names) != width:
+            raise InputError(f"class_names has {len(names)} names, probabilities {width} classes.")
+
+    # With names, a number is an index into them. Without, it is itself a name.
+    if names is None:
+        found = [np.unique(array) for array in columns.values()]
+        _require_overlap(found)
+        values = np.unique(np.concatenate(found))
+        values = values[values != _gap(values)]
+        names = tuple(map(str, values))
+        known = dict.fromkeys(columns, values)
+    else:
+        known = {key: np.array(names) if is_text[key] else np.arange(len(names)) for key in columns}
+    if not names:
+        raise InputError("predictions is all gaps.")
+    return {key: _index(key, array, known[key]) for key, array in columns.items()}, names
+
+
+def _gap(array: np.ndarray) -> str | int:
+    return "" if array.dtype.kind == "U" else MISSING
+
+
+def _require_overlap(found: list[np.ndarray]) -> None:
+    classes = [values[values != _gap(values)].tolist() for values in found]
+    if len(classes) == 2 and all(classes) and not set(classes[0]) & set(classes[1]):
+        raise InputError(
+            f"labels ({first_few(classes[1])}) and predictions ({first_few(classes[0])}) "
+            "have no class in common."
+        )
+
+
+def _index(key: str, array: np.ndarray, known: np.ndarray) -> np.ndarray:
+    order = np.argsort(known)
+    indices = order[np.searchsorted(known[order], array).clip(max=len(known) - 1)]
+    gaps = array == _gap(array)
+    strays = (known[indices] != array) & ~gaps
+    if strays.any():
+        raise InputError(
+            f"{key} holds {first_few(np.unique(array[strays]).tolist())}, "
+            f"but the {len(known)} classes are {first_few(known.tolist())}."
+        )
+    return np.where(gaps, MISSING, indices).astype(np.int16 if len(known) < 2**15 else np.int32)
+
+
+def _names(arrays: Mapping[str, Any], key: str, count: int | None) -> tuple[str, ...] | None:
+    if arrays.get(key) is None:
+        return None
+    array = _as_array(key, arrays[key])
+    if array.ndim != 1 or count not in (None, len(array)):
+        raise InputError(f"{key} has the shape {array.shape}; it should list {count or 'the'} names.")
+    names = tuple(array.astype(str).tolist())
+    if repeated := [name for name, times in Counter(names).items() if times > 1]:
+        raise InputError(f"{key} repeats {first_few(repeated)}.")
+    return names
+
+
+def _probabilities(values: Any, shape: tuple[int, ...]) -> Any:
+    probabilities = values if hasattr(values, "shape") else _as_array("probabilities", values)
+    if len(probabilities.shape) != 3 or probabilities.shape[:2] != shape:
+        raise InputError(
+            f"probabilities has the shape {probabilities.shape}, "
+            f"not ({shape[0]}, {shape[1]}, classes)."
+        )
+    # They may be far larger than memory, so look at an even sample of the rows.
+    sample = np.asarray(probabilities[np.arange(0, shape[0], 1 + shape[0] // 100)])
+    if sample.dtype.kind not in "fiu" or not ((sample >= 0) & (sample <= 1.001)).all():
+        raise InputError("probabilities must lie between 0 and 1. Apply a softmax to logits.")
+    return probabilities
+
+
+def _embeddings(values: Any, num_items: int) -> np.ndarray | None:
+    if values is None:
+        return None
+    embeddings = _as_array("embeddings", values)
+    if embeddings.ndim != 2 or len(embeddings) != num_items:
+        raise InputError(f"embeddings has the shape {embeddings.shape}, not ({num_items}, any).")
+    if embeddings.dtype.kind not in "fiu" or not np.isfinite(embeddings).all():
+        raise InputError("embeddings must be finite numbers.")
+    return embeddings

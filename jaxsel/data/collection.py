@@ -1,0 +1,89 @@
+"""Many models' predictions on the same items."""
+
+import dataclasses
+import functools
+import hashlib
+from collections.abc import Container
+from typing import Literal, Self
+
+import numpy as np
+
+from jaxsel.data.pool import Pool, Rows, vote_groups
+
+Source = Literal["real", "simulated"]
+
+
+@dataclasses.dataclass(frozen=True, eq=False, kw_only=True, repr=False)
+class Collection:
+    """Predictions, with names and perhaps labels. `jaxsel.load` builds and checks one."""
+
+    name: str
+    source: Source
+    predictions: np.ndarray  # [N, K] indices into class_names, or -1 for no prediction
+    labels: np.ndarray | None  # [N] indices into class_names, or -1 for no label
+    model_names: tuple[str, ...]
+    class_names: tuple[str, ...]
+    item_ids: np.ndarray | None = None  # [N] text
+    probabilities: Rows | None = None  # [N, K, C]
+    embeddings: np.ndarray | None = None  # [N, any]
+    default_pool_size: int = 1000
+
+    def __repr__(self) -> str:
+        return (
+            f"{self.title}: {self.num_items:,} items, {self.num_models:,} models, "
+            f"{self.num_classes:,} classes"
+        )
+
+    @property
+    def title(self) -> str:
+        """The name as shown to people, which owns up to simulated data."""
+        return f"{self.name} (simulated)" if self.source == "simulated" else self.name
+
+    @property
+    def num_items(self) -> int:
+        return self.predictions.shape[0]
+
+    @property
+    def num_models(self) -> int:
+        return self.predictions.shape[1]
+
+    @property
+    def num_classes(self) -> int:
+        return len(self.class_names)
+
+    @functools.cached_property
+    def sha256(self) -> str:
+        """Identifies the predictions and labels, whichever form they were stored in."""
+        digest = hashlib.sha256(repr(self.predictions.shape).encode())
+        for array in (self.predictions, self.labels):
+            if array is not None:
+                digest.update(np.ascontiguousarray(array, "<i4").data)
+        return digest.hexdigest()
+
+    @functools.cached_property
+    def _groups(self) -> np.ndarray:
+        return vote_groups(self.predictions)
+
+    def pool(self, items: np.ndarray | None = None, extras: Container[str] = ()) -> Pool:
+        """These items (default: all) without their labels.
+
+        "probabilities" and "embeddings" are large, and come along only if named in `extras`.
+        """
+        rows = np.arange(self.num_items) if items is None else items
+        probabilities = self.probabilities if "probabilities" in extras else None
+        embeddings = self.embeddings if "embeddings" in extras else None
+        return Pool(
+            predictions=self.predictions[rows],
+            groups=self._groups[rows],
+            num_classes=self.num_classes,
+            probabilities=None if probabilities is None else probabilities[rows],
+            embeddings=None if embeddings is None else embeddings[rows],
+        )
+
+    def take(self, items: np.ndarray) -> Self:
+        """The collection of these items, in this order."""
+        per_item = ("predictions", "labels", "item_ids", "probabilities", "embeddings")
+        arrays = {key: getattr(self, key) for key in per_item}
+        return dataclasses.replace(
+            self, **{key: array[items] for key, array in arrays.items() if array is not None}
+        )

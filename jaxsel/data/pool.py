@@ -1,0 +1,91 @@
+"""The items that a strategy chooses from."""
+
+import dataclasses
+from typing import Protocol, Self
+
+import numpy as np
+
+MISSING = -1
+"""Stands for no prediction, no label or no vote group."""
+
+
+class Rows(Protocol):
+    """An array that may lie on disk: only the rows that are asked for are read."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+    def __getitem__(self, items: np.ndarray, /) -> np.ndarray: ...
+
+
+@dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
+class Pool:
+    """What a strategy may know before it asks: never a label.
+
+    A vote group is the set of models that predict one class on one item.
+    """
+
+    predictions: np.ndarray  # [N, K] class indices, or MISSING
+    groups: np.ndarray  # [N, K] each model's vote group, from `vote_groups`
+    num_classes: int
+    probabilities: np.ndarray | None = None  # [N, K, C]
+    embeddings: np.ndarray | None = None  # [N, any]
+
+    @property
+    def disagreeing(self) -> np.ndarray:
+        """[N] Whether the models differ on an item. No prediction differs from a prediction."""
+        return (self.groups != self.groups[:, :1]).any(axis=1)
+
+    @property
+    def group_sizes(self) -> np.ndarray:
+        """[N, G] The votes of each group, largest first, padded with zeros."""
+        num_items, width = len(self.groups), int(self.groups.max(initial=0)) + 2
+        cells = np.arange(num_items)[:, None] * width + self.groups + 1
+        return np.bincount(cells.ravel(), minlength=num_items * width).reshape(-1, width)[:, 1:]
+
+    @property
+    def group_classes(self) -> np.ndarray:
+        """[N, G] The class that each group predicts, padded with MISSING."""
+        width = int(self.groups.max(initial=0)) + 2
+        classes = np.full((len(self.groups), width), MISSING, self.predictions.dtype)
+        np.put_along_axis(classes, self.groups + 1, self.predictions, axis=1)
+        return classes[:, 1:]
+
+    def take(self, items: np.ndarray) -> Self:
+        """The pool of these items, in this order."""
+        return dataclasses.replace(
+            self,
+            predictions=self.predictions[items],
+            groups=self.groups[items],
+            probabilities=None if self.probabilities is None else self.probabilities[items],
+            embeddings=None if self.embeddings is None else self.embeddings[items],
+        )
+
+
+def vote_groups(predictions: np.ndarray) -> np.ndarray:
+    """[N, K] Numbers each item's vote groups from 0, largest first.
+
+    Groups of one size go by their first member, so renaming the classes changes nothing.
+    """
+    blocks = np.array_split(predictions, 1 + predictions.size // 2**18)  # each fits the cache
+    return np.concatenate([_number_groups(block) for block in blocks])
+
+
+def _number_groups(predictions: np.ndarray) -> np.ndarray:
+    num_items, num_models = predictions.shape
+    by_class = np.argsort(predictions, axis=1, kind="stable")
+    classes = np.take_along_axis(predictions, by_class, axis=1)
+    is_first = np.ones(classes.shape, bool)
+    is_first[:, 1:] = classes[:, 1:] != classes[:, :-1]
+
+    starts = np.flatnonzero(is_first)
+    sizes = np.diff(starts, append=classes.size)
+    items, abstains = starts // max(num_models, 1), classes.ravel()[starts] == MISSING
+    ranked = np.lexsort((by_class.ravel()[starts], np.where(abstains, 0, -sizes), items))
+    numbers = np.empty(len(starts), np.int16)
+    numbers[ranked] = np.arange(len(starts)) - np.searchsorted(items, np.arange(num_items))[items]
+    numbers[abstains] = MISSING
+
+    groups = np.empty(classes.shape, np.int16)
+    np.put_along_axis(groups, by_class, np.repeat(numbers, sizes).reshape(classes.shape), axis=1)
+    return groups

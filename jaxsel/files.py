@@ -1,0 +1,16 @@
+"""Writing files whole or not at all."""
+
+import contextlib
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+
+@contextlib.contextmanager
+def staged(folder: Path) -> Iterator[Path]:
+    """Yields a scratch folder whose entries move into `folder` once all of them are written."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=folder, prefix=".partial-") as scratch:
+        yield Path(scratch)
+        for entry in sorted(Path(scratch).iterdir()):
+            entry.replace(folder / entry.name)

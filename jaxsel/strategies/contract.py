@@ -1,0 +1,110 @@
+"""What a strategy is: a bundle of pure functions that any driver can run."""
+
+import dataclasses
+import itertools
+from collections.abc import Callable, Mapping, Sequence
+from numbers import Real
+from typing import Any, Literal, NamedTuple
+
+import jax
+import numpy as np
+
+from jaxsel.data.pool import Pool
+from jaxsel.errors import InputError
+
+Data = Any
+"""A pytree of arrays that describes one pool, and stays the same while it is labelled."""
+State = Any
+"""A pytree of arrays that carries what the labels have taught."""
+Params = Mapping[str, jax.Array]
+"""One variant's value of each setting. They are traced, so `vmap` sweeps them."""
+
+
+class Belief(NamedTuple):
+    """How sure a strategy is, about this pool."""
+
+    best: jax.Array  # [K] probability that each model is best, ties included
+    within: jax.Array  # [K] probability that each model is within the tolerance of the best
+    regret: jax.Array  # [K] expected gap of each model to the best, in items
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Strategy:
+    """Decides which item to label next.
+
+    Give either `order`, or `init`, `score` and `update`. The driver masks the items already
+    asked, breaks ties at random and counts each model's hits, so no strategy has to.
+
+    Attributes:
+        name: As it appears in tables and files.
+        prepare: `(pool) -> data`, in NumPy, once per pool. The driver pads each array with zeros
+            at the end of every axis, to stack pools of different shapes, and never asks for a
+            padded item. An array with a row per item keeps a row per item.
+        order: `(data, params, key) -> [N]`, for a strategy that no label can sway. Items are
+            asked from the highest value down.
+        init: `(data, params, key) -> state`.
+        score: `(data, params, state) -> [N]`. The item with the highest score is asked next.
+        update: `(data, params, state, item, label) -> state`. The label is a class index.
+        arrange: `(pool) -> permutation`, in NumPy: the order in which `prepare` wants its items.
+        expand: `(data) -> data`, on the device, once per pool: for arrays too bulky to send.
+        reserve: `(data, params, state, item) -> state`, for an item whose label is on its way.
+            Without it, a batch is simply the highest scores.
+        refit: `(data, params, state) -> state`, after `init` and after each round of updates:
+            for work that is too costly to repeat for every label of a batch.
+        recommend: `(data, params, state) -> [K]`. The model with the highest value is
+            recommended. Without it, the leader on the labelled items is.
+        belief: `(data, params, state, tolerance) -> Belief`, the tolerance being in items.
+        record: `(data, params, state) -> array`, kept after each label of a traced run.
+        settings: The values to sweep for each key of `params`. Every combination is a variant.
+        needs: What the pool must have besides predictions.
+        uses: What the pool should bring along if it has it.
+        takes_unanimous: Whether it is also offered the items on which all models agree.
+        max_classes: The most classes that it accepts.
+    """
+
+    name: str
+    prepare: Callable[[Pool], Data]
+
+    order: Callable[[Data, Params, jax.Array], jax.Array] | None = None
+    init: Callable[[Data, Params, jax.Array], State] | None = None
+    score: Callable[[Data, Params, State], jax.Array] | None = None
+    update: Callable[[Data, Params, State, jax.Array, jax.Array], State] | None = None
+
+    arrange: Callable[[Pool], np.ndarray] | None = None
+    expand: Callable[[Data], Data] | None = None
+    reserve: Callable[[Data, Params, State, jax.Array], State] | None = None
+    refit: Callable[[Data, Params, State], State] | None = None
+    recommend: Callable[[Data, Params, State], jax.Array] | None = None
+    belief: Callable[[Data, Params, State, jax.Array], Belief] | None = None
+    record: Callable[[Data, Params, State], jax.Array] | None = None
+
+    # Left out of comparisons, so that other values reuse the compiled loop.
+    settings: Mapping[str, Sequence[float]] = dataclasses.field(default_factory=dict, compare=False)
+    needs: tuple[Literal["probabilities", "embeddings"], ...] = ()
+    uses: tuple[Literal["probabilities", "embeddings"], ...] = ()
+    takes_unanimous: bool = False
+    max_classes: int | None = None
+
+    def __post_init__(self) -> None:
+        adaptive = [part is not None for part in (self.init, self.score, self.update)]
+        if any(adaptive) if self.order else not all(adaptive):
+            raise InputError(f"{self.name}: give either order, or init, score and update.")
+
+    @property
+    def variants(self) -> list[dict[str, float]]:
+        """Every combination of the settings."""
+        combinations = itertools.product(*self.settings.values())
+        return [dict(zip(self.settings, values, strict=True)) for values in combinations]
+
+    @property
+    def params(self) -> dict[str, np.ndarray]:
+        """[V] Each setting's value in each variant."""
+        return {key: np.array([v[key] for v in self.variants], np.float32) for key in self.settings}
+
+
+def sweep(key: str, values: float | Sequence[float]) -> tuple[float, ...]:
+    """A setting given as a number or as a list of numbers, without repeats."""
+    listed = np.atleast_1d(np.asarray(values, object)).tolist()
+    if not listed or any(isinstance(v, bool) or not isinstance(v, Real) for v in listed):
+        raise InputError(f"{key} must be a number or a list of numbers, not {values!r}.")
+    return tuple(dict.fromkeys(round(float(value), 12) for value in listed))
