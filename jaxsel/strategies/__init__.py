@@ -1,0 +1,1 @@
+"""Ways to choose the next item to label, as pure JAX functions."""

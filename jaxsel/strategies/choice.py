@@ -1,23 +1,38 @@
 """Turning scores into a choice, the same way for every strategy and driver."""
 
+from typing import NamedTuple, Self
+
 import chex
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 ROUNDING = 4e-6
 """Scores this close, relative to the highest, are tied: float32 products differ in their last
 bits with the shapes around them, and those bits must not decide anything."""
 
+_LOWEST = -1e38
 
-def choose(scores: jax.Array, priority: jax.Array) -> jax.Array:
-    """The index of the highest score. Among ties, the one with the highest priority.
 
-    Args:
-        scores: [n] With -inf for what must not be chosen.
-        priority: [n] A random permutation of 0 … n - 1.
-    """
-    chex.assert_equal_shape([scores, priority])
-    # Two plain maxima cost XLA's CPU backend a fraction of one argmax.
+class Priority(NamedTuple):
+    """Who wins a tie. Drawn at random, once for each pool."""
+
+    rank: np.ndarray  # [n] a permutation of 0 … n - 1, as float32
+    holder: np.ndarray  # [n] the index that holds each rank
+
+    @classmethod
+    def by(cls, lots: np.ndarray) -> Self:
+        """The highest lot wins."""
+        holder = np.argsort(lots).astype(np.int32)
+        return cls(np.argsort(holder).astype(np.float32), holder)
+
+
+def choose(scores: jax.Array, priority: Priority, among: jax.Array | bool = True) -> jax.Array:
+    """The index of the highest of the scores [n] that `among` [n] allows."""
+    chex.assert_equal_shape([scores, priority.rank])
+    scores = jnp.where(among, jnp.where(scores > _LOWEST, scores, _LOWEST), -jnp.inf)
+    # Two maxima of floats cost XLA's CPU backend a fraction of one argmax.
     top = scores.max()
-    tied = scores >= top - ROUNDING * jnp.abs(top)
-    return jnp.argmax(priority == jnp.where(tied, priority, -1).max())
+    tied = scores >= top * (1 - ROUNDING * jnp.sign(top))
+    winner = jnp.where(tied, priority.rank, 0).max()
+    return jnp.asarray(priority.holder)[winner.astype(jnp.int32)]

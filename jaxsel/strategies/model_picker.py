@@ -14,9 +14,9 @@ the leader's group by γ is the same as rewarding everyone else by 1/γ, and is 
 The leader's mass then never enters a sum, so nothing cancels when it holds nearly all of it.
 """
 
+import dataclasses
 import itertools
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import chex
 import jax
@@ -37,12 +37,15 @@ _BLOCK_EDGES = (0, 2, 3, 4, 6, 10, 2**15)
 _SATURATED = 25.0
 
 
-class Votes(NamedTuple):
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True)
+class Votes:
     """A pool's vote groups. Memberships travel as packed bits, and are 0 or 1 once expanded."""
 
     predictions: jax.Array  # [N, K]
-    alone: jax.Array  # [N, K] whether a model is the only member of its group
-    blocks: tuple[jax.Array, ...]  # each [groups, items, K]: the members of the larger groups
+    alone: jax.Array  # [K, N] whether a model is the only member of its group
+    members: jax.Array  # [K, any] the members of the larger groups, block after block
+    blocks: tuple[tuple[int, int], ...] = dataclasses.field(metadata={"static": True})
 
 
 def model_picker(epsilon: float | Sequence[float] = DEFAULT_GRID) -> Strategy:
@@ -86,9 +89,11 @@ def expand(packed: tuple[jax.Array, jax.Array, tuple[jax.Array, ...]]) -> Votes:
     predictions, alone, blocks = packed
 
     def unpack(bits: jax.Array) -> jax.Array:
-        return jnp.unpackbits(bits, axis=-1, count=predictions.shape[1]).astype(jnp.float32)
+        return jnp.unpackbits(bits, axis=-1, count=predictions.shape[1]).astype(jnp.float32).T
 
-    return Votes(predictions, unpack(alone), tuple(unpack(bits) for bits in blocks if bits.size))
+    members = jnp.concatenate([alone[:0], *(bits.reshape(-1, alone.shape[1]) for bits in blocks)])
+    shapes = tuple((bits.shape[0], bits.shape[1]) for bits in blocks if bits.size)
+    return Votes(predictions, unpack(alone), unpack(members), shapes)
 
 
 def init(votes: Votes, params: Params, key: jax.Array) -> jax.Array:
@@ -112,20 +117,29 @@ def posterior(votes: Votes, params: Params, hits: jax.Array) -> jax.Array:
 
 def score(votes: Votes, params: Params, hits: jax.Array) -> jax.Array:
     """[N] Each item's information gain (eq. 3.4), up to a positive factor. It can be negative."""
-    num_items, num_models = votes.predictions.shape
-    chex.assert_shape(hits, (num_models,))
+    chex.assert_shape(hits, votes.predictions.shape[1:])
     chex.assert_shape(params["epsilon"], ())
     reward = _reward(params)
+    log_gamma, inverse_gamma = jnp.log1p(reward), 1 / (1 + reward)
     terms = _model_terms(hits, reward)
 
     def gain(sums: jax.Array) -> jax.Array:
-        x, y = sums * jnp.where(sums[0] < 0, 1 / (1 + reward), 1)
+        x, y = sums
+        holds_leader = x < 0
+        y = jnp.where(holds_leader, (y - x * log_gamma) * inverse_gamma, y)
+        x = jnp.where(holds_leader, x * inverse_gamma, x)
         return y / (1 + x) - jnp.log1p(x)
 
-    gains = jnp.einsum("k,nk->n", gain(terms), votes.alone, precision="highest")
-    for members in votes.blocks:
-        sums = jnp.einsum("tk,gnk->tgn", terms, members, precision="highest")
-        gains += jnp.pad(gain(sums).sum(axis=0), (0, num_items - members.shape[1]))
+    gains = jnp.matmul(gain(terms), votes.alone, precision="highest")
+    by_group = gain(jnp.matmul(terms, votes.members, precision="highest"))
+    start = 0
+    for num_groups, width in votes.blocks:
+        # Slices and sums, because a pad or a reduction here keeps XLA from vectorising log1p.
+        total = gains[:width]
+        for _ in range(num_groups):
+            total += by_group[start : start + width]
+            start += width
+        gains = jax.lax.dynamic_update_slice(gains, total, (0,))
     return gains
 
 
@@ -138,7 +152,7 @@ def _model_terms(hits: jax.Array, reward: jax.Array) -> jax.Array:
     """[2, K] Each model's share of x and y for r = γ.
 
     The leader gets minus the sum of all others. A group that holds the leader then sums to minus
-    its non-members: x < 0 marks it, and dividing by γ gives x and y for r = 1/γ.
+    its non-members: x < 0 marks it, and x/γ and (y − x·ln γ)/γ are its sums for r = 1/γ.
     """
     log_gamma = jnp.log1p(reward)
     is_leader = jnp.arange(hits.size) == jnp.argmax(hits)

@@ -1,0 +1,1 @@
+"""Simulates labelling, on pools drawn from a collection whose labels are known."""

@@ -1,0 +1,69 @@
+"""The settings of a simulation that all strategies share (§4.2 of the thesis)."""
+
+import dataclasses
+import math
+from fractions import Fraction
+from numbers import Real
+from typing import Self
+
+from jaxsel.data.collection import Collection
+from jaxsel.engine.ranking import METRICS
+from jaxsel.errors import InputError, require_count, unknown_name
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Protocol:
+    """How pools are drawn, labelled and judged.
+
+    Attributes:
+        realisations: How many pools to draw.
+        pool_size: Items in a pool. 0 stands for the collection's default.
+        budget: Labels to spend on a pool. 0 stands for the whole pool.
+        seed: Decides the pools and every tie.
+        metric: What makes a model best: accuracy, balanced_accuracy or macro_f1.
+        batch: Labels asked for at a time.
+        confidence: A strategy that has a belief would stop once it is this sure.
+        tolerance: Accuracy points by which a model may trail the best at such a stop.
+        trace: Keep every pick, its score and the strategy's own record.
+        early_stop: Leave a pool once no label can change its curves. Only the time differs.
+    """
+
+    realisations: int = 100
+    pool_size: int = 0
+    budget: int = 0
+    seed: int = 0
+    metric: str = "accuracy"
+    batch: int = 1
+    confidence: float = 0.95
+    tolerance: float = 0.0
+    trace: bool = False
+    early_stop: bool = True
+
+    def __post_init__(self) -> None:
+        for key in ("realisations", "batch"):
+            require_count(key, getattr(self, key))
+        for key in ("pool_size", "budget", "seed"):
+            require_count(key, getattr(self, key), least=0)
+        if self.metric not in METRICS:
+            raise unknown_name("metric", self.metric, METRICS)
+        if not (isinstance(self.confidence, Real) and 0 < self.confidence < 1):
+            raise InputError(f"confidence must lie between 0 and 1, not {self.confidence!r}.")
+        if not (isinstance(self.tolerance, Real) and 0 <= self.tolerance < 100):
+            raise InputError(f"tolerance must be 0 to 100 accuracy points, not {self.tolerance!r}.")
+
+    def fitted_to(self, collection: Collection) -> Self:
+        """Fills in the sizes left at 0, and refuses those that the collection cannot meet."""
+        pool_size = self.pool_size or min(collection.default_pool_size, collection.num_items)
+        if pool_size > collection.num_items:
+            raise InputError(
+                f"pool_size is {pool_size:,}, but {collection.title} has "
+                f"{collection.num_items:,} items."
+            )
+        if self.budget > pool_size:
+            raise InputError(f"budget is {self.budget:,}, but pool_size is {pool_size:,}.")
+        return dataclasses.replace(self, pool_size=pool_size, budget=self.budget or pool_size)
+
+    @property
+    def tolerance_in_items(self) -> int:
+        # In floats, 0.7 points of 1,000 items could come to 6.999…
+        return math.floor(Fraction(str(self.tolerance)) * self.pool_size / 100)

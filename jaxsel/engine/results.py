@@ -1,0 +1,122 @@
+"""What a simulation found, realisation by realisation."""
+
+import dataclasses
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from jaxsel.data.readers import naming, read_npz
+from jaxsel.engine import metrics
+from jaxsel.engine.protocol import Protocol
+from jaxsel.errors import InputError
+
+FORMAT = 1
+
+
+@dataclasses.dataclass(frozen=True, eq=False, kw_only=True, repr=False)
+class Runs:
+    """One strategy's variants, on all realisations."""
+
+    strategy: str
+    variants: list[dict[str, float]]
+    recommended: np.ndarray  # [R, V, B + 1] the model, after 0, 1, … labels
+    confidence: np.ndarray | None = None  # [R, V, B + 1] if the strategy has a belief
+    picks: np.ndarray | None = None  # [R, V, B] rows of the collection, or -1; if traced
+    scores: np.ndarray | None = None  # [R, V, B] the score of each pick; if traced
+    records: np.ndarray | None = None  # [R, V, B + 1, …] the strategy's record; if traced
+    compile_seconds: float
+    run_seconds: float
+
+
+@dataclasses.dataclass(frozen=True, eq=False, kw_only=True, repr=False)
+class Result:
+    """All strategies' runs on the same pools, which lets any two be compared pool by pool."""
+
+    dataset: str
+    source: str
+    sha256: str
+    protocol: Protocol
+    model_gaps: np.ndarray  # [R, K] points behind each pool's best model
+    runs: dict[str, Runs]
+
+    def __repr__(self) -> str:
+        return (
+            f"Result of {', '.join(self.runs)} on {self.title}: "
+            f"{self.protocol.realisations:,} pools of {self.protocol.pool_size:,} items"
+        )
+
+    @property
+    def title(self) -> str:
+        return f"{self.dataset} (simulated)" if self.source == "simulated" else self.dataset
+
+    def gaps(self, strategy: str, variant: int = 0) -> np.ndarray:
+        """[R, B] Points by which the recommended model trails the best, after 1, 2, … labels."""
+        recommended = self.runs[strategy].recommended[:, variant, 1:]
+        return np.take_along_axis(self.model_gaps, recommended, axis=1)
+
+    def summary(self) -> list[dict[str, Any]]:
+        """A row per variant, as in summary.csv."""
+        rows = []
+        for runs, variant, keys in self._variants():
+            row = keys | metrics.summarise(self.gaps(runs.strategy, variant))
+            if runs.confidence is not None:
+                gaps = np.take_along_axis(self.model_gaps, runs.recommended[:, variant], axis=1)
+                row |= metrics.stopping(gaps, runs.confidence[:, variant], self.protocol)
+            rows.append(row)
+        return rows
+
+    def curves(self) -> list[dict[str, Any]]:
+        """As in curves.csv, but with a row per variant, whose metrics are arrays over labels."""
+        rows = []
+        for runs, variant, keys in self._variants():
+            row = keys | metrics.curves(self.gaps(runs.strategy, variant))
+            if runs.confidence is not None:
+                row["confidence"] = runs.confidence[:, variant, 1:].mean(axis=0, dtype=float)
+            rows.append(row)
+        return rows
+
+    def _variants(self) -> Iterator[tuple[Runs, int, dict[str, Any]]]:
+        for runs in self.runs.values():
+            for variant, settings in enumerate(runs.variants):
+                others = [f"{key}={value:g}" for key, value in settings.items() if key != "epsilon"]
+                keys = {
+                    "dataset": self.dataset,
+                    "source": self.source,
+                    "strategy": runs.strategy,
+                    "epsilon": settings.get("epsilon"),
+                    "variant": " ".join(others),
+                }
+                yield runs, variant, keys
+
+    def save(self, path: str | Path) -> None:
+        """Writes an .npz file that `Result.load` reads."""
+        arrays: dict[str, Any] = {"format": FORMAT, "model_gaps": self.model_gaps}
+        described = []
+        for number, runs in enumerate(self.runs.values()):
+            fields = vars(runs)
+            stored = {key for key, value in fields.items() if isinstance(value, np.ndarray)}
+            arrays |= {f"{number}/{key}": fields[key] for key in stored}
+            described.append({key: value for key, value in fields.items() if key not in stored})
+        about = {key: getattr(self, key) for key in ("dataset", "source", "sha256")}
+        about |= {"protocol": vars(self.protocol), "runs": described}
+        with Path(path).open("wb") as file:
+            np.savez_compressed(file, about=json.dumps(about, default=np.generic.item), **arrays)
+
+    @classmethod
+    def load(cls, path: str | Path) -> Self:
+        """Reads the results.npz of a run."""
+        with naming(Path(path)):
+            arrays = read_npz(Path(path), None, FORMAT)
+            if "about" not in arrays:
+                raise InputError("these are not the results of a simulation.")
+        about = json.loads(arrays["about"].item())
+        runs = {}
+        for number, fields in enumerate(about.pop("runs")):
+            prefix = f"{number}/"
+            own = {key.removeprefix(prefix): arrays[key] for key in arrays if key.startswith(prefix)}
+            runs[fields["strategy"]] = Runs(**fields, **own)
+        protocol = Protocol(**about.pop("protocol"))
+        return cls(**about, protocol=protocol, model_gaps=arrays["model_gaps"], runs=runs)

@@ -1,0 +1,114 @@
+"""From a collection and some strategies to a result."""
+
+import functools
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from jaxsel.data.collection import Collection
+from jaxsel.engine import dispatch
+from jaxsel.engine.devices import mesh, require_memory
+from jaxsel.engine.metrics import RESAMPLES
+from jaxsel.engine.pools import Oracle, Realisations, true_oracle
+from jaxsel.engine.protocol import Protocol
+from jaxsel.engine.results import Result
+from jaxsel.errors import InputError, first_few, unknown_name
+from jaxsel.strategies.contract import Strategy
+from jaxsel.strategies.model_picker import DEFAULT_GRID, model_picker
+from jaxsel.strategies.registry import STRATEGIES
+
+Progress = Callable[[str, int], None]
+"""Told a strategy's name, and how many more of its realisations are done."""
+
+
+def simulate(
+    collection: Collection,
+    strategies: str | Strategy | Sequence[str | Strategy] = ("model_picker", "random"),
+    *,
+    epsilon: float | Sequence[float] = DEFAULT_GRID,
+    devices: int | None = None,
+    **protocol: Any,
+) -> Result:
+    """Measures how many labels each strategy needs to find a collection's best model.
+
+    >>> import jaxsel
+    >>> result = jaxsel.simulate(jaxsel.load("pacs"), ["model_picker", "random"], epsilon=0.42)
+    >>> [row["strategy"] for row in result.summary()]
+    ['model_picker', 'random']
+
+    Args:
+        collection: With a label for every item.
+        strategies: Names of built-in strategies, or `Strategy` objects.
+        epsilon: The value or grid for the strategy named "model_picker".
+        devices: How many to use. By default every accelerator, or every CPU core.
+        **protocol: realisations, pool_size, budget, seed and the other fields of `Protocol`.
+    """
+    listed = [strategies] if isinstance(strategies, str | Strategy) else strategies
+    built = [s if isinstance(s, Strategy) else _named(s, epsilon) for s in listed]
+    return compare(collection, built, Protocol(**protocol), devices=devices)
+
+
+def compare(
+    collection: Collection,
+    strategies: Sequence[Strategy],
+    protocol: Protocol,
+    *,
+    oracle: Oracle = true_oracle,
+    devices: int | None = None,
+    progress: Progress = lambda name, done: None,
+) -> Result:
+    """Runs the strategies on the same pools, once it is clear that all of them can run."""
+    protocol = protocol.fitted_to(collection)
+    _require_runnable(collection, strategies, protocol)
+    realisations = Realisations(collection, protocol, oracle)
+    model_gaps = np.stack([realisations.gaps(n) for n in range(protocol.realisations)])
+    on_devices = mesh(devices)
+    return Result(
+        dataset=collection.name,
+        source=collection.source,
+        sha256=collection.sha256,
+        protocol=protocol,
+        model_gaps=model_gaps,
+        runs={
+            s.name: dispatch.run(s, realisations, on_devices, functools.partial(progress, s.name))
+            for s in strategies
+        },
+    )
+
+
+def _named(name: str, epsilon: float | Sequence[float]) -> Strategy:
+    if name not in STRATEGIES:
+        raise unknown_name("strategies", name, STRATEGIES)
+    return model_picker(epsilon) if name == "model_picker" else STRATEGIES[name]()
+
+
+def _require_runnable(
+    collection: Collection, strategies: Sequence[Strategy], protocol: Protocol
+) -> None:
+    if not strategies:
+        raise InputError("strategies is empty.")
+    names = Counter(strategy.name for strategy in strategies)
+    if repeated := [name for name, times in names.items() if times > 1]:
+        raise InputError(f"strategies repeats {first_few(repeated)}.")
+    if collection.num_models < 2:
+        raise InputError(f"{collection.title} has one model, so there is nothing to choose.")
+    for strategy in strategies:
+        for needed in strategy.needs:
+            if getattr(collection, needed) is None:
+                raise InputError(f"{strategy.name} needs {needed}, and {collection.title} has none.")
+        if strategy.max_classes and collection.num_classes > strategy.max_classes:
+            raise InputError(
+                f"{strategy.name} takes at most {strategy.max_classes:,} classes, and "
+                f"{collection.title} has {collection.num_classes:,}."
+            )
+
+    # Two bytes for each verdict, and a few float arrays to take one variant's measures.
+    per_label = 2 * sum(len(strategy.variants) for strategy in strategies) + 32
+    per_realisation = protocol.budget * per_label + 8 * collection.num_models + 12 * RESAMPLES
+    require_memory(
+        protocol.realisations * per_realisation,
+        f"The results of {protocol.realisations:,} realisations",
+        "Lower realisations or budget.",
+    )
