@@ -172,7 +172,9 @@ def _names(arrays: Mapping[str, Any], key: str, count: int | None) -> tuple[str,
         return None
     array = _as_array(key, arrays[key])
     if array.ndim != 1 or count not in (None, len(array)):
-        raise InputError(f"{key} has the shape {array.shape}; it should list {count or 'the'} names.")
+        raise InputError(
+            f"{key} has the shape {array.shape}; it should list {count or 'the'} names."
+        )
     names = tuple(array.astype(str).tolist())
     if repeated := [name for name, times in Counter(names).items() if times > 1]:
         raise InputError(f"{key} repeats {first_few(repeated)}.")

@@ -36,6 +36,7 @@ def run(
 ) -> Runs:
     """Runs every variant on every realisation, and tells `advance` how many more are done."""
     started = time.perf_counter()
+    advance(0)
     total = realisations.protocol.realisations
     plan = Plan.of(strategy, realisations.protocol, realisations.collection.num_classes)
     first = realisations.problem(0, strategy)

@@ -122,7 +122,9 @@ def _label_pool(plan: Plan, params: Params, problem: Problem) -> Outcome:
     standing = jnp.where(labels < last, jnp.minimum(labels // plan.batch, rounds), rounds)
     return Outcome(
         jax.tree.map(lambda by_round: by_round[standing].swapaxes(0, 1), verdicts),
-        jax.tree.map(lambda by_round: jax.lax.collapse(by_round.swapaxes(0, 1), 1)[:, : plan.budget], picks),
+        jax.tree.map(
+            lambda by_round: jax.lax.collapse(by_round.swapaxes(0, 1), 1)[:, : plan.budget], picks
+        ),
     )
 
 

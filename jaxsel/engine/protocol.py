@@ -4,7 +4,7 @@ import dataclasses
 import math
 from fractions import Fraction
 from numbers import Real
-from typing import Self
+from typing import Any, Self
 
 from jaxsel.data.collection import Collection
 from jaxsel.engine.ranking import METRICS
@@ -17,8 +17,8 @@ class Protocol:
 
     Attributes:
         realisations: How many pools to draw.
-        pool_size: Items in a pool. 0 stands for the collection's default.
-        budget: Labels to spend on a pool. 0 stands for the whole pool.
+        pool_size: Items in a pool.
+        budget: Labels to spend on a pool.
         seed: Decides the pools and every tie.
         metric: What makes a model best: accuracy, balanced_accuracy or macro_f1.
         batch: Labels asked for at a time.
@@ -29,8 +29,8 @@ class Protocol:
     """
 
     realisations: int = 100
-    pool_size: int = 0
-    budget: int = 0
+    pool_size: int
+    budget: int
     seed: int = 0
     metric: str = "accuracy"
     batch: int = 1
@@ -40,10 +40,11 @@ class Protocol:
     early_stop: bool = True
 
     def __post_init__(self) -> None:
-        for key in ("realisations", "batch"):
+        for key in ("realisations", "pool_size", "budget", "batch"):
             require_count(key, getattr(self, key))
-        for key in ("pool_size", "budget", "seed"):
-            require_count(key, getattr(self, key), least=0)
+        require_count("seed", self.seed, least=0)
+        if self.budget > self.pool_size:
+            raise InputError(f"budget is {self.budget:,}, but pool_size is {self.pool_size:,}.")
         if self.metric not in METRICS:
             raise unknown_name("metric", self.metric, METRICS)
         if not (isinstance(self.confidence, Real) and 0 < self.confidence < 1):
@@ -51,17 +52,26 @@ class Protocol:
         if not (isinstance(self.tolerance, Real) and 0 <= self.tolerance < 100):
             raise InputError(f"tolerance must be 0 to 100 accuracy points, not {self.tolerance!r}.")
 
-    def fitted_to(self, collection: Collection) -> Self:
-        """Fills in the sizes left at 0, and refuses those that the collection cannot meet."""
-        pool_size = self.pool_size or min(collection.default_pool_size, collection.num_items)
+    @classmethod
+    def of(
+        cls,
+        collection: Collection,
+        pool_size: int | None = None,
+        budget: int | None = None,
+        **others: Any,
+    ) -> Self:
+        """By default the collection's usual pool size, and a budget that labels all of a pool."""
+        if pool_size is None:
+            pool_size = min(collection.default_pool_size, collection.num_items)
+        protocol = cls(
+            pool_size=pool_size, budget=pool_size if budget is None else budget, **others
+        )
         if pool_size > collection.num_items:
             raise InputError(
                 f"pool_size is {pool_size:,}, but {collection.title} has "
                 f"{collection.num_items:,} items."
             )
-        if self.budget > pool_size:
-            raise InputError(f"budget is {self.budget:,}, but pool_size is {pool_size:,}.")
-        return dataclasses.replace(self, pool_size=pool_size, budget=self.budget or pool_size)
+        return protocol
 
     @property
     def tolerance_in_items(self) -> int:

@@ -14,6 +14,7 @@ from jaxsel.engine.protocol import Protocol
 from jaxsel.errors import InputError
 
 FORMAT = 1
+_NEAR_TIE = 1.02
 
 
 @dataclasses.dataclass(frozen=True, eq=False, kw_only=True, repr=False)
@@ -56,6 +57,21 @@ class Result:
         """[R, B] Points by which the recommended model trails the best, after 1, 2, … labels."""
         recommended = self.runs[strategy].recommended[:, variant, 1:]
         return np.take_along_axis(self.model_gaps, recommended, axis=1)
+
+    def best_variant(self, strategy: str) -> int:
+        """The variant that stays at 90% success soonest. Of near ties, the highest ε (§5.2).
+
+        Its figures flatter it, since the same pools chose it.
+        """
+        variants = self.runs[strategy].variants
+        success = np.stack(
+            [(self.gaps(strategy, v) == 0).mean(axis=0) for v in range(len(variants))]
+        )
+        labels = metrics.labels_to_stay(success)
+        if labels.min() > self.protocol.budget:
+            return int(success.mean(axis=1).argmax())
+        close = np.flatnonzero(labels <= labels.min() * _NEAR_TIE)
+        return int(max(close, key=lambda v: (variants[v].get("epsilon", 0), -labels[v])))
 
     def summary(self) -> list[dict[str, Any]]:
         """A row per variant, as in summary.csv."""
@@ -116,7 +132,9 @@ class Result:
         runs = {}
         for number, fields in enumerate(about.pop("runs")):
             prefix = f"{number}/"
-            own = {key.removeprefix(prefix): arrays[key] for key in arrays if key.startswith(prefix)}
+            own = {
+                key.removeprefix(prefix): arrays[key] for key in arrays if key.startswith(prefix)
+            }
             runs[fields["strategy"]] = Runs(**fields, **own)
         protocol = Protocol(**about.pop("protocol"))
         return cls(**about, protocol=protocol, model_gaps=arrays["model_gaps"], runs=runs)

@@ -33,11 +33,6 @@ def simulate(
 ) -> Result:
     """Measures how many labels each strategy needs to find a collection's best model.
 
-    >>> import jaxsel
-    >>> result = jaxsel.simulate(jaxsel.load("pacs"), ["model_picker", "random"], epsilon=0.42)
-    >>> [row["strategy"] for row in result.summary()]
-    ['model_picker', 'random']
-
     Args:
         collection: With a label for every item.
         strategies: Names of built-in strategies, or `Strategy` objects.
@@ -47,7 +42,7 @@ def simulate(
     """
     listed = [strategies] if isinstance(strategies, str | Strategy) else strategies
     built = [s if isinstance(s, Strategy) else _named(s, epsilon) for s in listed]
-    return compare(collection, built, Protocol(**protocol), devices=devices)
+    return compare(collection, built, Protocol.of(collection, **protocol), devices=devices)
 
 
 def compare(
@@ -60,7 +55,6 @@ def compare(
     progress: Progress = lambda name, done: None,
 ) -> Result:
     """Runs the strategies on the same pools, once it is clear that all of them can run."""
-    protocol = protocol.fitted_to(collection)
     _require_runnable(collection, strategies, protocol)
     realisations = Realisations(collection, protocol, oracle)
     model_gaps = np.stack([realisations.gaps(n) for n in range(protocol.realisations)])
@@ -97,7 +91,9 @@ def _require_runnable(
     for strategy in strategies:
         for needed in strategy.needs:
             if getattr(collection, needed) is None:
-                raise InputError(f"{strategy.name} needs {needed}, and {collection.title} has none.")
+                raise InputError(
+                    f"{strategy.name} needs {needed}, and {collection.title} has none."
+                )
         if strategy.max_classes and collection.num_classes > strategy.max_classes:
             raise InputError(
                 f"{strategy.name} takes at most {strategy.max_classes:,} classes, and "

@@ -1,0 +1,2 @@
+random:
+  _target_: jaxsel.strategies.sampling.random

@@ -1,0 +1,2 @@
+uniform:
+  _target_: jaxsel.strategies.sampling.uniform

@@ -1,0 +1,34 @@
+"""`jaxsel data`: the catalogue of published collections."""
+
+from typing import Annotated
+
+import typer
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from jaxsel.data import download
+from jaxsel.data.catalogue import CATALOGUE, data_folder, find
+from jaxsel.data.stand_ins import STAND_INS
+
+app = typer.Typer(help="List and fetch published collections.", no_args_is_help=True)
+
+
+@app.command("list")
+def list_collections() -> None:
+    """Show the catalogue, and which collections are on this machine."""
+    table = Table("Name", "Predictions on", "Here", box=box.SIMPLE_HEAD)
+    for name, entry in CATALOGUE.items():
+        absent = "no; runs are simulated" if name in STAND_INS else "no"
+        table.add_row(name, entry.about, "yes" if find(name) else absent)
+    Console().print(table)
+    print(f"The data folder is {data_folder()}. JAXSEL_DATA sets another.")
+
+
+@app.command()
+def fetch(
+    name: Annotated[str, typer.Argument(help="As in `jaxsel data list`.")],
+    server: Annotated[str, typer.Option(help="A mirror of GitHub's raw files.")] = download.GITHUB,
+) -> None:
+    """Download a collection, and verify it."""
+    print(f"{name} is in {download.fetch(name, server)}")

@@ -1,0 +1,105 @@
+"""The typed schema of the configs in conf/, and the objects that they describe."""
+
+import dataclasses
+from pathlib import Path
+from typing import Any
+
+from hydra.core.config_store import ConfigStore
+from hydra.errors import InstantiationException, MissingConfigException, OverrideParseException
+from hydra.utils import instantiate
+from omegaconf import DictConfig, OmegaConf, ValidationError
+from omegaconf.errors import ConfigAttributeError
+
+from jaxsel.data.catalogue import CATALOGUE
+from jaxsel.data.collection import Collection
+from jaxsel.data.loading import by_name
+from jaxsel.data.readers import read
+from jaxsel.engine.protocol import Protocol
+from jaxsel.errors import InputError, unknown_name
+from jaxsel.strategies.contract import Strategy
+from jaxsel.strategies.model_picker import DEFAULT_GRID
+
+# A wheel carries conf/ inside the package. In a checkout it lies beside it.
+_PACKAGE = Path(__file__).resolve().parent
+FOLDER = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"
+
+
+@dataclasses.dataclass
+class Dataset:
+    name: str = "cifar10_high"
+    path: str | None = None  # overrules the name
+
+    def load(self) -> Collection:
+        return by_name(self.name) if self.path is None else read(Path(self.path).expanduser())
+
+
+@dataclasses.dataclass
+class Simulate:
+    """Compares strategies. `Protocol` explains the keys that it shares."""
+
+    dataset: Dataset = dataclasses.field(default_factory=Dataset)
+    strategies: dict[str, Any] = dataclasses.field(default_factory=dict)
+    # A number or a list, which OmegaConf has no type for.
+    epsilon: Any = dataclasses.field(default_factory=lambda: list(DEFAULT_GRID))
+    realisations: int = Protocol.realisations
+    pool_size: int | None = None
+    budget: int | None = None
+    seed: int = Protocol.seed
+    metric: str = Protocol.metric
+    batch: int = Protocol.batch
+    confidence: float = Protocol.confidence
+    tolerance: float = Protocol.tolerance
+    trace: bool = Protocol.trace
+    early_stop: bool = Protocol.early_stop
+    devices: int | None = None
+    plots: bool = True
+
+    def protocol(self, collection: Collection) -> Protocol:
+        shared = {field.name: getattr(self, field.name) for field in dataclasses.fields(Protocol)}
+        return Protocol.of(collection, **shared)
+
+    def build_strategies(self) -> list[Strategy]:
+        return [_build_strategy(name, node) for name, node in self.strategies.items()]
+
+
+def _build_strategy(name: str, node: Any) -> Strategy:
+    try:
+        strategy = instantiate(node, _convert_="all")
+    except InstantiationException as error:
+        reason = error.__cause__ if isinstance(error.__cause__, InputError) else error
+        raise InputError(f"strategies.{name}: {reason}") from error
+    if not isinstance(strategy, Strategy):
+        raise InputError(f"strategies.{name} needs a _target_ that returns a jaxsel.Strategy.")
+    return dataclasses.replace(strategy, name=name)
+
+
+def register() -> None:
+    """Makes the schema and the catalogue known to Hydra."""
+    store = ConfigStore.instance()
+    store.store(group="schema", name="simulate", node=Simulate, package="_global_")
+    for name in CATALOGUE:
+        store.store(group="dataset", name=name, node=Dataset(name))
+
+
+def typed(settings: DictConfig) -> Any:
+    """The settings as the dataclass of their task."""
+    task: Any = OmegaConf.to_object(settings)
+    known = [field.name for field in dataclasses.fields(task)]
+    if strays := [str(key) for key in settings if key not in known]:  # added with a +
+        raise unknown_name("key", strays[0], known)
+    return task
+
+
+def explain(error: Exception) -> str:
+    """An error in a few lines. Hydra's own add search paths, or leave the cause in the chain."""
+    if isinstance(error, MissingConfigException) and error.missing_cfg_file:
+        group, _, name = error.missing_cfg_file.rpartition("/")
+        known = error.options or sorted(file.stem for file in (FOLDER / group).glob("*.yaml"))
+        return str(unknown_name(group or "config", name, known))
+    if isinstance(error, OverrideParseException):
+        return f"Could not read {error.override}. Put odd characters in quotes: \"key='a (b)'\""
+    if isinstance(error.__cause__, ValidationError):
+        return f"{error}: {str(error.__cause__).splitlines()[0]}"
+    if isinstance(error.__cause__, ConfigAttributeError):
+        return f"There is no key {error.__cause__.full_key!r}. --help lists the keys."
+    return str(error)

@@ -1,0 +1,41 @@
+"""The collections that jaxsel knows by name, and where their files belong."""
+
+import dataclasses
+import os
+import tomllib
+from importlib import resources
+from pathlib import Path
+
+import platformdirs
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Entry:
+    """A published collection."""
+
+    about: str
+    location: str  # on GitHub: owner/repository/commit/folder
+    blobs: dict[str, str]  # each file's git blob id
+    pool_size: int = 1000
+
+
+def _read_catalogue() -> dict[str, Entry]:
+    listed = tomllib.loads(resources.files(__package__).joinpath("catalogue.toml").read_text())
+    root = "/".join(listed[key] for key in ("repository", "commit", "root"))
+    return {
+        name: Entry(location=f"{root}/{fields.pop('folder')}", **fields)
+        for name, fields in listed["collections"].items()
+    }
+
+
+CATALOGUE = _read_catalogue()
+
+
+def data_folder() -> Path:
+    return Path(os.environ.get("JAXSEL_DATA") or platformdirs.user_cache_dir("jaxsel")).expanduser()
+
+
+def find(name: str) -> Path | None:
+    """Where the collection of this name is stored, if it is."""
+    places = (data_folder() / name, data_folder() / f"{name}.npz")
+    return next((place for place in places if place.exists()), None)

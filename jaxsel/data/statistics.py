@@ -1,0 +1,53 @@
+"""How much a collection's models agree, and how good they are (Table 4.1 of the thesis)."""
+
+import dataclasses
+
+import numpy as np
+
+from jaxsel.data.collection import Collection
+from jaxsel.data.pool import MISSING, Pool
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Statistics:
+    """Accuracies are shares of the labelled items, and None without any."""
+
+    disagreeing_items: int
+    kappa: float
+    accuracies: np.ndarray | None  # [K]
+    majority_accuracy: float | None
+
+
+def describe(collection: Collection) -> Statistics:
+    """The statistics of any collection, with or without labels."""
+    pool, labels = collection.pool(), collection.labels
+    accuracies = majority_accuracy = None
+    if labels is not None and (known := labels != MISSING).any():
+        accuracies = (pool.predictions == labels[:, None])[known].mean(axis=0)
+        majority_accuracy = float((majority_vote(pool) == labels)[known].mean())
+    return Statistics(
+        disagreeing_items=int(pool.disagreeing.sum()),
+        kappa=fleiss_kappa(pool),
+        accuracies=accuracies,
+        majority_accuracy=majority_accuracy,
+    )
+
+
+def majority_vote(pool: Pool) -> np.ndarray:
+    """[N] The class with the most votes: the lowest of several, and 0 without any."""
+    sizes = pool.group_sizes
+    tied = np.where(sizes == sizes[:, :1], pool.group_classes, pool.num_classes)
+    return tied.min(axis=1).clip(min=0)
+
+
+def fleiss_kappa(pool: Pool) -> float:
+    """Agreement beyond chance. No prediction counts as one more class."""
+    num_models = pool.predictions.shape[1]
+    sizes = pool.group_sizes
+    votes = np.column_stack([sizes, num_models - sizes.sum(axis=1)])
+    shares = np.bincount(pool.predictions.ravel().astype(int) + 1) / pool.predictions.size
+    chance = (shares**2).sum()
+    if num_models == 1 or chance == 1:
+        return 1.0
+    observed = (votes * (votes - 1)).sum(axis=1).mean() / (num_models * (num_models - 1))
+    return float((observed - chance) / (1 - chance))

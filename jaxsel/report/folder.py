@@ -1,0 +1,71 @@
+"""The files of a run."""
+
+import csv
+import json
+import platform
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from jaxsel.data.loading import simulated_note
+from jaxsel.engine.results import Result
+
+FORMAT = 1
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def write_result(folder: Path, result: Result, about: Mapping[str, Any], plots: bool) -> None:
+    """Writes the tables, the figures, results.npz and run.json, which also gets `about`."""
+    curves = result.curves()
+    write_csv(folder / "summary.csv", result.summary())
+    write_csv(folder / "curves.csv", list(_by_label(curves)))
+    result.save(folder / "results.npz")
+    if plots:
+        from jaxsel.report.figures import plot  # matplotlib is slow to import
+
+        for name, figure in plot(result).items():
+            figure.savefig(folder / f"{name}.png")
+
+    dataset = {"name": result.dataset, "source": result.source, "sha256": result.sha256}
+    if result.source == "simulated":
+        dataset["note"] = simulated_note(result.dataset)
+    packages = ("jaxsel", "jax", "jaxlib", "numpy")
+    record = {
+        "format": FORMAT,
+        **about,
+        "dataset": dataset,
+        "versions": {"python": platform.python_version()}
+        | {name: metadata.version(name) for name in packages},
+        "seconds": {
+            "compile": round(sum(runs.compile_seconds for runs in result.runs.values()), 3),
+            "run": round(sum(runs.run_seconds for runs in result.runs.values()), 3),
+        },
+    }
+    (folder / "run.json").write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")
+
+
+def write_csv(path: Path, rows: Sequence[Mapping[str, Any]]) -> None:
+    """A row may lack some columns. Text that a spreadsheet would run is marked as text."""
+    columns = list(dict.fromkeys(key for row in rows for key in row))
+    with path.open("w", newline="", encoding="utf-8") as file:
+        writer = csv.writer(file, lineterminator="\n")
+        writer.writerow(columns)
+        writer.writerows([_cell(row.get(key)) for key in columns] for row in rows)
+
+
+def _cell(value: Any) -> Any:
+    if isinstance(value, float):
+        return f"{value:.6g}"
+    return f"'{value}" if isinstance(value, str) and value.startswith(_FORMULA_STARTS) else value
+
+
+def _by_label(curves: Iterable[Mapping[str, Any]]) -> Iterator[dict[str, Any]]:
+    for curve in curves:
+        columns = [
+            np.broadcast_to(value, len(curve["labels"])).tolist() for value in curve.values()
+        ]
+        for values in zip(*columns, strict=True):
+            yield dict(zip(curve, values, strict=True))
