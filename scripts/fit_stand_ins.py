@@ -1,6 +1,9 @@
 """Fits each simulated stand-in to the thesis, and prints values for jaxsel/data/stand_ins.py.
 
 scripts/py -m scripts.fit_stand_ins [NAME ...]
+
+Kinship is set by hand: raise it if Model Picker needs more labels than in the thesis. With few
+patterns, as in domain_drift, the seed matters more.
 """
 
 import dataclasses
@@ -14,8 +17,6 @@ from jaxsel.data.simulated import Recipe, generate
 from jaxsel.data.stand_ins import STAND_INS
 from jaxsel.data.statistics import Statistics, describe
 from jaxsel.engine.simulation import simulate
-
-KINSHIPS = (0.0, 0.3, 0.6, 0.8)
 
 
 def fit_votes(recipe: Recipe, thesis: Published) -> Recipe:
@@ -43,7 +44,9 @@ def report(name: str, recipe: Recipe, thesis: Published) -> None:
     collection = generate(name, recipe)
     pool, statistics = collection.pool(), describe(collection)
     groups = np.count_nonzero(pool.group_sizes[pool.disagreeing], axis=1).mean()
-    (row,) = simulate(collection, "model_picker", epsilon=thesis.epsilon).summary()
+    (row,) = simulate(
+        collection, "model_picker", epsilon=thesis.epsilon, realisations=200
+    ).summary()
     print(
         f"{name}: ease={recipe.ease}, lure={recipe.lure}, kinship={recipe.kinship}",
         f"disagreeing {statistics.disagreeing_items / recipe.num_items:.1%} ({thesis.disagreeing})",
@@ -57,6 +60,7 @@ def report(name: str, recipe: Recipe, thesis: Published) -> None:
 
 if __name__ == "__main__":
     for name in sys.argv[1:] or STAND_INS:
-        for kinship in KINSHIPS:
-            start = dataclasses.replace(STAND_INS[name], kinship=kinship)
-            report(name, fit_votes(start, THESIS[name]), THESIS[name])
+        recipe = STAND_INS[name]
+        for _ in range(2):  # the lure also moves the disagreement a little
+            recipe = fit_votes(recipe, THESIS[name])
+        report(name, recipe, THESIS[name])

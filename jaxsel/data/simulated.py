@@ -87,6 +87,6 @@ def _blend(shared: np.ndarray, own: np.ndarray, share: float) -> np.ndarray:
 
 
 def _distractor_ranks(random: np.random.RandomState, size: int, lure: float) -> np.ndarray:
-    """0 for a share `lure`, and otherwise 1, 2, … in a tail that halves every other rank."""
+    """0 for a share `lure`, and otherwise 1, 2, … in a geometric tail."""
     draws = 1 - random.random_sample(size)
-    return np.ceil(2 * np.log2((1 - lure) / draws)).clip(min=0).astype(int)
+    return np.ceil(2 * np.log((1 - lure) / draws)).clip(min=0).astype(int)

@@ -3,6 +3,7 @@
 import functools
 import time
 from collections.abc import Callable
+from typing import Any
 
 import jax
 import numpy as np
@@ -90,7 +91,7 @@ def _chunk_size(total: int, bytes_per_pool: int, num_devices: int) -> int:
 def _require_room(
     strategy: Strategy, executable: jax.stages.Compiled, mesh: Mesh, result_bytes: float
 ) -> None:
-    usage = executable.memory_analysis()
+    usage: Any = executable.memory_analysis()
     on_host = usage is not None and mesh.devices[0].platform == "cpu"
     working = usage.temp_size_in_bytes + 3 * usage.argument_size_in_bytes if on_host else 0
     require_memory(

@@ -129,7 +129,10 @@ def _label_pool(plan: Plan, params: Params, problem: Problem) -> Outcome:
 
 
 def _start(plan: Plan, problem: Problem, params: Params) -> _Run:
-    strategy, key = plan.strategy, jax.random.wrap_key_data(problem.key, impl="threefry2x32")
+    strategy, key = (
+        plan.strategy,
+        jax.random.wrap_key_data(jnp.asarray(problem.key), impl="threefry2x32"),
+    )
     num_items, num_models = problem.predictions.shape
     unasked = jnp.arange(num_items) < problem.num_items
     if strategy.order:

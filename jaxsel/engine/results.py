@@ -135,6 +135,6 @@ class Result:
             own = {
                 key.removeprefix(prefix): arrays[key] for key in arrays if key.startswith(prefix)
             }
-            runs[fields["strategy"]] = Runs(**fields, **own)
+            runs[fields["strategy"]] = Runs(**fields | own)
         protocol = Protocol(**about.pop("protocol"))
         return cls(**about, protocol=protocol, model_gaps=arrays["model_gaps"], runs=runs)

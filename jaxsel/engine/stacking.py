@@ -14,13 +14,14 @@ def common_shapes(problems: Iterable[Problem]) -> Problem:
     for problem in problems:
         leaves, structure = jax.tree.flatten(problem)
         shapes.append([np.shape(leaf) for leaf in leaves])
-    return structure.unflatten(
+    padded = (
         jax.ShapeDtypeStruct(
             tuple(np.max(of_leaf, axis=0).astype(int).tolist()),
             jax.dtypes.canonicalize_dtype(np.result_type(leaf)),
         )
         for leaf, of_leaf in zip(leaves, zip(*shapes, strict=True), strict=True)
     )
+    return jax.tree.unflatten(structure, padded)
 
 
 def stack(problems: Sequence[Problem], shapes: Problem, count: int) -> Problem:
@@ -29,7 +30,7 @@ def stack(problems: Sequence[Problem], shapes: Problem, count: int) -> Problem:
     def stack_leaves(shape: jax.ShapeDtypeStruct, *leaves: np.ndarray) -> np.ndarray:
         stacked = np.zeros((count, *shape.shape), shape.dtype)
         for row, leaf in enumerate(leaves):
-            stacked[row, *map(slice, np.shape(leaf))] = leaf
+            stacked[(slice(row, row + 1), *map(slice, np.shape(leaf)))] = leaf
         return stacked
 
     return jax.tree.map(stack_leaves, shapes, *problems)

@@ -1,0 +1,71 @@
+import functools
+import http.server
+import io
+import threading
+
+import numpy as np
+import pytest
+
+import jaxsel
+from jaxsel.data import catalogue, download
+from tests.helpers import python
+
+
+@pytest.fixture
+def server(tmp_path, monkeypatch):
+    """Serves a collection named "tiny" on loopback. Yields the URL and its folder."""
+    folder = tmp_path / "served" / "here"
+    folder.mkdir(parents=True)
+    blobs = {}
+    for file, array in {"predictions.npy": np.eye(3, dtype=int), "oracle.npy": [0, 1, 0]}.items():
+        np.save(content := io.BytesIO(), array)
+        (folder / file).write_bytes(content.getvalue())
+        blobs[file] = download.blob_id(content.getvalue())
+    entry = catalogue.Entry(about="", location="here", blobs=blobs)
+    monkeypatch.setitem(catalogue.CATALOGUE, "tiny", entry)
+
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=folder.parent)
+    with http.server.HTTPServer(("127.0.0.1", 0), handler) as running:
+        threading.Thread(target=running.serve_forever, args=[0.01]).start()
+        yield f"http://127.0.0.1:{running.server_port}", folder
+        running.shutdown()
+
+
+def test_the_blob_id_is_gits():
+    assert download.blob_id(b"test content\n") == "d670460b4b4aece5915caf5c68d12f560a9fe3e4"
+
+
+def test_a_fetched_collection_loads_and_is_not_fetched_again(server):
+    url, served = server
+    download.fetch("tiny", url)
+    (served / "oracle.npy").unlink()
+    download.fetch("tiny", url)
+    assert jaxsel.load("tiny").labels.tolist() == [0, 1, 0]
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [(lambda file: file.write_bytes(b"other"), "checksum"), (lambda file: file.unlink(), "404")],
+)
+def test_a_bad_download_leaves_nothing(server, data_folder, damage, message):
+    url, served = server
+    damage(served / "oracle.npy")
+    with pytest.raises(jaxsel.InputError, match=message):
+        download.fetch("tiny", url)
+    assert not list(data_folder.iterdir())
+
+
+def test_a_users_own_folder_is_never_replaced(server, data_folder):
+    (data_folder / "tiny").mkdir(parents=True)
+    (data_folder / "tiny" / "predictions.npy").write_text("mine")
+    with pytest.raises(jaxsel.InputError, match="Move it away"):
+        download.fetch("tiny", server[0])
+    assert (data_folder / "tiny" / "predictions.npy").read_text() == "mine"
+
+
+def test_the_commands_list_and_refuse(server):
+    listed = python("-m", "jaxsel", "data", "list")
+    assert all(name in listed.stdout for name in catalogue.CATALOGUE if name != "tiny")
+    refused = python("-m", "jaxsel", "data", "fetch", "pacs", "--server", server[0])
+    assert (refused.returncode, refused.stderr.count("\n")) == (2, 1)
+    assert "404" in refused.stderr

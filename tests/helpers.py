@@ -1,0 +1,48 @@
+import subprocess
+import sys
+
+import numpy as np
+
+import jaxsel
+
+
+def simulated_arrays(seed=0, items=60, models=6, classes=4, missing=0.0, duplicates=0):
+    rng = np.random.default_rng(seed)
+    labels = rng.integers(classes, size=items)
+    right = rng.random((items, models)) < rng.uniform(0.4, 0.9, models)
+    near_miss = (labels[:, None] + rng.geometric(0.4, (items, models))) % classes
+    predictions = np.where(right, labels[:, None], near_miss)
+    predictions[rng.random(predictions.shape) < missing] = -1
+    return {
+        "predictions": np.column_stack([predictions, predictions[:, :duplicates]]),
+        "labels": labels,
+        "class_names": np.arange(classes),
+        "source": "simulated",
+    }
+
+
+def simulated(*args, **kwargs):
+    return jaxsel.load(simulated_arrays(*args, **kwargs))
+
+
+def disagreeing(predictions):
+    return {item for item, row in enumerate(predictions) if len(set(row)) > 1}
+
+
+def trace(collection, strategy, realisations=1, **protocol):
+    """The runs of one strategy, with the whole collection as the pool."""
+    result = jaxsel.simulate(
+        collection,
+        strategy,
+        realisations=realisations,
+        pool_size=collection.num_items,
+        trace=True,
+        **protocol,
+    )
+    (runs,) = result.runs.values()
+    return runs
+
+
+def python(*args, cwd=None):
+    command = [sys.executable, *map(str, args)]
+    return subprocess.run(command, capture_output=True, text=True, cwd=cwd, check=False)
