@@ -12,11 +12,13 @@ if TYPE_CHECKING:
     from jaxsel.data.loading import load
     from jaxsel.data.pool import Pool
     from jaxsel.data.statistics import describe
+    from jaxsel.engine.checks import check_strategy
     from jaxsel.engine.results import Result
     from jaxsel.engine.simulation import simulate
     from jaxsel.errors import InputError
     from jaxsel.report.figures import plot
     from jaxsel.strategies.contract import Strategy
+    from jaxsel.tuning.methods import tune
 
 __all__ = [
     "Collection",
@@ -24,10 +26,12 @@ __all__ = [
     "Pool",
     "Result",
     "Strategy",
+    "check_strategy",
     "describe",
     "load",
     "plot",
     "simulate",
+    "tune",
 ]
 
 _HOMES = {
@@ -36,10 +40,12 @@ _HOMES = {
     "Pool": "data.pool",
     "Result": "engine.results",
     "Strategy": "strategies.contract",
+    "check_strategy": "engine.checks",
     "describe": "data.statistics",
     "load": "data.loading",
     "plot": "report.figures",
     "simulate": "engine.simulation",
+    "tune": "tuning.methods",
 }
 
 

@@ -18,6 +18,7 @@ from jaxsel.engine.protocol import Protocol
 from jaxsel.errors import InputError, unknown_name
 from jaxsel.strategies.contract import Strategy
 from jaxsel.strategies.model_picker import DEFAULT_GRID
+from jaxsel.tuning.methods import SUBSET_SIZE
 
 # A wheel carries conf/ inside the package. In a checkout it lies beside it.
 _PACKAGE = Path(__file__).resolve().parent
@@ -34,13 +35,10 @@ class Dataset:
 
 
 @dataclasses.dataclass
-class Simulate:
-    """Compares strategies. `Protocol` explains the keys that it shares."""
+class OnPools:
+    """What the tasks share that simulate labelling. `Protocol` explains most of the keys."""
 
     dataset: Dataset = dataclasses.field(default_factory=Dataset)
-    strategies: dict[str, Any] = dataclasses.field(default_factory=dict)
-    # A number or a list, which OmegaConf has no type for.
-    epsilon: Any = dataclasses.field(default_factory=lambda: list(DEFAULT_GRID))
     realisations: int = Protocol.realisations
     pool_size: int | None = None
     budget: int | None = None
@@ -49,6 +47,7 @@ class Simulate:
     batch: int = Protocol.batch
     confidence: float = Protocol.confidence
     tolerance: float = Protocol.tolerance
+    own_stop: bool = Protocol.own_stop
     trace: bool = Protocol.trace
     early_stop: bool = Protocol.early_stop
     devices: int | None = None
@@ -58,8 +57,26 @@ class Simulate:
         shared = {field.name: getattr(self, field.name) for field in dataclasses.fields(Protocol)}
         return Protocol.of(collection, **shared)
 
+
+@dataclasses.dataclass
+class Simulate(OnPools):
+    """Compares strategies."""
+
+    strategies: dict[str, Any] = dataclasses.field(default_factory=dict)
+    # A number or a list, which OmegaConf has no type for.
+    epsilon: Any = dataclasses.field(default_factory=lambda: list(DEFAULT_GRID))
+
     def build_strategies(self) -> list[Strategy]:
         return [_build_strategy(name, node) for name, node in self.strategies.items()]
+
+
+@dataclasses.dataclass
+class Tune(OnPools):
+    """Chooses Model Picker's ε."""
+
+    tuning: str = "majority"
+    epsilon: Any = None  # a grid to search in place of the thesis's
+    subset_size: int = SUBSET_SIZE
 
 
 def _build_strategy(name: str, node: Any) -> Strategy:
@@ -77,6 +94,7 @@ def register() -> None:
     """Makes the schema and the catalogue known to Hydra."""
     store = ConfigStore.instance()
     store.store(group="schema", name="simulate", node=Simulate, package="_global_")
+    store.store(group="schema", name="tune", node=Tune, package="_global_")
     for name in CATALOGUE:
         store.store(group="dataset", name=name, node=Dataset(name))
 

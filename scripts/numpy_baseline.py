@@ -21,9 +21,10 @@ def expected_entropies(
     beliefs = np.tile(posterior, (len(predictions), 1))
     total = np.zeros(len(predictions))
     for label in range(num_classes):
-        updated = beliefs * np.power(gamma, (predictions == label).astype(int))
-        updated = updated / updated.sum(axis=1, keepdims=True)
-        total += stats.entropy(updated.T, base=2) / num_classes
+        rewarded = (predictions == label).astype(int)
+        updated = beliefs * np.power(gamma, rewarded)
+        normalised = updated / np.tile(updated.sum(axis=1, keepdims=True), (1, len(posterior)))
+        total += stats.entropy(normalised.T, base=2) / num_classes
     return total
 
 

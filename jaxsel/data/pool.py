@@ -44,6 +44,12 @@ class Pool:
         return np.bincount(cells.ravel(), minlength=num_items * width).reshape(-1, width)[:, 1:]
 
     @property
+    def vote_shares(self) -> np.ndarray:
+        """[N, G] Each group's share of the votes that were cast."""
+        sizes = self.group_sizes
+        return sizes / sizes.sum(axis=1, keepdims=True).clip(min=1)
+
+    @property
     def group_classes(self) -> np.ndarray:
         """[N, G] The class that each group predicts, padded with MISSING."""
         width = int(self.groups.max(initial=0)) + 2

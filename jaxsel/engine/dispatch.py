@@ -68,14 +68,18 @@ def run(
             whole[start : numbers.stop] = np.asarray(rows)[: len(numbers)]
         advance(len(numbers))
 
+    picks = outcome.picks
     return Runs(
         strategy=strategy.name,
         variants=strategy.variants,
         recommended=outcome.verdicts.recommended,
         confidence=outcome.verdicts.confidence,
         records=outcome.verdicts.record,
-        picks=outcome.picks and outcome.picks.item,
-        scores=outcome.picks and outcome.picks.score,
+        picks=picks and picks.item,
+        scores=picks and picks.score,
+        own_stops=(picks.score > 0).cumprod(axis=2).sum(axis=2)
+        if picks and strategy.has_own_stop
+        else None,
         compile_seconds=compile_seconds,
         run_seconds=time.perf_counter() - started - compile_seconds,
     )

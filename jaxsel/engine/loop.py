@@ -25,14 +25,16 @@ class Plan:
     batch: int
     metric: str
     tolerance: int  # in items
-    trace: bool
+    keeps_picks: bool
+    keeps_records: bool
     early_stop: bool
 
     @classmethod
     def of(cls, strategy: Strategy, protocol: Protocol, num_classes: int) -> Self:
         if protocol.metric != "accuracy":  # a strategy's own verdict is about accuracy
             strategy = dataclasses.replace(strategy, recommend=None, belief=None)
-        only_the_leader_counts = not (strategy.recommend or strategy.belief or protocol.trace)
+        keeps_picks = protocol.trace or (protocol.own_stop and strategy.has_own_stop)
+        only_the_leader_counts = not (strategy.recommend or strategy.belief or keeps_picks)
         return cls(
             strategy=strategy,
             num_variants=len(strategy.variants),
@@ -41,7 +43,8 @@ class Plan:
             batch=min(protocol.batch, protocol.budget),
             metric=protocol.metric,
             tolerance=protocol.tolerance_in_items,
-            trace=protocol.trace,
+            keeps_picks=keeps_picks,
+            keeps_records=protocol.trace,
             early_stop=protocol.early_stop
             and protocol.metric == "accuracy"
             and only_the_leader_counts,
@@ -108,11 +111,20 @@ def _label_pool(plan: Plan, params: Params, problem: Problem) -> Outcome:
         spent = rounds * plan.batch
         runs, picked = each_variant(_round, spent, jnp.minimum(plan.batch, last - spent))(runs)
         verdicts = _store(verdicts, rounds + 1, each_variant(_judge)(runs))
-        return rounds + 1, runs, verdicts, _store(picks, rounds, picked) if plan.trace else None
+        return (
+            rounds + 1,
+            runs,
+            verdicts,
+            _store(picks, rounds, picked) if plan.keeps_picks else None,
+        )
 
     runs = each_variant(_start)()
     verdicts = _repeat(each_variant(_judge)(runs), num_rounds + 1)
-    picks = _repeat(_no_picks((plan.num_variants, plan.batch)), num_rounds) if plan.trace else None
+    picks = (
+        _repeat(_no_picks((plan.num_variants, plan.batch)), num_rounds)
+        if plan.keeps_picks
+        else None
+    )
     rounds, _, verdicts, picks = jax.lax.while_loop(
         goes_on, one_round, (jnp.int32(0), runs, verdicts, picks)
     )
@@ -200,7 +212,7 @@ def _judge(plan: Plan, problem: Problem, params: Params, run: _Run) -> Verdict:
         strategy.belief(*known, jnp.int32(plan.tolerance)).within[model]
         if strategy.belief
         else None,
-        strategy.record(*known) if strategy.record and plan.trace else None,
+        strategy.record(*known) if strategy.record and plan.keeps_records else None,
     )
 
 

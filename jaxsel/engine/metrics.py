@@ -87,13 +87,18 @@ def _wilson_interval(share: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarr
     return low, high
 
 
+def right_at(gaps: np.ndarray, labels: np.ndarray, protocol: Protocol) -> np.ndarray:
+    """[R] Whether each run is within the tolerance after its own number of labels."""
+    return gaps[np.arange(len(gaps)), labels] <= protocol.tolerance + 1e-9
+
+
 def stopping(
     gaps: np.ndarray, confidence: np.ndarray, protocol: Protocol
 ) -> dict[str, float | None]:
     """Stops each run when it is first sure enough. Both arrays are [R, B + 1], from no labels."""
     sure = confidence >= np.float32(protocol.confidence)
     stops, when = sure.any(axis=1), sure.argmax(axis=1)
-    right = gaps[np.arange(len(gaps)), when] <= protocol.tolerance + 1e-9
+    right = right_at(gaps, when, protocol)
     return {
         "stop_share": float(stops.mean()),
         "stop_labels": float(np.where(stops, when, protocol.budget).mean()),

@@ -24,6 +24,7 @@ class Protocol:
         batch: Labels asked for at a time.
         confidence: A strategy that has a belief would stop once it is this sure.
         tolerance: Accuracy points by which a model may trail the best at such a stop.
+        own_stop: Find where Model Picker would stop by itself (§5.1). It rules out `early_stop`.
         trace: Keep every pick, its score and the strategy's own record.
         early_stop: Leave a pool once no label can change its curves. Only the time differs.
     """
@@ -36,6 +37,7 @@ class Protocol:
     batch: int = 1
     confidence: float = 0.95
     tolerance: float = 0.0
+    own_stop: bool = False
     trace: bool = False
     early_stop: bool = True
 

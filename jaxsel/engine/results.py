@@ -28,6 +28,7 @@ class Runs:
     picks: np.ndarray | None = None  # [R, V, B] rows of the collection, or -1; if traced
     scores: np.ndarray | None = None  # [R, V, B] the score of each pick; if traced
     records: np.ndarray | None = None  # [R, V, B + 1, …] the strategy's record; if traced
+    own_stops: np.ndarray | None = None  # [R, V] labels until no item has a positive score
     compile_seconds: float
     run_seconds: float
 
@@ -78,9 +79,13 @@ class Result:
         rows = []
         for runs, variant, keys in self._variants():
             row = keys | metrics.summarise(self.gaps(runs.strategy, variant))
+            gaps = np.take_along_axis(self.model_gaps, runs.recommended[:, variant], axis=1)
             if runs.confidence is not None:
-                gaps = np.take_along_axis(self.model_gaps, runs.recommended[:, variant], axis=1)
                 row |= metrics.stopping(gaps, runs.confidence[:, variant], self.protocol)
+            if runs.own_stops is not None:
+                stops = runs.own_stops[:, variant]
+                row["own_stop_labels"] = float(stops.mean())
+                row["own_stop_correct"] = float(metrics.right_at(gaps, stops, self.protocol).mean())
             rows.append(row)
         return rows
 

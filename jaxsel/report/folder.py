@@ -10,28 +10,34 @@ from typing import Any
 
 import numpy as np
 
-from jaxsel.data.loading import simulated_note
+from jaxsel.data.collection import Collection
+from jaxsel.data.loading import stand_in_note
 from jaxsel.engine.results import Result
 
 FORMAT = 1
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
-def write_result(folder: Path, result: Result, about: Mapping[str, Any], plots: bool) -> None:
-    """Writes the tables, the figures, results.npz and run.json, which also gets `about`."""
-    curves = result.curves()
-    write_csv(folder / "summary.csv", result.summary())
-    write_csv(folder / "curves.csv", list(_by_label(curves)))
-    result.save(folder / "results.npz")
+def write_result(folder: Path, result: Result, plots: bool, prefix: str = "") -> None:
+    """Writes the tables, the figures and results.npz."""
+    write_csv(folder / f"{prefix}summary.csv", result.summary())
+    write_csv(folder / f"{prefix}curves.csv", list(_by_label(result.curves())))
+    result.save(folder / f"{prefix}results.npz")
     if plots:
         from jaxsel.report.figures import plot  # matplotlib is slow to import
 
         for name, figure in plot(result).items():
-            figure.savefig(folder / f"{name}.png")
+            figure.savefig(folder / f"{prefix}{name}.png")
 
-    dataset = {"name": result.dataset, "source": result.source, "sha256": result.sha256}
-    if result.source == "simulated":
-        dataset["note"] = simulated_note(result.dataset)
+
+def write_record(
+    folder: Path, collection: Collection, results: Iterable[Result], about: Mapping[str, Any]
+) -> None:
+    """Writes run.json: `about`, and what else it takes to repeat the run."""
+    dataset = {"name": collection.name, "source": collection.source, "sha256": collection.sha256}
+    if note := stand_in_note(collection):
+        dataset["note"] = note
+    all_runs = [runs for result in results for runs in result.runs.values()]
     packages = ("jaxsel", "jax", "jaxlib", "numpy")
     record = {
         "format": FORMAT,
@@ -40,8 +46,8 @@ def write_result(folder: Path, result: Result, about: Mapping[str, Any], plots: 
         "versions": {"python": platform.python_version()}
         | {name: metadata.version(name) for name in packages},
         "seconds": {
-            "compile": round(sum(runs.compile_seconds for runs in result.runs.values()), 3),
-            "run": round(sum(runs.run_seconds for runs in result.runs.values()), 3),
+            "compile": round(sum(runs.compile_seconds for runs in all_runs), 3),
+            "run": round(sum(runs.run_seconds for runs in all_runs), 3),
         },
     }
     (folder / "run.json").write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")

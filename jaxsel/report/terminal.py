@@ -10,6 +10,7 @@ from rich.table import Table
 
 from jaxsel.engine.results import Result
 from jaxsel.engine.simulation import Progress
+from jaxsel.tuning.methods import FIXED, Tuning
 
 # Without markup, so that brackets in users' names stay brackets.
 stdout = Console(markup=False, highlight=False, emoji=False)
@@ -32,23 +33,26 @@ def progress_bars(names: Sequence[str], realisations: int) -> Iterator[Progress]
         tasks = {name: bars.add_task(name, total=realisations, start=False) for name in names}
 
         def advance(name: str, done: int) -> None:
-            bars.start_task(tasks[name])
-            bars.advance(tasks[name], done)
+            if done:
+                bars.advance(tasks[name], done)
+            else:
+                bars.reset(tasks[name])
 
         yield advance
 
 
 def summary_table(result: Result) -> Table:
     protocol, rows = result.protocol, result.summary()
-    stops = any("stop_share" in row for row in rows)
     legend = [
         "Success is finding a pool's best model. Regret is the gap to it in points, summed over "
         f"the first {min(protocol.budget, 100)} labels."
     ]
     if any(len(runs.variants) > 1 for runs in result.runs.values()):
         legend.append("* marks the best of a grid, on these pools.")
-    if stops:
-        legend.append(f"A stop is at {100 * protocol.confidence:g}% confidence.")
+    if any("stop_labels" in row for row in rows):
+        legend.append(f"A strategy with a belief stops at {100 * protocol.confidence:g}%.")
+    if any("own_stop_labels" in row for row in rows):
+        legend.append("Model Picker stops when no item has a positive gain.")
     table = Table(
         title=f"{result.title}: {protocol.realisations:,} pools of {protocol.pool_size:,} items",
         caption=" ".join(legend),
@@ -57,31 +61,48 @@ def summary_table(result: Result) -> Table:
         pad_edge=False,
         collapse_padding=True,
     )
+
+    cells = [_cells(row, protocol.budget) for row in rows]
+    headings = list(dict.fromkeys(heading for row in cells for heading in row))
     table.add_column("Strategy", no_wrap=True)
-    headings = ["Labels to\n90% success", "95%\ninterval", "Stays\nfrom", "Regret"]
-    for heading in headings + stops * ["Stops\nafter", "Stops\nright"]:
+    for heading in headings:
         table.add_column(heading, justify="right", no_wrap=True)
-
-    def count(labels: int | None) -> str:
-        return f">{protocol.budget}" if labels is None else str(labels)
-
-    remaining = iter(rows)
+    stars = []
     for name, runs in result.runs.items():
         best = result.best_variant(name) if len(runs.variants) > 1 else None
-        for variant, row in zip(range(len(runs.variants)), remaining, strict=False):
-            cells = [
-                variant_name(row) + " *" * (variant == best),
-                count(row["labels_to_90"]),
-                f"{count(row['labels_to_90_low'])}–{count(row['labels_to_90_high'])}",
-                count(row["labels_to_stay_90"]),
-                f"{row['regret_100']:.1f}",
-            ]
-            if row.get("stop_share"):
-                cells += [f"{row['stop_labels']:.0f}", f"{row['stop_correct']:.0%}"]
-            elif "stop_share" in row:
-                cells.append("never")
-            table.add_row(*cells, style="bold" if variant == best else None)
+        stars += [variant == best for variant in range(len(runs.variants))]
+    for row, texts, star in zip(rows, cells, stars, strict=True):
+        name = variant_name(row) + " *" * star
+        table.add_row(name, *map(texts.get, headings), style="bold" if star else None)
     return table
+
+
+def print_tuning(method: str, tuning: Tuning) -> None:
+    verdict = f"{method} chooses ε = {tuning.epsilon:g}, and spends {tuning.labels:,} labels on it."
+    if tuning.check:
+        stdout.print(f"The choice beside the fixed {FIXED}, on fresh pools with true labels:")
+        stdout.print(summary_table(tuning.check))
+    if tuning.total_labels:
+        verdict += f" Tuning and reaching 90% success take {tuning.total_labels:,} in all."
+    stdout.print(verdict)
+
+
+def _cells(row: Mapping[str, Any], budget: int) -> dict[str, str]:
+    def count(key: str) -> str:
+        return f">{budget}" if row[key] is None else str(row[key])
+
+    cells = {
+        "Labels to\n90% success": count("labels_to_90"),
+        "95%\ninterval": f"{count('labels_to_90_low')}–{count('labels_to_90_high')}",
+        "Stays\nfrom": count("labels_to_stay_90"),
+        "Regret": f"{row['regret_100']:.1f}",
+    }
+    for stop in ("stop", "own_stop"):
+        if f"{stop}_labels" in row:
+            right = row[f"{stop}_correct"]
+            cells["Stops\nafter"] = "never" if right is None else f"{row[f'{stop}_labels']:.0f}"
+            cells["Right\nthen"] = "" if right is None else f"{right:.0%}"
+    return cells
 
 
 def variant_name(row: Mapping[str, Any]) -> str:

@@ -59,6 +59,7 @@ class Strategy:
         needs: What the pool must have besides predictions.
         uses: What the pool should bring along if it has it.
         takes_unanimous: Whether it is also offered the items on which all models agree.
+        has_own_stop: Whether it would stop once no item has a positive score.
         max_classes: The most classes that it accepts.
     """
 
@@ -83,6 +84,7 @@ class Strategy:
     needs: tuple[Literal["probabilities", "embeddings"], ...] = ()
     uses: tuple[Literal["probabilities", "embeddings"], ...] = ()
     takes_unanimous: bool = False
+    has_own_stop: bool = False
     max_classes: int | None = None
 
     def __post_init__(self) -> None:

@@ -64,6 +64,7 @@ def model_picker(epsilon: float | Sequence[float] = DEFAULT_GRID) -> Strategy:
         update=update,
         record=posterior,
         settings={"epsilon": grid},
+        has_own_stop=True,
     )
 
 
@@ -89,9 +90,10 @@ def expand(packed: tuple[jax.Array, jax.Array, tuple[jax.Array, ...]]) -> Votes:
     predictions, alone, blocks = packed
 
     def unpack(bits: jax.Array) -> jax.Array:
-        return jnp.unpackbits(bits, axis=-1, count=predictions.shape[1]).astype(jnp.float32).T
+        return jnp.unpackbits(bits.T, axis=0, count=predictions.shape[1]).astype(jnp.float32)
 
-    members = jnp.concatenate([alone[:0], *(bits.reshape(-1, alone.shape[1]) for bits in blocks)])
+    rows = [bits.reshape(-1, alone.shape[1]) for bits in blocks if bits.size]
+    members = jnp.concatenate(rows or [alone[:1]])  # JAX cannot unpack an empty array
     shapes = tuple((bits.shape[0], bits.shape[1]) for bits in blocks if bits.size)
     return Votes(predictions, unpack(alone), unpack(members), shapes)
 

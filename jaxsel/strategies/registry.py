@@ -2,10 +2,26 @@
 
 from collections.abc import Callable
 
+from jaxsel.strategies.amc import amc
+from jaxsel.strategies.coda import coda
+from jaxsel.strategies.committee import qbc_entropy, qbc_least_confidence, qbc_margin
 from jaxsel.strategies.contract import Strategy
+from jaxsel.strategies.galaxy import galaxy
 from jaxsel.strategies.model_picker import model_picker
+from jaxsel.strategies.qdd import qdd
 from jaxsel.strategies.sampling import random, uniform
+from jaxsel.strategies.vma import vma
 
 STRATEGIES: dict[str, Callable[..., Strategy]] = {
-    factory.__name__: factory for factory in (model_picker, random, uniform)
+    "model_picker": model_picker,
+    "random": random,
+    "uniform": uniform,
+    "qbc_entropy": qbc_entropy,
+    "qbc_margin": qbc_margin,
+    "qbc_least_confidence": qbc_least_confidence,
+    "amc": amc,
+    "vma": vma,
+    "galaxy": galaxy,
+    "qdd": qdd,
+    "coda": coda,
 }

@@ -3,6 +3,7 @@
 import dataclasses
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from jaxsel.data.pool import Pool
@@ -22,6 +23,11 @@ def uniform() -> Strategy:
 def as_prepared(values: jax.Array, params: Params, key: jax.Array) -> jax.Array:
     """[N] The `order` of a strategy whose `prepare` has done all the work."""
     return values
+
+
+def draw_by_weight(weights: jax.Array, params: Params, key: jax.Array) -> jax.Array:
+    """[N] The `order` of drawing items by weight, without replacement."""
+    return jnp.log(weights) + jax.random.gumbel(key, weights.shape)
 
 
 def _all_tied(pool: Pool) -> np.ndarray:

@@ -101,3 +101,23 @@ def test_domain_drift_is_as_hard_as_in_exact_arithmetic(real):
         real("domain_drift"), "model_picker", epsilon=0.34, realisations=1000, budget=200
     )
     assert 0.69 <= result.curves()[0]["success"][-1] <= 0.79
+
+
+def test_it_stops_by_itself_where_no_item_lowers_the_entropy():
+    collection = simulated(items=150, models=8)
+    result = jaxsel.simulate(collection, "model_picker", epsilon=0.4, realisations=1, own_stop=True)
+    runs = result.runs["model_picker"]
+    posterior, unlabelled = np.full(8, 1 / 8), sorted(disagreeing(collection.predictions))
+    labels = 0
+    while (
+        expected_entropies(collection.predictions[unlabelled], posterior, 1.5, 4)
+        < entropy(posterior)
+    ).any():
+        item = runs.picks[0, 0, labels]
+        posterior = posterior * 1.5 ** (collection.predictions[item] == collection.labels[item])
+        posterior /= posterior.sum()
+        unlabelled.remove(item)
+        labels += 1
+    (row,) = result.summary()
+    assert 0 < labels == row["own_stop_labels"] < 100
+    assert row["own_stop_correct"] == (result.gaps("model_picker")[0, labels - 1] == 0)

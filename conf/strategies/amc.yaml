@@ -1,0 +1,2 @@
+amc:
+  _target_: jaxsel.strategies.amc.amc

@@ -1,0 +1,2 @@
+coda:
+  _target_: jaxsel.strategies.coda.coda

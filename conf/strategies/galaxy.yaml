@@ -1,0 +1,2 @@
+galaxy:
+  _target_: jaxsel.strategies.galaxy.galaxy

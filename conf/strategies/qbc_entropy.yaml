@@ -1,0 +1,2 @@
+qbc_entropy:
+  _target_: jaxsel.strategies.committee.qbc_entropy

@@ -1,0 +1,2 @@
+qbc_least_confidence:
+  _target_: jaxsel.strategies.committee.qbc_least_confidence

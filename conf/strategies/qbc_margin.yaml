@@ -1,0 +1,2 @@
+qbc_margin:
+  _target_: jaxsel.strategies.committee.qbc_margin

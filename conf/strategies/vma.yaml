@@ -1,0 +1,2 @@
+vma:
+  _target_: jaxsel.strategies.vma.vma

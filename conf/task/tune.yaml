@@ -1,0 +1,4 @@
+# @package _global_
+defaults:
+  - /schema/tune
+  - /dataset: cifar10_high

@@ -1,0 +1,1 @@
+"""Choosing Model Picker's ε (§4.3 and §5.2 of the thesis)."""
