@@ -56,7 +56,7 @@ def update(votes: Votes, params: Params, state: State, item: jax.Array, label: j
 
 
 def score(votes: Votes, params: Params, state: State) -> jax.Array:
-    # Drawing from `seen` keeps the classes' names out of it. A class without labels has no boundary.
+    # Drawing from `seen` keeps class names out of it. A class without labels has no boundary.
     target = state.seen[jax.random.randint(state.key, (), 0, state.seen.size)]
     own, most = (votes.sizes * (votes.classes == target)).sum(axis=0), votes.sizes[0]
     # Eq. 3.21, with ties going to the more confident item, and padding out of the way.
