@@ -24,7 +24,7 @@ from jaxsel.tuning.oracles import ORACLES
 
 collection = functools.cache(by_name)
 
-_WITH_REFERENCE_CODE = ("pacs", "emotion", "domain_drift")
+_SMALL = ("pacs", "emotion", "domain_drift")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -51,21 +51,24 @@ class Study:
                 result.save(scratch / file)
         return Result.load(self.folder / "runs" / file)
 
-    def wide(self, name: str) -> Result:
-        return self.run(collection(name), [model_picker(wide_grid(collection(name)))])
-
     def fine(self, name: str) -> Result:
         grid = [value / 100 for value in range(20 if name == "domain_drift" else 35, 50)]
         return self.run(collection(name), [model_picker(grid)])
 
+    def wide(self, name: str) -> Result:
+        return self._slow_grid(name, wide_grid(collection(name)), None)
+
     def noisy(self, name: str, oracle: str) -> Result:
-        return self.run(collection(name), [model_picker(DEFAULT_GRID)], oracle)
+        return self._slow_grid(name, DEFAULT_GRID, oracle)
 
     def comparison(self, name: str) -> Result:
-        """Model Picker at the thesis's ε, and its baselines. The small collections get more pools."""
+        """Model Picker at the thesis's ε, and its baselines."""
         baselines = [STRATEGIES[s]() for s in published.STRATEGIES if s != "model_picker"]
         strategies = [model_picker(published.THESIS[name].epsilon), *baselines]
-        many = name in _WITH_REFERENCE_CODE
-        return self.run(
-            collection(name), strategies, realisations=self.realisations * (10 if many else 1)
-        )
+        realisations = self.realisations * (10 if name in _SMALL else 1)
+        return self.run(collection(name), strategies, realisations=realisations)
+
+    def _slow_grid(self, name: str, grid: Sequence[float], oracle: str | None) -> Result:
+        """These runs seldom end early, so the large collections get fewer pools."""
+        realisations = self.realisations if name in _SMALL else -(-self.realisations * 2 // 5)
+        return self.run(collection(name), [model_picker(grid)], oracle, realisations=realisations)

@@ -130,7 +130,10 @@ def score(votes: Votes, params: Params, hits: jax.Array) -> jax.Array:
         holds_leader = x < 0
         y = jnp.where(holds_leader, (y - x * log_gamma) * inverse_gamma, y)
         x = jnp.where(holds_leader, x * inverse_gamma, x)
-        return y / (1 + x) - jnp.log1p(x)
+        # log1p(x) is ln z plus what rounding z lost, over z. The maximum keeps XLA from
+        # cancelling the ones.
+        z = jnp.maximum(1 + x, 1e-30)
+        return (y - (x - (z - 1))) / z - jnp.log(z)
 
     gains = jnp.matmul(gain(terms), votes.alone, precision="highest")
     by_group = gain(jnp.matmul(terms, votes.members, precision="highest"))
