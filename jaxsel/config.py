@@ -47,6 +47,7 @@ class OnPools:
     batch: int = Protocol.batch
     confidence: float = Protocol.confidence
     tolerance: float = Protocol.tolerance
+    confirm: bool = Protocol.confirm
     own_stop: bool = Protocol.own_stop
     trace: bool = Protocol.trace
     early_stop: bool = Protocol.early_stop

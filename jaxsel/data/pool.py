@@ -95,3 +95,10 @@ def _number_groups(predictions: np.ndarray) -> np.ndarray:
     groups = np.empty(classes.shape, np.int16)
     np.put_along_axis(groups, by_class, np.repeat(numbers, sizes).reshape(classes.shape), axis=1)
     return groups
+
+
+def distinct_rows(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The first of each set of equal rows, and for every row the number of its set."""
+    as_bytes = np.ascontiguousarray(rows).view(f"V{rows.shape[1] * rows.itemsize}").ravel()
+    _, first, number = np.unique(as_bytes, return_index=True, return_inverse=True)
+    return first, number

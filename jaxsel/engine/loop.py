@@ -33,7 +33,8 @@ class Plan:
     def of(cls, strategy: Strategy, protocol: Protocol, num_classes: int) -> Self:
         if protocol.metric != "accuracy":  # a strategy's own verdict is about accuracy
             strategy = dataclasses.replace(strategy, recommend=None, belief=None)
-        keeps_picks = protocol.trace or (protocol.own_stop and strategy.has_own_stop)
+        finds_own_stop = protocol.own_stop and strategy.has_own_stop
+        keeps_picks = protocol.trace or protocol.confirm or finds_own_stop
         only_the_leader_counts = not (strategy.recommend or strategy.belief or keeps_picks)
         return cls(
             strategy=strategy,
@@ -99,7 +100,7 @@ def _label_pool(plan: Plan, params: Params, problem: Problem) -> Outcome:
     # The loop stands outside vmap, so that all variants share one counter and one exit.
     def each_variant(function: Any, *fixed: Any) -> Any:
         bound = functools.partial(function, plan, problem, *fixed)
-        return functools.partial(jax.vmap(bound, axis_size=plan.num_variants), params)
+        return functools.partial(jax.vmap(bound) if plan.num_variants > 1 else _lone(bound), params)
 
     def goes_on(carry: tuple[jax.Array, _Run, Verdict, Pick | None]) -> jax.Array:
         rounds, runs, _, _ = carry
@@ -214,6 +215,16 @@ def _judge(plan: Plan, problem: Problem, params: Params, run: _Run) -> Verdict:
         else None,
         strategy.record(*known) if strategy.record and plan.keeps_records else None,
     )
+
+
+def _lone(function: Any) -> Any:
+    """`vmap` over one variant, except that a `cond` inside still runs only one of its sides."""
+
+    def mapped(*args: Any) -> Any:
+        result = function(*jax.tree.map(lambda leaf: leaf[0], args))
+        return jax.tree.map(lambda leaf: leaf[None], result)
+
+    return mapped
 
 
 def _no_picks(shape: tuple[int, ...]) -> Pick:

@@ -87,20 +87,26 @@ def _wilson_interval(share: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarr
     return low, high
 
 
-def right_at(gaps: np.ndarray, labels: np.ndarray, protocol: Protocol) -> np.ndarray:
-    """[R] Whether each run is within the tolerance after its own number of labels."""
-    return gaps[np.arange(len(gaps)), labels] <= protocol.tolerance + 1e-9
+def right_at(gaps: np.ndarray, columns: np.ndarray, protocol: Protocol) -> np.ndarray:
+    """[R] Whether each run is within the tolerance, in its own column of the gaps."""
+    return gaps[np.arange(len(gaps)), columns] <= protocol.tolerance + 1e-9
 
 
 def stopping(
     gaps: np.ndarray, confidence: np.ndarray, protocol: Protocol
 ) -> dict[str, float | None]:
     """Stops each run when it is first sure enough. Both arrays are [R, B + 1], from no labels."""
-    sure = confidence >= np.float32(protocol.confidence)
-    stops, when = sure.any(axis=1), sure.argmax(axis=1)
+    when = first_stops(confidence, protocol)
+    stops = (confidence >= np.float32(protocol.confidence)).any(axis=1)
     right = right_at(gaps, when, protocol)
     return {
         "stop_share": float(stops.mean()),
-        "stop_labels": float(np.where(stops, when, protocol.budget).mean()),
+        "stop_labels": float(when.mean()),
         "stop_correct": float(right[stops].mean()) if stops.any() else None,
     }
+
+
+def first_stops(confidence: np.ndarray, protocol: Protocol) -> np.ndarray:
+    """The labels at which confidence [..., B + 1] is first high enough, or else the budget."""
+    sure = confidence >= np.float32(protocol.confidence)
+    return np.where(sure.any(axis=-1), sure.argmax(axis=-1), protocol.budget)

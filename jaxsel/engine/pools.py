@@ -59,12 +59,12 @@ class Realisations:
 
     def gaps(self, number: int) -> np.ndarray:
         """[K] How many points each model lies behind the pool's best."""
-        items, labels, _ = self._draw(number)
+        items, labels, _ = self.draw(number)
         values = true_values(self.protocol.metric, self.collection.predictions[items], labels)
         return np.round(100 * (values.max() - values), 9)
 
     def problem(self, number: int, strategy: Strategy) -> Problem:
-        items, labels, rng = self._draw(number)
+        items, labels, rng = self.draw(number)
         model_lots, item_lots = rng.random(self.collection.num_models), rng.random(len(items))
         key = rng.integers(2**32, size=2, dtype=np.uint32)
 
@@ -97,7 +97,8 @@ class Realisations:
             wins_needed=np.where(hits < hits[best], losses + 1, 0).astype(np.int32),
         )
 
-    def _draw(self, number: int) -> tuple[np.ndarray, np.ndarray, np.random.Generator]:
+    def draw(self, number: int) -> tuple[np.ndarray, np.ndarray, np.random.Generator]:
+        """A pool's rows of the collection, their labels, and the source of its other draws."""
         rng = np.random.default_rng([self.protocol.seed, number])
         items = rng.choice(self.collection.num_items, self.protocol.pool_size, replace=False)
         return items, self.oracle(self.collection, items, rng.spawn(1)[0]), rng

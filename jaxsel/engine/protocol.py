@@ -24,6 +24,7 @@ class Protocol:
         batch: Labels asked for at a time.
         confidence: A strategy that has a belief would stop once it is this sure.
         tolerance: Accuracy points by which a model may trail the best at such a stop.
+        confirm: Also simulate the confirmation and the certificate, at that confidence.
         own_stop: Find where Model Picker would stop by itself (§5.1). It rules out `early_stop`.
         trace: Keep every pick, its score and the strategy's own record.
         early_stop: Leave a pool once no label can change its curves. Only the time differs.
@@ -37,6 +38,7 @@ class Protocol:
     batch: int = 1
     confidence: float = 0.95
     tolerance: float = 0.0
+    confirm: bool = False
     own_stop: bool = False
     trace: bool = False
     early_stop: bool = True
@@ -49,6 +51,8 @@ class Protocol:
             raise InputError(f"budget is {self.budget:,}, but pool_size is {self.pool_size:,}.")
         if self.metric not in METRICS:
             raise unknown_name("metric", self.metric, METRICS)
+        if self.confirm and self.metric != "accuracy":
+            raise InputError(f"confirm is about accuracy, and metric is {self.metric}.")
         if not (isinstance(self.confidence, Real) and 0 < self.confidence < 1):
             raise InputError(f"confidence must lie between 0 and 1, not {self.confidence!r}.")
         if not (isinstance(self.tolerance, Real) and 0 <= self.tolerance < 100):

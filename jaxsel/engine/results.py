@@ -29,6 +29,9 @@ class Runs:
     scores: np.ndarray | None = None  # [R, V, B] the score of each pick; if traced
     records: np.ndarray | None = None  # [R, V, B + 1, …] the strategy's record; if traced
     own_stops: np.ndarray | None = None  # [R, V] labels until no item has a positive score
+    confirmed: np.ndarray | None = None  # [R, V] the confirmed model, or -1 if the test failed
+    confirm_labels: np.ndarray | None = None  # [R, V] labels that the test took on top
+    certain_labels: np.ndarray | None = None  # [R, V] labels until certain, or B + 1
     compile_seconds: float
     run_seconds: float
 
@@ -86,8 +89,21 @@ class Result:
                 stops = runs.own_stops[:, variant]
                 row["own_stop_labels"] = float(stops.mean())
                 row["own_stop_correct"] = float(metrics.right_at(gaps, stops, self.protocol).mean())
-            rows.append(row)
+            rows.append(row | self._guarantees(runs, variant))
         return rows
+
+    def _guarantees(self, runs: Runs, variant: int) -> dict[str, float | None]:
+        if runs.confirmed is None or runs.confirm_labels is None or runs.certain_labels is None:
+            return {}
+        models, certain = runs.confirmed[:, variant], runs.certain_labels[:, variant]
+        wrong = (models >= 0) & ~metrics.right_at(self.model_gaps, models, self.protocol)
+        return {
+            "confirm_share": float(np.mean(models >= 0)),
+            "confirm_labels": float(runs.confirm_labels[:, variant].mean()),
+            "confirm_wrong": float(wrong.mean()),
+            "certain_share": float(np.mean(certain <= self.protocol.budget)),
+            "certain_labels": float(certain.clip(max=self.protocol.budget).mean()),
+        }
 
     def curves(self) -> list[dict[str, Any]]:
         """As in curves.csv, but with a row per variant, whose metrics are arrays over labels."""

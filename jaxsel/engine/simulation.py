@@ -10,6 +10,7 @@ import numpy as np
 from jaxsel.data.collection import Collection
 from jaxsel.engine import dispatch
 from jaxsel.engine.devices import mesh, require_memory
+from jaxsel.engine.guarantees import with_guarantees
 from jaxsel.engine.metrics import RESAMPLES
 from jaxsel.engine.pools import Oracle, Realisations, true_oracle
 from jaxsel.engine.protocol import Protocol
@@ -58,17 +59,18 @@ def compare(
     _require_runnable(collection, strategies, protocol)
     realisations = Realisations(collection, protocol, oracle)
     model_gaps = np.stack([realisations.gaps(n) for n in range(protocol.realisations)])
-    on_devices = mesh(devices)
+    on_devices, runs = mesh(devices), {}
+    for strategy in strategies:
+        advance = functools.partial(progress, strategy.name)
+        done = dispatch.run(strategy, realisations, on_devices, advance)
+        runs[strategy.name] = with_guarantees(done, realisations) if protocol.confirm else done
     return Result(
         dataset=collection.name,
         source=collection.source,
         sha256=collection.sha256,
         protocol=protocol,
         model_gaps=model_gaps,
-        runs={
-            s.name: dispatch.run(s, realisations, on_devices, functools.partial(progress, s.name))
-            for s in strategies
-        },
+        runs=runs,
     )
 
 

@@ -102,6 +102,8 @@ def _cells(row: Mapping[str, Any], budget: int) -> dict[str, str]:
             right = row[f"{stop}_correct"]
             cells["Stops\nafter"] = "never" if right is None else f"{row[f'{stop}_labels']:.0f}"
             cells["Right\nthen"] = "" if right is None else f"{right:.0%}"
+    if "confirm_labels" in row:
+        cells["Confirming\nadds"] = f"{row['confirm_labels']:.0f}"
     return cells
 
 

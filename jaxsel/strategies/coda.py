@@ -16,7 +16,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxsel.data.pool import Pool
+from jaxsel.data.pool import Pool, distinct_rows
 from jaxsel.strategies.contract import Params, Strategy
 
 MAX_CLASSES = 200
@@ -77,9 +77,11 @@ def prepare(pool: Pool) -> Consensus:
     base = np.where(classes[:, None] == classes, 1, 1 / max(pool.num_classes - 1, 1))
     confusion = _PRIOR_SCALE * (base[:, None] + _CONSENSUS_WEIGHT * shares)
 
-    distinct = [_distinct_rows(votes[:, :, c]) for c in classes]
-    most = max(len(rows) for rows, _ in distinct)
-    voters = np.stack([np.pad(rows, ((0, most - len(rows)), (0, 0))) for rows, _ in distinct])
+    distinct = [distinct_rows(np.packbits(votes[:, :, c], axis=1)) for c in classes]
+    most = max(len(first) for first, _ in distinct)
+    voters = np.stack(
+        [votes[np.resize(first, most), :, c] for c, (first, _) in enumerate(distinct)]
+    )
     voters_of = np.stack([index for _, index in distinct])
     arrays = pool.predictions, probabilities, pool.disagreeing, voters, voters_of, confusion
     return Consensus._make(arrays)
@@ -145,10 +147,3 @@ def _beta_tables(right: jax.Array, wrong: jax.Array) -> tuple[jax.Array, jax.Arr
     mass = jnp.exp(log_pdf - log_beta[:, None]) * (_GRID[1] - _GRID[0])
     cdf = (mass.cumsum(axis=1) - (mass + mass[:, :1]) / 2).clip(min=1e-30)
     return jnp.log(cdf), mass / cdf * np.r_[0, np.ones(_GRID.size - 2), 0.5]
-
-
-def _distinct_rows(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    packed = np.ascontiguousarray(np.packbits(rows, axis=1))
-    as_bytes = packed.view(f"V{packed.shape[1]}").ravel()
-    _, first, index = np.unique(as_bytes, return_index=True, return_inverse=True)
-    return rows[first], index

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from jaxsel.strategies.amc import amc
+from jaxsel.strategies.bayes_picker import bayes_picker
 from jaxsel.strategies.coda import coda
 from jaxsel.strategies.committee import qbc_entropy, qbc_least_confidence, qbc_margin
 from jaxsel.strategies.contract import Strategy
@@ -14,6 +15,7 @@ from jaxsel.strategies.vma import vma
 
 STRATEGIES: dict[str, Callable[..., Strategy]] = {
     "model_picker": model_picker,
+    "bayes_picker": bayes_picker,
     "random": random,
     "uniform": uniform,
     "qbc_entropy": qbc_entropy,

@@ -1,0 +1,157 @@
+"""A Bayesian model of the missing labels: a softmax over each pattern's outcomes.
+
+An outcome's D features are which of the S contending models vote for it, its share of all votes,
+whether it is "none of them", and its class. The posterior of their weights is a Laplace
+approximation. Items of one pattern share whatever the model gets wrong about it, so each pattern
+strays from the softmax by a Dirichlet.
+"""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax.scipy.linalg import cho_solve, solve_triangular
+
+from jaxsel.strategies.patterns import Patterns
+
+_LABELLED_AT_ONCE = 32
+_MAX_NEWTON_STEPS = 50
+
+
+class Assumptions(NamedTuple):
+    """The same for every collection. They are passed around so that they can be swept."""
+
+    share_mean: float = 2.0  # the weight of the vote share
+    share_spread: float = 3.0
+    model_spread: float = 1.64  # of a model's own weight, times √(number of models)
+    class_spread: float = 1.0
+    none_mean: float = -1.0
+    none_spread: float = 1.41
+    concentration: float = 2.0  # of a pattern's Dirichlet
+    stray_labels: float = 0.0  # the share of labels that ignore the votes
+    indirect: float = 0.5  # how much of what a label teaches about other items counts for it
+    inflation: float = 1.0  # of the uncertainty that comes from the weights
+    spread: float = 1.0
+    shrink: float = 1.0
+    breadth: float = 1.0
+
+
+class Posterior(NamedTuple):
+    weights: jax.Array  # [D]
+    root: jax.Array  # [D, D] the covariance is root @ root.T
+
+
+class Forecast(NamedTuple):
+    """The next label of each of n patterns."""
+
+    chances: jax.Array  # [n, G]
+    features: jax.Array  # [n, G, D] less their expected value
+    sensitivity: jax.Array  # [n] how far the chances follow a change in the weights
+    reach: jax.Array  # [n] how many items' worth of hits one more label settles
+
+
+def features(patterns: Patterns, contenders: jax.Array, rows: jax.Array) -> jax.Array:
+    """[n, G, D] For these rows of the patterns."""
+    classes = patterns.classes[rows][:, :, None]
+    votes = patterns.outcomes[rows][:, None, contenders] == jnp.arange(classes.shape[1])[:, None]
+    shares = patterns.shares[rows][:, :, None]
+    parts = [votes, shares, classes < 0, classes == patterns.class_features]
+    return jnp.concatenate(parts, axis=2, dtype=jnp.float32)
+
+
+def prior(patterns: Patterns, size: int, assumed: Assumptions) -> tuple[jax.Array, jax.Array]:
+    """[D] The mean and spread of each weight, with `size` contenders."""
+    num_distinct = (patterns.twin == jnp.arange(patterns.twin.size)).sum()
+    classes = jnp.ones(patterns.class_features.size)
+    mean = jnp.r_[jnp.zeros(size), assumed.share_mean, assumed.none_mean, 0 * classes]
+    models = jnp.full(size, assumed.model_spread / jnp.sqrt(num_distinct))
+    spread = jnp.r_[
+        models, assumed.share_spread, assumed.none_spread, assumed.class_spread * classes
+    ]
+    return mean, spread
+
+
+def fit(
+    patterns: Patterns,
+    contenders: jax.Array,
+    counts: jax.Array,
+    start: jax.Array,
+    assumed: Assumptions,
+) -> Posterior:
+    """Newton's method from `start`, given the labels [P, G] of each outcome."""
+    mean, spread = prior(patterns, contenders.size, assumed)
+    is_copy = patterns.twin[contenders] != contenders
+    spread = spread.at[: contenders.size].multiply(jnp.where(is_copy, 1e-4, 1))
+    is_labelled = counts.sum(axis=1) > 0
+    (labelled,) = jnp.nonzero(is_labelled, size=len(counts) + _LABELLED_AT_ONCE)
+
+    def newton_step(carry: tuple[jax.Array, ...]) -> tuple[jax.Array, ...]:
+        weights, _, _, steps = carry
+
+        def add_labels(chunk: jax.Array, sums: tuple[jax.Array, ...]) -> tuple[jax.Array, ...]:
+            places = chunk * _LABELLED_AT_ONCE + jnp.arange(_LABELLED_AT_ONCE)
+            rows = labelled[places]
+            x = features(patterns, contenders, rows)
+            chances = _softmax(x @ weights, patterns.possible[rows])
+            x = _centred(x, chances)
+            seen = counts[rows] * (places < is_labelled.sum())[:, None]
+            total = seen.sum(axis=1, keepdims=True)
+            worth = (assumed.concentration + 1) / (assumed.concentration + total)
+            gradient = jnp.einsum("ng,ngd->d", worth * seen, x)
+            return sums[0] + gradient, sums[1] + second_moment(worth * total * chances, x, x)
+
+        num_chunks = -(-is_labelled.sum() // _LABELLED_AT_ONCE)
+        from_prior = (mean - weights) / spread**2, jnp.diag(spread**-2)
+        gradient, precision = jax.lax.fori_loop(0, num_chunks, add_labels, from_prior)
+        factor = jnp.linalg.cholesky(precision)
+        step = cho_solve((factor, True), gradient)
+        decrement = jnp.sqrt(jnp.abs(gradient @ step))
+        return weights + step / decrement.clip(min=1), factor, decrement, steps + 1
+
+    weights, factor, _, _ = jax.lax.while_loop(
+        lambda carry: (carry[2] > 0.1) & (carry[3] < _MAX_NEWTON_STEPS),
+        newton_step,
+        (start, jnp.eye(start.size), jnp.float32(jnp.inf), jnp.int32(0)),
+    )
+    return Posterior(weights, solve_triangular(factor, jnp.eye(start.size), lower=True).T)
+
+
+def forecast(
+    x: jax.Array,
+    possible: jax.Array,
+    counts: jax.Array,
+    unlabelled: jax.Array,
+    posterior: Posterior,
+    assumed: Assumptions,
+) -> Forecast:
+    """For n patterns with the features `x`, of which some items may be labelled already."""
+    logits = x @ posterior.weights
+    chances = _softmax(logits, possible)
+    # Uncertain weights flatten the softmax (MacKay's probit approximation).
+    wobble = (chances * jnp.square(_centred(x, chances) @ posterior.root).sum(axis=2)).sum(axis=1)
+    variance = 2 * wobble / (chances * (1 - chances)).sum(axis=1).clip(min=1e-6)
+    flattening = jax.lax.rsqrt(1 + assumed.shrink * jnp.pi / 8 * variance)
+    chances = _softmax(flattening[:, None] * logits, possible)
+    chances += assumed.stray_labels * (_softmax(0 * logits, possible) - chances)
+
+    evidence = assumed.concentration + counts.sum(axis=1)
+    chances = (assumed.concentration * chances + counts) / evidence[:, None]
+    return Forecast(
+        chances,
+        _centred(x, chances),
+        sensitivity=flattening * assumed.concentration / evidence,
+        reach=(evidence + unlabelled) / (evidence + 1),
+    )
+
+
+def second_moment(weights: jax.Array, left: jax.Array, right: jax.Array) -> jax.Array:
+    """Σ weight · left ⊗ right, over patterns and outcomes."""
+    return jax.lax.collapse(weights[:, :, None] * left, 0, 2).T @ jax.lax.collapse(right, 0, 2)
+
+
+def _softmax(logits: jax.Array, possible: jax.Array) -> jax.Array:
+    return jax.nn.softmax(jnp.where(possible, logits, -1e30), axis=1)
+
+
+def _centred(x: jax.Array, chances: jax.Array) -> jax.Array:
+    return x - sum(chances[:, g, None] * x[:, g] for g in range(x.shape[1]))[:, None]  # type: ignore[index]

@@ -1,0 +1,65 @@
+"""A pool as Bayes Picker sees it: its distinct rows of predictions, and their possible labels.
+
+P counts those patterns. A pattern's label is one of G outcomes: its vote groups, and then "none of
+them" if some class has no vote.
+"""
+
+from typing import NamedTuple
+
+import jax
+import numpy as np
+
+from jaxsel.data.pool import MISSING, Pool, distinct_rows, vote_groups
+
+MAX_GROUPS = 12
+"""Smaller groups than these count as "none of them" until the item is labelled."""
+MAX_CLASS_FEATURES = 20
+
+
+class Patterns(NamedTuple):
+    pattern_of: jax.Array  # [N]
+    sizes: jax.Array  # [P] items
+    predictions: jax.Array  # [P, K]
+    outcomes: jax.Array  # [P, K] the outcome that makes each model right, or MISSING
+    classes: jax.Array  # [P, G] the class of each outcome, or MISSING
+    possible: jax.Array  # [P, G]
+    shares: jax.Array  # [P, G] of the votes, with duplicate models counted once
+    twin: jax.Array  # [K] the first model with the same predictions
+    agreement: jax.Array  # [K] the mean share of the votes that a model sides with
+    class_features: jax.Array  # [C or 0] the classes that get a bias of their own
+
+
+def find_patterns(pool: Pool) -> Patterns:
+    first, pattern_of = distinct_rows(pool.predictions)
+    predictions, groups = pool.predictions[first], pool.groups[first]
+    originals, original_of = distinct_rows(predictions.T)
+    twin = originals[original_of]
+    if len(originals) < len(twin):  # copies must not decide which groups are the largest
+        groups = vote_groups(predictions[:, originals])[:, original_of]
+    outcomes = np.where(groups < MAX_GROUPS, groups, MISSING).astype(np.int8)
+
+    votes = Pool(
+        predictions=predictions[:, originals],
+        groups=outcomes[:, originals].astype(np.int16),
+        num_classes=pool.num_classes,
+    )
+    shares = np.pad(votes.group_sizes / len(originals), ((0, 0), (0, 1)))
+    classes = np.pad(votes.group_classes, ((0, 0), (0, 1)), constant_values=MISSING)
+    num_outcomes = (np.count_nonzero(shares, axis=1) + 1).clip(max=pool.num_classes)
+    width, sizes = num_outcomes.max(), np.bincount(pattern_of)
+    shares = shares.astype(np.float32)
+    return Patterns._make(
+        (
+            pattern_of,
+            sizes.astype(np.float32),
+            predictions,
+            outcomes,
+            classes[:, :width],
+            np.arange(width) < num_outcomes[:, None],
+            shares[:, :width],
+            twin,
+            # MISSING finds the last column of shares, which is zero.
+            (sizes / sizes.sum()).astype(np.float32) @ np.take_along_axis(shares, outcomes, axis=1),
+            np.arange(pool.num_classes if pool.num_classes <= MAX_CLASS_FEATURES else 0),
+        )
+    )
