@@ -8,6 +8,7 @@ from typing import Any
 import jax
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
+from threadpoolctl import threadpool_limits
 
 from jaxsel.engine.devices import AXIS, require_memory
 from jaxsel.engine.loop import Outcome, Plan, label_pools
@@ -63,7 +64,9 @@ def run(
     for start in range(0, total, size):
         numbers = range(start, min(start + size, total))
         chunk = jax.device_put(stack([problem(n) for n in numbers], shapes, size), sharding)
-        part = executable(chunk, strategy.params)
+        # Every core has its own pools, and spinning BLAS threads would triple the time.
+        with threadpool_limits(1):
+            part = jax.block_until_ready(executable(chunk, strategy.params))
         for whole, rows in zip(jax.tree.leaves(outcome), jax.tree.leaves(part), strict=True):
             whole[start : numbers.stop] = np.asarray(rows)[: len(numbers)]
         advance(len(numbers))

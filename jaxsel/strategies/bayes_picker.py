@@ -21,10 +21,10 @@ from jaxsel.strategies.patterns import Patterns, find_patterns
 VERSION = 1
 """Stored with each verdict. Raise it when the same labels would give another one."""
 
-MAX_CONTENDERS = 128
-_FINALISTS = 32
-_DRAWS = 2000
-_PATTERNS_AT_ONCE = 256
+MAX_CONTENDERS = 48
+_FINALISTS = 16
+_DRAWS = 1000
+_PATTERNS_AT_ONCE = 192
 
 # A fit is renewed once the labels have grown by this share, or by the second if it was sure.
 _STALE, _STALE_IF_SURE = 0.04, 0.25
@@ -151,7 +151,9 @@ def _expected_hits(patterns: Patterns, fit: Fit, row: jax.Array) -> jax.Array:
 def _fit(patterns: Patterns, state: State, assumed: Assumptions) -> Fit:
     contenders = _contenders(patterns, state.hits)
     size, num_patterns = contenders.size, len(patterns.sizes)
-    posterior = label_model.fit(patterns, contenders, state.counts, state.fit.weights, assumed)
+    by_model = jnp.zeros_like(state.hits).at[state.fit.contenders].set(state.fit.weights[:size])
+    start = state.fit.weights.at[:size].set(by_model[contenders])
+    posterior = label_model.fit(patterns, contenders, state.counts, start, assumed)
 
     # The pool is taken a chunk at a time, which bounds the memory and suits the cache.
     num_chunks = -(-num_patterns // _PATTERNS_AT_ONCE)
@@ -159,63 +161,66 @@ def _fit(patterns: Patterns, state: State, assumed: Assumptions) -> Fit:
     unlabelled = jnp.round(patterns.sizes - state.counts.sum(axis=1))
     unlabelled = unlabelled.at[chunks].get(mode="fill", fill_value=0)
 
-    def add_chunk(sums: tuple, chunk: tuple) -> tuple[tuple, Forecast]:
-        rows, left = chunk
-        x = label_model.features(patterns, contenders, rows)
-        ahead = label_model.forecast(
-            x, patterns.possible[rows], state.counts[rows], left, posterior, assumed
-        )
-        mass, votes = left[:, None] * ahead.chances, ahead.features[:, :, :size]
-        terms = (
-            jnp.einsum("ng,ngs->s", mass, x[:, :, :size]),
-            second_moment(mass * ahead.reach[:, None], votes, votes),
-            second_moment(mass * ahead.sensitivity[:, None], votes, ahead.features),
-        )
-        return jax.tree.map(jnp.add, sums, terms), ahead._replace(features=None)
+    def add_totals(sums: tuple, part: tuple) -> tuple[tuple, Forecast]:
+        rows, left = part
+        chunk = label_model.take(patterns, contenders, state.counts, rows)
+        ahead = label_model.forecast(chunk, left, posterior, assumed)
+        centre, mass = chunk.mean(ahead.chances), left * ahead.sensitivity * ahead.chances
+        slopes = chunk.total(lambda g, x: second_moment(mass[g], x - centre))
+        return (sums[0] + centre[:size] @ left, sums[1] + slopes), ahead
 
-    zeros = state.hits[contenders], jnp.zeros((size, size)), jnp.zeros((size, len(posterior.root)))
-    (totals, chance, slopes), ahead = jax.lax.scan(add_chunk, zeros, (chunks, unlabelled))
-
-    # A gap to the leader is uncertain by the luck of the labels, and through the weights.
+    zeros = state.hits[contenders], jnp.zeros_like(posterior.root)
+    (totals, slopes), ahead = jax.lax.scan(add_totals, zeros, (chunks, unlabelled))
     totals = jnp.where(patterns.twin[contenders] == contenders, totals, -jnp.inf)
     leader = totals.argmax()
-    slopes = (slopes - slopes[leader]) @ posterior.root
-    chance = chance - chance[leader]
-    chance = chance - chance[:, leader, None]
-    variance = chance.diagonal() + assumed.inflation * jnp.square(slopes).sum(axis=1)
-    spread = jnp.sqrt(variance.clip(min=1e-4))
     lag = (totals[leader] - totals).clip(max=1e9)
-    closeness = -0.5 * jnp.square((lag + 0.5) / (spread * assumed.breadth)) - jnp.log(spread)
-    top = jax.lax.top_k(closeness.at[leader].set(jnp.inf), state.fit.finalists.size)[1]
-    urgency = jax.nn.softmax(closeness[top].at[0].set(-jnp.inf))
 
-    # How a label with these features would move each finalist's gap: itself, and by teaching.
-    direct = (
-        jax.nn.one_hot(top, len(posterior.root)) - jax.nn.one_hot(leader, len(posterior.root))
-    ).T
-    indirect = assumed.indirect * posterior.root @ slopes[top].T
+    # A gap to the leader is uncertain through the weights, and by the luck of the labels.
+    # The slopes give that luck nearly enough to choose the finalists.
+    contrasts = jnp.eye(size, len(slopes)) - jax.nn.one_hot(leader, len(slopes))
+    slopes = contrasts @ slopes
+    through_weights = slopes @ posterior.root
+    rough = (slopes * contrasts).sum(axis=1) + jnp.square(through_weights).sum(axis=1)
+    top = jax.lax.top_k(_closeness(lag, rough).at[leader].set(jnp.inf), len(state.fit.gaps))[1]
+    lag, through_weights = lag[top], through_weights[top]
+    teaching = assumed.indirect * through_weights @ posterior.root.T
 
-    def value(chunk: tuple[jax.Array, Forecast]) -> jax.Array:
-        rows, ahead = chunk
-        x = label_model.features(patterns, contenders, rows)
-        own, taught = jnp.split(x @ jnp.hstack([direct, indirect]), 2, axis=2)
-        moves = ahead.reach[:, None, None] * own + ahead.sensitivity[:, None, None] * taught
-        moves = label_model._centred(moves, ahead.chances)
-        return (ahead.chances * (jnp.square(moves) @ urgency)).sum(axis=1)
+    def add_luck(luck: jax.Array, part: tuple) -> tuple[jax.Array, jax.Array]:
+        """Also [F, n]: the mean square by which a label would move each gap."""
+        rows, left, ahead = part
+        chunk = label_model.take(patterns, contenders, state.counts, rows)
+        centre = chunk.mean(ahead.chances)
 
-    covariance = chance[top][:, top] + assumed.inflation * slopes[top] @ slopes[top].T
-    gaps = _sample_gaps(lag[top], assumed.spread * covariance)
+        def terms(g: jax.Array, x: jax.Array) -> tuple[jax.Array, jax.Array]:
+            own, taught = jnp.split(jnp.vstack([contrasts[top], teaching]) @ (x - centre), 2)
+            squares = ahead.chances[g] * jnp.square(ahead.reach * own + ahead.sensitivity * taught)
+            return second_moment(left * ahead.reach * ahead.chances[g], own), squares
+
+        more_luck, moves = chunk.total(terms)
+        return luck + more_luck, moves
+
+    luck, moves = jax.lax.scan(add_luck, jnp.zeros((top.size, top.size)), (chunks, unlabelled, ahead))
+    covariance = luck + assumed.inflation * through_weights @ through_weights.T
+    closeness = _closeness(lag, assumed.breadth * covariance.diagonal())
+    urgency = jax.nn.softmax(closeness.at[0].set(-jnp.inf))
+    gaps = _sample_gaps(lag, assumed.spread * covariance)
     patience = jnp.where((gaps[0] <= 0.5).all(), _STALE_IF_SURE, _STALE)
     return Fit(
         contenders,
         posterior.weights,
-        chances=jax.lax.collapse(ahead.chances, 0, 2)[:num_patterns],
-        values=jax.lax.map(value, (chunks, ahead)).ravel()[:num_patterns],
+        chances=jax.lax.collapse(ahead.chances.swapaxes(1, 2), 0, 2)[:num_patterns],
+        values=(urgency @ moves).ravel()[:num_patterns],
         totals=jnp.full_like(state.hits, -jnp.inf).at[contenders].set(totals),
         finalists=contenders[top],
         gaps=gaps,
         expires=jnp.minimum(jnp.floor(state.labels * (1 + patience)) + 1, patterns.sizes.sum()),
     )
+
+
+def _closeness(lag: jax.Array, variance: jax.Array) -> jax.Array:
+    """The log density of a rival's gap where it would just overtake."""
+    variance = variance.clip(min=1e-4)
+    return -0.5 * (jnp.square(lag + 0.5) / variance + jnp.log(variance))
 
 
 def _contenders(patterns: Patterns, hits: jax.Array) -> jax.Array:
@@ -233,7 +238,7 @@ def _sample_gaps(lag: jax.Array, covariance: jax.Array) -> jax.Array:
     # The symmetric root, since the signs of the eigenvectors are arbitrary.
     root = (vectors * jnp.sqrt(values.clip(min=0))) @ vectors.T
     finals = root @ _standard_draws()[: lag.size] - lag[:, None]
-    return finals.max(axis=0) - finals
+    return functools.reduce(jnp.maximum, finals) - finals  # XLA is slow at a product under a max
 
 
 @functools.cache

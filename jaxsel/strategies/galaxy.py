@@ -17,14 +17,13 @@ from jaxsel.strategies.contract import Params, Strategy
 _RANDOM_LABELS = 16
 
 
-class Votes(NamedTuple):
-    classes: np.ndarray  # [G, N]
-    sizes: np.ndarray  # [G, N]
-    class_slots: np.ndarray  # [C] only its length is used
+class Lines(NamedTuple):
+    items: jax.Array  # [C, N] the item at each place, plus 1 so that padding is none
+    places: jax.Array  # [C, N] the place of each item
 
 
 class State(NamedTuple):
-    labels: jax.Array  # [N] or MISSING
+    labels: jax.Array  # [N + 1] or MISSING, numbered as in `Lines.items`
     seen: jax.Array  # [C] the classes in the order of their first label, then MISSING
     key: jax.Array
 
@@ -36,35 +35,40 @@ def galaxy() -> Strategy:
     )
 
 
-def prepare(pool: Pool) -> Votes:
-    return Votes(pool.group_classes.T, pool.group_sizes.T, np.zeros(pool.num_classes, bool))
+def prepare(pool: Pool) -> Lines:
+    sizes, num_items = pool.group_sizes, len(pool.groups)
+    votes = np.zeros((pool.num_classes + 1, num_items), np.int32)  # MISSING lands in the last row
+    np.put_along_axis(votes, pool.group_classes.T, sizes.T, axis=0)
+    # Eq. 3.21, with ties going to the more confident item.
+    most = sizes[:, 0].astype(np.int32)
+    items = np.argsort((votes[:-1] - most) * 2**15 + most, axis=1, kind="stable")
+    places = np.empty(items.shape, np.int32)
+    np.put_along_axis(places, items, np.arange(num_items), axis=1)
+    return Lines._make(((items + 1).astype(places.dtype), places))
 
 
-def init(votes: Votes, params: Params, key: jax.Array) -> State:
-    labels = jnp.full(votes.sizes.shape[1], MISSING)
-    return State(labels, jnp.full(votes.class_slots.shape, MISSING), key)
+def init(lines: Lines, params: Params, key: jax.Array) -> State:
+    num_classes, num_items = lines.items.shape
+    return State(jnp.full(num_items + 1, MISSING), jnp.full(num_classes, MISSING), key)
 
 
-def reserve(votes: Votes, params: Params, state: State, item: jax.Array) -> State:
+def reserve(lines: Lines, params: Params, state: State, item: jax.Array) -> State:
     return state._replace(key=jax.random.fold_in(state.key, 0))
 
 
-def update(votes: Votes, params: Params, state: State, item: jax.Array, label: jax.Array) -> State:
+def update(lines: Lines, params: Params, state: State, item: jax.Array, label: jax.Array) -> State:
     slot = jnp.argmax((state.seen == label) | (state.seen == MISSING))
     key = jax.random.fold_in(state.key, 1)
-    return State(state.labels.at[item].set(label), state.seen.at[slot].set(label), key)
+    return State(state.labels.at[item + 1].set(label), state.seen.at[slot].set(label), key)
 
 
-def score(votes: Votes, params: Params, state: State) -> jax.Array:
+def score(lines: Lines, params: Params, state: State) -> jax.Array:
     # Drawing from `seen` keeps class names out of it. A class without labels has no boundary.
     target = state.seen[jax.random.randint(state.key, (), 0, state.seen.size)]
-    own, most = (votes.sizes * (votes.classes == target)).sum(axis=0), votes.sizes[0]
-    # Eq. 3.21, with ties going to the more confident item, and padding out of the way.
-    margin = jnp.where(most > 0, (own - most) * 2**15 + most, -(2**30))
-    line = jnp.argsort(margin, stable=True)
-    signs = jnp.where(state.labels == MISSING, 0, jnp.where(state.labels == target, 1, -1))
-    scores = jnp.zeros(line.size).at[line].set(boundary_scores(signs[line]), unique_indices=True)
-    return scores * (jnp.count_nonzero(signs) >= _RANDOM_LABELS)
+    labels = state.labels[lines.items[target]]
+    signs = jnp.where(labels == MISSING, 0, jnp.where(labels == target, 1, -1))
+    warmed_up = jnp.count_nonzero(signs) >= _RANDOM_LABELS
+    return warmed_up * boundary_scores(signs)[lines.places[target]]
 
 
 def boundary_scores(signs: jax.Array) -> jax.Array:

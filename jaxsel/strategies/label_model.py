@@ -4,9 +4,12 @@ An outcome's D features are which of the S contending models vote for it, its sh
 whether it is "none of them", and its class. The posterior of their weights is a Laplace
 approximation. Items of one pattern share whatever the model gets wrong about it, so each pattern
 strays from the softmax by a Dirichlet.
+
+Patterns are always the last axis: it is the only one long enough for XLA to vectorise.
 """
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -41,22 +44,54 @@ class Posterior(NamedTuple):
     root: jax.Array  # [D, D] the covariance is root @ root.T
 
 
+class Chunk(NamedTuple):
+    """n of the patterns."""
+
+    features: jax.Array  # [G, D, n]
+    possible: jax.Array  # [G, n]
+    counts: jax.Array  # [G, n] labels of each outcome
+
+    def total(self, term: Callable[[jax.Array, jax.Array], Any]) -> Any:
+        """The sum of `term(g, features [D, n])` over the outcomes that any of the patterns has.
+
+        XLA runs a loop over matrices many times faster than the same work on one 3-D array.
+        """
+
+        def add(g: jax.Array, sums: Any) -> Any:
+            return jax.tree.map(jnp.add, sums, term(g, self.features[g]))
+
+        shapes = jax.eval_shape(term, 0, self.features[0])
+        zeros = jax.tree.map(jnp.zeros_like, shapes)
+        return jax.lax.fori_loop(0, self.possible.any(axis=1).sum(), add, zeros)
+
+    def mean(self, chances: jax.Array) -> jax.Array:
+        """[D, n] The expected features."""
+        return self.total(lambda g, x: chances[g] * x)
+
+    def logits(self, weights: jax.Array) -> jax.Array:
+        """[G, n]"""
+        outcomes = jnp.arange(len(self.possible))[:, None]
+        return self.total(lambda g, x: jnp.where(outcomes == g, weights @ x, 0))
+
+
 class Forecast(NamedTuple):
     """The next label of each of n patterns."""
 
-    chances: jax.Array  # [n, G]
-    features: jax.Array  # [n, G, D] less their expected value
+    chances: jax.Array  # [G, n]
     sensitivity: jax.Array  # [n] how far the chances follow a change in the weights
     reach: jax.Array  # [n] how many items' worth of hits one more label settles
 
 
-def features(patterns: Patterns, contenders: jax.Array, rows: jax.Array) -> jax.Array:
-    """[n, G, D] For these rows of the patterns."""
-    classes = patterns.classes[rows][:, :, None]
-    votes = patterns.outcomes[rows][:, None, contenders] == jnp.arange(classes.shape[1])[:, None]
-    shares = patterns.shares[rows][:, :, None]
-    parts = [votes, shares, classes < 0, classes == patterns.class_features]
-    return jnp.concatenate(parts, axis=2, dtype=jnp.float32)
+def take(patterns: Patterns, contenders: jax.Array, counts: jax.Array, rows: jax.Array) -> Chunk:
+    classes = patterns.classes[rows].T[:, None]
+    parts = [
+        patterns.outcomes[rows].T[contenders] == jnp.arange(len(classes))[:, None, None],
+        patterns.shares[rows].T[:, None],
+        classes < 0,
+        classes == patterns.class_features[:, None],
+    ]
+    features = jnp.concatenate(parts, axis=1, dtype=jnp.float32)
+    return Chunk(features, patterns.possible[rows].T, counts[rows].T)
 
 
 def prior(patterns: Patterns, size: int, assumed: Assumptions) -> tuple[jax.Array, jax.Array]:
@@ -90,15 +125,18 @@ def fit(
 
         def add_labels(chunk: jax.Array, sums: tuple[jax.Array, ...]) -> tuple[jax.Array, ...]:
             places = chunk * _LABELLED_AT_ONCE + jnp.arange(_LABELLED_AT_ONCE)
-            rows = labelled[places]
-            x = features(patterns, contenders, rows)
-            chances = _softmax(x @ weights, patterns.possible[rows])
-            x = _centred(x, chances)
-            seen = counts[rows] * (places < is_labelled.sum())[:, None]
-            total = seen.sum(axis=1, keepdims=True)
+            some = take(patterns, contenders, counts, labelled[places])
+            seen = some.counts * (places < is_labelled.sum())
+            chances = _softmax(some.logits(weights), some.possible)
+            centre, total = some.mean(chances), seen.sum(axis=0)
             worth = (assumed.concentration + 1) / (assumed.concentration + total)
-            gradient = jnp.einsum("ng,ngd->d", worth * seen, x)
-            return sums[0] + gradient, sums[1] + second_moment(worth * total * chances, x, x)
+            gradient, curvature = some.total(
+                lambda g, x: (
+                    (x - centre) @ (worth * seen[g]),
+                    second_moment(worth * total * chances[g], x - centre),
+                )
+            )
+            return sums[0] + gradient, sums[1] + curvature
 
         num_chunks = -(-is_labelled.sum() // _LABELLED_AT_ONCE)
         from_prior = (mean - weights) / spread**2, jnp.diag(spread**-2)
@@ -117,41 +155,30 @@ def fit(
 
 
 def forecast(
-    x: jax.Array,
-    possible: jax.Array,
-    counts: jax.Array,
-    unlabelled: jax.Array,
-    posterior: Posterior,
-    assumed: Assumptions,
+    chunk: Chunk, unlabelled: jax.Array, posterior: Posterior, assumed: Assumptions
 ) -> Forecast:
-    """For n patterns with the features `x`, of which some items may be labelled already."""
-    logits = x @ posterior.weights
-    chances = _softmax(logits, possible)
+    logits = chunk.logits(posterior.weights)
+    chances = _softmax(logits, chunk.possible)
     # Uncertain weights flatten the softmax (MacKay's probit approximation).
-    wobble = (chances * jnp.square(_centred(x, chances) @ posterior.root).sum(axis=2)).sum(axis=1)
-    variance = 2 * wobble / (chances * (1 - chances)).sum(axis=1).clip(min=1e-6)
+    centre = chunk.mean(chances)
+    wobble = chunk.total(lambda g, x: chances[g] * jnp.square(posterior.root.T @ (x - centre)))
+    variance = 2 * wobble.sum(axis=0) / (chances * (1 - chances)).sum(axis=0).clip(min=1e-6)
     flattening = jax.lax.rsqrt(1 + assumed.shrink * jnp.pi / 8 * variance)
-    chances = _softmax(flattening[:, None] * logits, possible)
-    chances += assumed.stray_labels * (_softmax(0 * logits, possible) - chances)
+    chances = _softmax(flattening * logits, chunk.possible)
+    chances += assumed.stray_labels * (_softmax(0 * logits, chunk.possible) - chances)
 
-    evidence = assumed.concentration + counts.sum(axis=1)
-    chances = (assumed.concentration * chances + counts) / evidence[:, None]
+    evidence = assumed.concentration + chunk.counts.sum(axis=0)
     return Forecast(
-        chances,
-        _centred(x, chances),
+        chances=(assumed.concentration * chances + chunk.counts) / evidence,
         sensitivity=flattening * assumed.concentration / evidence,
         reach=(evidence + unlabelled) / (evidence + 1),
     )
 
 
-def second_moment(weights: jax.Array, left: jax.Array, right: jax.Array) -> jax.Array:
-    """Σ weight · left ⊗ right, over patterns and outcomes."""
-    return jax.lax.collapse(weights[:, :, None] * left, 0, 2).T @ jax.lax.collapse(right, 0, 2)
+def second_moment(weights: jax.Array, x: jax.Array) -> jax.Array:
+    """[D, D] Σ weight · x ⊗ x over the columns of x [D, n]."""
+    return (weights * x) @ x.T
 
 
 def _softmax(logits: jax.Array, possible: jax.Array) -> jax.Array:
-    return jax.nn.softmax(jnp.where(possible, logits, -1e30), axis=1)
-
-
-def _centred(x: jax.Array, chances: jax.Array) -> jax.Array:
-    return x - sum(chances[:, g, None] * x[:, g] for g in range(x.shape[1]))[:, None]  # type: ignore[index]
+    return jax.nn.softmax(jnp.where(possible, logits, -1e30), axis=0)

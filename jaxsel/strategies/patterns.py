@@ -31,6 +31,9 @@ class Patterns(NamedTuple):
 
 def find_patterns(pool: Pool) -> Patterns:
     first, pattern_of = distinct_rows(pool.predictions)
+    # Patterns with as many groups as each other lie together, and so waste little on padding.
+    order = np.argsort(pool.groups[first].max(axis=1), kind="stable")
+    first, pattern_of = first[order], np.argsort(order)[pattern_of]
     predictions, groups = pool.predictions[first], pool.groups[first]
     originals, original_of = distinct_rows(predictions.T)
     twin = originals[original_of]
