@@ -1,49 +1,66 @@
-"""Regenerates the thesis's tables and figures: `python -m experiments [PART ...]`.
+"""Regenerates tables and figures: `python -m experiments [PART ...]`.
 
-In a table, the published value follows ours in round brackets. An interrupted run resumes.
+Without a part, all of the thesis's; `bayes` stands for all of Bayes Picker's. In a table, the published value follows
+ours in round brackets. An interrupted run resumes.
 """
 
 import argparse
 import sys
 from pathlib import Path
 
-from experiments import baselines, behaviour, datasets, noisy_oracles, true_oracle
+from experiments import (
+    baselines,
+    bayes,
+    behaviour,
+    confirming,
+    datasets,
+    noisy_oracles,
+    true_oracle,
+)
 from experiments.study import Study
 from jaxsel.engine.devices import mesh
 
-PARTS = {
-    part.__name__: part
-    for part in (
-        datasets.table_4_1,
-        datasets.figures_a_1_a_2,
-        baselines.table_4_6,
-        baselines.figures_4_6_4_8,
-        noisy_oracles.tables_4_3_4_4,
-        behaviour.table_4_10,
-        behaviour.tables_a_2_a_4,
-        behaviour.own_stop,
-        behaviour.figure_4_9,
-        behaviour.figure_5_1,
-        true_oracle.table_4_2,
-        true_oracle.figures_4_1_4_2,
-        true_oracle.figure_4_3,
-        true_oracle.figure_a_4,
-        noisy_oracles.table_4_5,
-        noisy_oracles.figures_4_4_4_5,
-        noisy_oracles.figure_a_3,
-    )
-}
+THESIS = (
+    datasets.table_4_1,
+    datasets.figures_a_1_a_2,
+    baselines.table_4_6,
+    baselines.figures_4_6_4_8,
+    noisy_oracles.tables_4_3_4_4,
+    behaviour.table_4_10,
+    behaviour.tables_a_2_a_4,
+    behaviour.own_stop,
+    behaviour.figure_4_9,
+    behaviour.figure_5_1,
+    true_oracle.table_4_2,
+    true_oracle.figures_4_1_4_2,
+    true_oracle.figure_4_3,
+    true_oracle.figure_a_4,
+    noisy_oracles.table_4_5,
+    noisy_oracles.figures_4_4_4_5,
+    noisy_oracles.figure_a_3,
+)
+BAYES = (
+    bayes.against_model_picker,
+    bayes.few_models,
+    bayes.whole_pools,
+    bayes.batches,
+    bayes.against_coda,
+    confirming.confirmation_cost,
+    confirming.misleading_pools,
+)
+PARTS = {"thesis": THESIS, "bayes": BAYES} | {part.__name__: (part,) for part in THESIS + BAYES}
 
 parser = argparse.ArgumentParser(prog="python -m experiments", description=__doc__)
 parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(PARTS)}")
-parser.add_argument("--out", type=Path, default=Path("outputs/thesis"))
+parser.add_argument("--out", type=Path, default=Path("outputs/tables"))
 parser.add_argument("--realisations", type=int, default=Study.realisations)
 arguments = parser.parse_args()
 if strays := set(arguments.parts) - set(PARTS):
     parser.error(f"there is no part {strays.pop()}. --help lists them.")
 
 mesh()
-for name in arguments.parts or PARTS:
-    print(name, file=sys.stderr)
-    PARTS[name](Study(arguments.out, arguments.realisations))
+for name in arguments.parts or ["thesis"]:
+    for part in PARTS[name]:
+        print(part.__name__, file=sys.stderr)
+        part(Study(arguments.out, arguments.realisations))
 print(f"Tables and figures are in {arguments.out}")

@@ -5,6 +5,7 @@ defaults:
   # Left out: qdd, since no published collection has embeddings, and coda, which takes minutes.
   - /strategies:
       - model_picker
+      - bayes_picker
       - random
       - uniform
       - qbc_entropy

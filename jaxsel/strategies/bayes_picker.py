@@ -199,11 +199,14 @@ def _fit(patterns: Patterns, state: State, assumed: Assumptions) -> Fit:
         more_luck, moves = chunk.total(terms)
         return luck + more_luck, moves
 
-    luck, moves = jax.lax.scan(add_luck, jnp.zeros((top.size, top.size)), (chunks, unlabelled, ahead))
-    covariance = luck + assumed.inflation * through_weights @ through_weights.T
+    luck, moves = jax.lax.scan(
+        add_luck, jnp.zeros((top.size, top.size)), (chunks, unlabelled, ahead)
+    )
+    covariance = luck + through_weights @ through_weights.T
     closeness = _closeness(lag, assumed.breadth * covariance.diagonal())
     urgency = jax.nn.softmax(closeness.at[0].set(-jnp.inf))
-    gaps = _sample_gaps(lag, assumed.spread * covariance)
+    # Few models say little about an item, and the label model is then wrong more often.
+    gaps = _sample_gaps(lag, (1 + assumed.caution / patterns.num_distinct) * covariance)
     patience = jnp.where((gaps[0] <= 0.5).all(), _STALE_IF_SURE, _STALE)
     return Fit(
         contenders,

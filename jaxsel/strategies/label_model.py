@@ -24,17 +24,15 @@ _MAX_NEWTON_STEPS = 50
 class Assumptions(NamedTuple):
     """The same for every collection. They are passed around so that they can be swept."""
 
-    share_mean: float = 2.0  # the weight of the vote share
-    share_spread: float = 3.0
-    model_spread: float = 1.64  # of a model's own weight, times √(number of models)
-    class_spread: float = 1.0
+    share_mean: float = 3.0  # the weight of the vote share
+    share_spread: float = 2.0
+    model_spread: float = 1.4  # of a model's own weight, times √(number of models)
+    class_spread: float = 0.6
     none_mean: float = -1.0
     none_spread: float = 1.41
-    concentration: float = 2.0  # of a pattern's Dirichlet
-    stray_labels: float = 0.0  # the share of labels that ignore the votes
-    indirect: float = 0.5  # how much of what a label teaches about other items counts for it
-    inflation: float = 1.0  # of the uncertainty that comes from the weights
-    spread: float = 1.0
+    concentration: float = 3.0  # of a pattern's Dirichlet
+    indirect: float = 0.75  # how much of what a label teaches about other items counts for it
+    caution: float = 6.0  # a verdict's variances grow by this over the number of models
     shrink: float = 1.0
     breadth: float = 1.0
 
@@ -96,10 +94,9 @@ def take(patterns: Patterns, contenders: jax.Array, counts: jax.Array, rows: jax
 
 def prior(patterns: Patterns, size: int, assumed: Assumptions) -> tuple[jax.Array, jax.Array]:
     """[D] The mean and spread of each weight, with `size` contenders."""
-    num_distinct = (patterns.twin == jnp.arange(patterns.twin.size)).sum()
     classes = jnp.ones(patterns.class_features.size)
     mean = jnp.r_[jnp.zeros(size), assumed.share_mean, assumed.none_mean, 0 * classes]
-    models = jnp.full(size, assumed.model_spread / jnp.sqrt(num_distinct))
+    models = jnp.full(size, assumed.model_spread / jnp.sqrt(patterns.num_distinct))
     spread = jnp.r_[
         models, assumed.share_spread, assumed.none_spread, assumed.class_spread * classes
     ]
@@ -165,7 +162,6 @@ def forecast(
     variance = 2 * wobble.sum(axis=0) / (chances * (1 - chances)).sum(axis=0).clip(min=1e-6)
     flattening = jax.lax.rsqrt(1 + assumed.shrink * jnp.pi / 8 * variance)
     chances = _softmax(flattening * logits, chunk.possible)
-    chances += assumed.stray_labels * (_softmax(0 * logits, chunk.possible) - chances)
 
     evidence = assumed.concentration + chunk.counts.sum(axis=0)
     return Forecast(

@@ -25,6 +25,7 @@ class Patterns(NamedTuple):
     possible: jax.Array  # [P, G]
     shares: jax.Array  # [P, G] of the votes, with duplicate models counted once
     twin: jax.Array  # [K] the first model with the same predictions
+    num_distinct: jax.Array  # [] models that are no copy of another
     agreement: jax.Array  # [K] the mean share of the votes that a model sides with
     class_features: jax.Array  # [C or 0] the classes that get a bias of their own
 
@@ -61,6 +62,7 @@ def find_patterns(pool: Pool) -> Patterns:
             np.arange(width) < num_outcomes[:, None],
             shares[:, :width],
             twin,
+            np.float32(len(originals)),
             # MISSING finds the last column of shares, which is zero.
             (sizes / sizes.sum()).astype(np.float32) @ np.take_along_axis(shares, outcomes, axis=1),
             np.arange(pool.num_classes if pool.num_classes <= MAX_CLASS_FEATURES else 0),

@@ -1,0 +1,84 @@
+import itertools
+
+import jax
+import numpy as np
+import pytest
+
+import jaxsel
+from experiments import confirming
+from jaxsel.certainty import confirmation
+from jaxsel.certainty.certificate import is_certain
+from jaxsel.engine import guarantees
+from tests.helpers import simulated
+
+TRAPS = confirming.traps()
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_certain_means_that_no_labelling_of_the_rest_could_undo_it(seed):
+    rng = np.random.default_rng(seed)
+    predictions, labels = rng.integers(-1, 3, (8, 3)), rng.integers(3, size=8)
+    labels[:3] = -1
+    endings = [np.r_[rest, labels[3:]] for rest in itertools.product(range(3), repeat=3)]
+    hits = np.array([(predictions == ending[:, None]).sum(axis=0) for ending in endings])
+    for candidate, tolerance in itertools.product(range(3), range(5)):
+        holds = (hits.max(axis=1) - hits[:, candidate] <= tolerance).all()
+        assert is_certain(predictions, labels, candidate, tolerance) == holds
+
+
+@pytest.mark.parametrize("name", TRAPS)
+def test_a_misleading_pool_is_seldom_confirmed(name):
+    hits = (TRAPS[name].predictions == 0).sum(axis=0)
+    assert hits[1] - hits[0] == confirming.TOLERANCE + 1
+    assert confirming.wrongly_confirmed(TRAPS[name], 500) <= confirming.DELTA
+
+
+@pytest.fixture
+def uncached(monkeypatch):
+    """Lets a test break a part of the confirmation, and see that in the compiled function."""
+    jax.clear_caches()
+    yield monkeypatch
+    jax.clear_caches()
+
+
+def test_the_decoys_expose_bets_that_ignore_the_chances_of_the_draw(uncached):
+    draw = confirmation.draw
+
+    def unscaled(*args):
+        drawn = draw(*args)
+        return drawn._replace(scale=1.0 * (drawn.scale > 0))
+
+    uncached.setattr(confirmation, "draw", unscaled)
+    assert confirming.wrongly_confirmed(TRAPS["decoys on the candidate's wins"], 100) > 0.3
+
+
+def test_the_skips_expose_counting_them_as_ties(uncached):
+    gains = confirmation.gains
+    uncached.setattr(confirmation, "gains", lambda p, y, c: gains(p, y, c) * (y >= 0)[:, None])
+    assert confirming.wrongly_confirmed(TRAPS["10% of the rival's wins are skipped"], 100) > 0.3
+
+
+def test_ten_attempts_expose_giving_each_the_whole_level(monkeypatch):
+    monkeypatch.setattr(confirming, "attempt_level", lambda delta, attempt: delta)
+    assert confirming.wrongly_confirmed(TRAPS["ten attempts"], 500) > 2 * confirming.DELTA
+
+
+def test_a_clear_winner_is_confirmed_long_before_it_is_certain():
+    predictions = np.repeat([[0, 1], [1, 0]], [1400, 600], axis=0)
+    holds, spent = guarantees.confirm(
+        *(predictions, np.zeros(2000, int), np.ones(2000, bool), 0, jax.random.key(0)),
+        tolerance=0,
+        level=0.04,
+    )
+    assert holds
+    assert 5 < spent < 200
+
+
+def test_the_engine_simulates_both_after_any_strategy():
+    result = jaxsel.simulate(
+        simulated(items=300), "random", realisations=6, budget=300, confirm=True, tolerance=1
+    )
+    (row,) = result.summary()
+    assert (row["confirm_share"], row["confirm_wrong"], row["certain_share"]) == (1, 0, 1)
+    assert row["confirm_labels"] == 0  # the budget labels everything
+    assert 100 < row["certain_labels"] < 300
