@@ -1,7 +1,7 @@
 """Regenerates tables and figures: `python -m experiments [PART ...]`.
 
-Without a part, all of the thesis's; `bayes` stands for all of Bayes Picker's. In a table, the published value follows
-ours in round brackets. An interrupted run resumes.
+Without a part, all of the thesis's; `bayes` stands for all of Bayes Picker's. In a table,
+the published value follows ours in round brackets. An interrupted run resumes.
 """
 
 import argparse

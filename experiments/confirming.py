@@ -36,7 +36,7 @@ def _duel(wins: int, others: int = 0) -> np.ndarray:
 def traps() -> dict[str, Trap]:
     duel, crowd = _duel(200), _duel(200, others=8)
     nothing, rows = np.zeros(len(duel), bool), np.arange(len(duel))
-    # Each decoy differs from the candidate on a few of its wins, which are then drawn far too often.
+    # Each decoy differs from the candidate on a few of its wins, which are then drawn too often.
     decoys = _duel(200, others=20)
     decoys[-200:, 2:] = np.arange(200)[:, None] // 10 == np.arange(20)
     return {

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from jaxsel.engine.results import Result
     from jaxsel.engine.simulation import simulate
     from jaxsel.errors import InputError
+    from jaxsel.live.selection import Selection
     from jaxsel.report.figures import plot
     from jaxsel.strategies.contract import Strategy
     from jaxsel.tuning.methods import tune
@@ -25,6 +26,7 @@ __all__ = [
     "InputError",
     "Pool",
     "Result",
+    "Selection",
     "Strategy",
     "check_strategy",
     "describe",
@@ -39,6 +41,7 @@ _HOMES = {
     "InputError": "errors",
     "Pool": "data.pool",
     "Result": "engine.results",
+    "Selection": "live.selection",
     "Strategy": "strategies.contract",
     "check_strategy": "engine.checks",
     "describe": "data.statistics",

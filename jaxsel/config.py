@@ -12,8 +12,7 @@ from omegaconf.errors import ConfigAttributeError
 
 from jaxsel.data.catalogue import CATALOGUE
 from jaxsel.data.collection import Collection
-from jaxsel.data.loading import by_name
-from jaxsel.data.readers import read
+from jaxsel.data.loading import by_name, read
 from jaxsel.engine.protocol import Protocol
 from jaxsel.errors import InputError, unknown_name
 from jaxsel.strategies.contract import Strategy

@@ -1,7 +1,8 @@
 """The one error that jaxsel raises on purpose."""
 
+import contextlib
 import difflib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from numbers import Integral
 
 
@@ -14,7 +15,8 @@ def unknown_name(key: str, name: str, known: Iterable[str]) -> InputError:
     known = list(known)
     nearest = difflib.get_close_matches(name, known, n=1)
     hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
-    return InputError(f"{key}: {name!r} is not one of {', '.join(known)}.{hint}")
+    listed = ", ".join(known[:20]) + ", …" * (len(known) > 20)
+    return InputError(f"{key}: {name!r} is not one of {listed}.{hint}")
 
 
 def require_count(key: str, value: object, least: int = 1) -> None:
@@ -27,3 +29,14 @@ def first_few(values: Sequence[object], shown: int = 3) -> str:
     """A list short enough for a message."""
     listed = ", ".join(repr(value) for value in values[:shown])
     return listed if len(values) <= shown else f"{listed} and {len(values) - shown:,} more"
+
+
+@contextlib.contextmanager
+def naming(path: object) -> Iterator[None]:
+    """Puts the file's name before whatever goes wrong in reading it."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+    except OSError as error:
+        raise InputError(f"{error.filename or path}: {error.strerror or error}.") from error

@@ -5,6 +5,14 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
+from jaxsel.errors import InputError
+
+
+def require_absent(*paths: Path, advice: str = "Choose another name.") -> None:
+    for path in paths:
+        if path.exists():
+            raise InputError(f"{path} exists already. {advice}")
+
 
 @contextlib.contextmanager
 def staged(folder: Path) -> Iterator[Path]:

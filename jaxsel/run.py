@@ -22,7 +22,7 @@ from jaxsel.engine.protocol import Protocol
 from jaxsel.engine.simulation import compare
 from jaxsel.errors import InputError
 from jaxsel.files import staged
-from jaxsel.report import terminal
+from jaxsel.report import console, terminal
 from jaxsel.report.folder import write_csv, write_record, write_result
 from jaxsel.tuning.methods import Searcher
 
@@ -37,7 +37,7 @@ def simulate(task: config.Simulate, folder: Path) -> None:
     with staged(folder) as scratch:
         write_result(scratch, result, task.plots)
         write_record(scratch, collection, [result], _about(task, collection, protocol))
-    terminal.stdout.print(terminal.summary_table(result))
+    console.stdout.print(terminal.summary_table(result))
 
 
 def tune(task: config.Tune, folder: Path) -> None:
@@ -72,9 +72,9 @@ TASKS: dict[type, Callable[[Any, Path], None]] = {config.Simulate: simulate, con
 
 def _load(task: config.OnPools) -> tuple[Collection, Protocol]:
     collection = task.dataset.load()
-    terminal.stderr.print(repr(collection), soft_wrap=True)
-    if note := stand_in_note(collection):
-        terminal.stderr.print(note, style="yellow", soft_wrap=True)
+    console.stderr.print(repr(collection), soft_wrap=True)
+    for note in filter(None, [stand_in_note(collection), *collection.notes]):
+        console.warn(note)
     return collection, task.protocol(collection)
 
 
@@ -94,7 +94,7 @@ def job(settings: DictConfig) -> None:
     finally:
         with contextlib.suppress(OSError):  # Hydra made it, and a failed run leaves it empty
             folder.rmdir()
-    terminal.stdout.print(f"Results are in {folder}", soft_wrap=True)
+    console.say(f"Results are in {folder}")
 
 
 def main() -> None:

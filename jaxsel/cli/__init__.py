@@ -1,11 +1,13 @@
-"""The `jaxsel` command."""
+"""The `jaxsel` command. Each command imports what it needs when it runs, to keep --help quick."""
 
 import sys
 
 import typer
 
-from jaxsel.cli import data
+from jaxsel.cache import keep_compilations
+from jaxsel.cli import data, labelling, starting, verdicts
 from jaxsel.errors import InputError
+from jaxsel.report.console import printable
 
 app = typer.Typer(
     help="Find the best of many classifiers with the fewest labels.",
@@ -13,12 +15,19 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+for command in (
+    *(starting.inspect, starting.start),
+    *(labelling.ask, labelling.tell, labelling.label),
+    *(verdicts.status, verdicts.confirm, verdicts.report, verdicts.export),
+):
+    app.command(rich_help_panel="Choosing a model")(command)
 app.add_typer(data.app, name="data")
 
 
 def main() -> None:
+    keep_compilations()
     try:
         app(prog_name="jaxsel")
     except (InputError, OSError) as error:
-        print(f"Error: {error}", file=sys.stderr)
+        print(f"Error: {printable(error)}", file=sys.stderr)
         sys.exit(2)

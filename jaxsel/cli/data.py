@@ -1,5 +1,6 @@
 """`jaxsel data`: the catalogue of published collections."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -9,14 +10,18 @@ from rich.table import Table
 
 from jaxsel.data import download
 from jaxsel.data.catalogue import CATALOGUE, data_folder, find
-from jaxsel.data.stand_ins import STAND_INS
+from jaxsel.report.console import say
 
-app = typer.Typer(help="List and fetch published collections.", no_args_is_help=True)
+app = typer.Typer(
+    help="List and fetch published collections, or write an example.", no_args_is_help=True
+)
 
 
 @app.command("list")
 def list_collections() -> None:
     """Show the catalogue, and which collections are on this machine."""
+    from jaxsel.data.stand_ins import STAND_INS
+
     table = Table("Name", "Predictions on", "Here", box=box.SIMPLE_HEAD)
     for name, entry in CATALOGUE.items():
         absent = "no; runs are simulated" if name in STAND_INS else "no"
@@ -32,3 +37,12 @@ def fetch(
 ) -> None:
     """Download a collection, and verify it."""
     print(f"{name} is in {download.fetch(name, server)}")
+
+
+@app.command()
+def example(folder: Path) -> None:
+    """Write a small simulated job to try the commands on."""
+    from jaxsel.data.example import write_example
+
+    write_example(folder)
+    say(f"Wrote simulated predictions.csv, texts.csv and truth.csv, and colleague.py, to {folder}.")

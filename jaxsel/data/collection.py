@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import hashlib
-from collections.abc import Container
+from collections.abc import Container, Mapping
 from typing import Literal, Self
 
 import numpy as np
@@ -27,6 +27,10 @@ class Collection:
     probabilities: Rows | None = None  # [N, K, C]
     embeddings: np.ndarray | None = None  # [N, any]
     default_pool_size: int = 1000
+    # From a table: [N] texts to show labellers, each column's role, and what to tell the user.
+    details: Mapping[str, np.ndarray] = dataclasses.field(default_factory=dict)
+    roles: Mapping[str, str] = dataclasses.field(default_factory=dict)
+    notes: tuple[str, ...] = ()
 
     def __repr__(self) -> str:
         return (
@@ -50,6 +54,11 @@ class Collection:
     @property
     def num_classes(self) -> int:
         return len(self.class_names)
+
+    @property
+    def ids(self) -> np.ndarray:
+        """[N] The item ids, or else the row numbers from 0."""
+        return np.arange(self.num_items).astype(str) if self.item_ids is None else self.item_ids
 
     @functools.cached_property
     def sha256(self) -> str:
@@ -85,5 +94,7 @@ class Collection:
         per_item = ("predictions", "labels", "item_ids", "probabilities", "embeddings")
         arrays = {key: getattr(self, key) for key in per_item}
         return dataclasses.replace(
-            self, **{key: array[items] for key, array in arrays.items() if array is not None}
+            self,
+            details={name: texts[items] for name, texts in self.details.items()},
+            **{key: array[items] for key, array in arrays.items() if array is not None},
         )

@@ -1,4 +1,4 @@
-"""Collections on disk: an .npz file, or a folder of .npy files."""
+"""Collections stored as arrays: an .npz file, or a folder of .npy files."""
 
 import contextlib
 import json
@@ -19,24 +19,16 @@ FORMAT = 1
 _DAMAGE = (ValueError, EOFError, zipfile.BadZipFile, zlib.error, tokenize.TokenError)
 
 
-def read(path: Path) -> Collection:
-    """Reads a collection, naming it after its file. Nothing is ever unpickled."""
-    with naming(path):
-        if path.is_dir():
-            read_folder = _read_manifest if (path / "manifest.json").exists() else _read_pair
-            return from_arrays(path.resolve().name, read_folder(path))
-        return from_arrays(path.stem, read_npz(path, KEYS, FORMAT))
+def holds_arrays(folder: Path) -> bool:
+    return (folder / "manifest.json").exists() or (folder / "predictions.npy").exists()
 
 
-@contextlib.contextmanager
-def naming(path: Path) -> Iterator[None]:
-    """Puts the file's name before whatever goes wrong in reading it."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from error
-    except OSError as error:
-        raise InputError(f"{error.filename or path}: {error.strerror or error}.") from error
+def read_arrays(path: Path) -> Collection:
+    """Nothing is ever unpickled."""
+    if path.is_dir():
+        read_folder = _read_manifest if (path / "manifest.json").exists() else _read_pair
+        return from_arrays(path.resolve().name, read_folder(path))
+    return from_arrays(path.stem, read_npz(path, KEYS, FORMAT))
 
 
 def read_npz(path: Path, keys: Sequence[str] | None, newest_format: int) -> dict[str, np.ndarray]:
@@ -45,7 +37,7 @@ def read_npz(path: Path, keys: Sequence[str] | None, newest_format: int) -> dict
         if not zipfile.is_zipfile(file):
             raise InputError(
                 "this is not a whole .npz file: it is truncated, pickled or of another kind. "
-                "Give an .npz, or a folder with predictions.npy and oracle.npy."
+                "Give an .npz, a table such as .csv or .xlsx, or a folder."
             )
         file.seek(0)
         with np.load(file, allow_pickle=False) as archive:

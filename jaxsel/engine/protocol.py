@@ -1,11 +1,9 @@
 """The settings of a simulation that all strategies share (§4.2 of the thesis)."""
 
 import dataclasses
-import math
-from fractions import Fraction
-from numbers import Real
 from typing import Any, Self
 
+from jaxsel.certainty import tolerance_in_items
 from jaxsel.data.collection import Collection
 from jaxsel.engine.ranking import METRICS
 from jaxsel.errors import InputError, require_count, unknown_name
@@ -53,10 +51,7 @@ class Protocol:
             raise unknown_name("metric", self.metric, METRICS)
         if self.confirm and self.metric != "accuracy":
             raise InputError(f"confirm is about accuracy, and metric is {self.metric}.")
-        if not (isinstance(self.confidence, Real) and 0 < self.confidence < 1):
-            raise InputError(f"confidence must lie between 0 and 1, not {self.confidence!r}.")
-        if not (isinstance(self.tolerance, Real) and 0 <= self.tolerance < 100):
-            raise InputError(f"tolerance must be 0 to 100 accuracy points, not {self.tolerance!r}.")
+        tolerance_in_items(self.tolerance, self.confidence, self.pool_size)
 
     @classmethod
     def of(
@@ -81,5 +76,4 @@ class Protocol:
 
     @property
     def tolerance_in_items(self) -> int:
-        # In floats, 0.7 points of 1,000 items could come to 6.999…
-        return math.floor(Fraction(str(self.tolerance)) * self.pool_size / 100)
+        return tolerance_in_items(self.tolerance, self.confidence, self.pool_size)

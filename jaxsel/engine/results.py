@@ -8,10 +8,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from jaxsel.data.readers import naming, read_npz
+from jaxsel.data.readers import read_npz
 from jaxsel.engine import metrics
 from jaxsel.engine.protocol import Protocol
-from jaxsel.errors import InputError
+from jaxsel.errors import InputError, naming
 
 FORMAT = 1
 _NEAR_TIE = 1.02

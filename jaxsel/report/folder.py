@@ -1,6 +1,5 @@
 """The files of a run."""
 
-import csv
 import json
 import platform
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -12,10 +11,10 @@ import numpy as np
 
 from jaxsel.data.collection import Collection
 from jaxsel.data.loading import stand_in_note
+from jaxsel.data.table_files import write_delimited
 from jaxsel.engine.results import Result
 
 FORMAT = 1
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 def write_result(folder: Path, result: Result, plots: bool, prefix: str = "") -> None:
@@ -54,18 +53,13 @@ def write_record(
 
 
 def write_csv(path: Path, rows: Sequence[Mapping[str, Any]]) -> None:
-    """A row may lack some columns. Text that a spreadsheet would run is marked as text."""
+    """A row may lack some columns."""
     columns = list(dict.fromkeys(key for row in rows for key in row))
-    with path.open("w", newline="", encoding="utf-8") as file:
-        writer = csv.writer(file, lineterminator="\n")
-        writer.writerow(columns)
-        writer.writerows([_cell(row.get(key)) for key in columns] for row in rows)
+    write_delimited(path, [columns, *([_cell(row.get(key)) for key in columns] for row in rows)])
 
 
-def _cell(value: Any) -> Any:
-    if isinstance(value, float):
-        return f"{value:.6g}"
-    return f"'{value}" if isinstance(value, str) and value.startswith(_FORMULA_STARTS) else value
+def _cell(value: Any) -> str:
+    return "" if value is None else f"{value:.6g}" if isinstance(value, float) else str(value)
 
 
 def _by_label(curves: Iterable[Mapping[str, Any]]) -> Iterator[dict[str, Any]]:

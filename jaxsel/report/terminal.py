@@ -5,16 +5,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from rich import box, progress
-from rich.console import Console
 from rich.table import Table
 
 from jaxsel.engine.results import Result
 from jaxsel.engine.simulation import Progress
+from jaxsel.report.console import stderr, stdout
 from jaxsel.tuning.methods import FIXED, Tuning
-
-# Without markup, so that brackets in users' names stay brackets.
-stdout = Console(markup=False, highlight=False, emoji=False)
-stderr = Console(markup=False, highlight=False, emoji=False, stderr=True)
 
 
 @contextlib.contextmanager

@@ -18,9 +18,6 @@ from jaxsel.strategies.contract import Belief, Params, Strategy
 from jaxsel.strategies.label_model import Assumptions, Forecast, second_moment
 from jaxsel.strategies.patterns import Patterns, find_patterns
 
-VERSION = 1
-"""Stored with each verdict. Raise it when the same labels would give another one."""
-
 MAX_CONTENDERS = 48
 _FINALISTS = 16
 _DRAWS = 1000
@@ -31,7 +28,7 @@ _STALE, _STALE_IF_SURE = 0.04, 0.25
 
 
 class Fit(NamedTuple):
-    """S contenders have a weight of their own. The F finalists are the leader and closest rivals."""
+    """S contenders have a weight each. The F finalists are the leader and its closest rivals."""
 
     contenders: jax.Array  # [S] models
     weights: jax.Array  # [D]
@@ -148,6 +145,7 @@ def _expected_hits(patterns: Patterns, fit: Fit, row: jax.Array) -> jax.Array:
     return jnp.where(outcomes >= 0, fit.chances[row][outcomes], 0)
 
 
+@jax.jit  # so that a driver which refits in several places traces it once
 def _fit(patterns: Patterns, state: State, assumed: Assumptions) -> Fit:
     contenders = _contenders(patterns, state.hits)
     size, num_patterns = contenders.size, len(patterns.sizes)

@@ -1,0 +1,136 @@
+"""`jaxsel ask`, `tell` and `label`: questions out, answers in."""
+
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from jaxsel.cli import options, verdicts
+from jaxsel.errors import InputError, first_few
+from jaxsel.report.console import say, warn
+
+if TYPE_CHECKING:
+    from jaxsel.live.selection import Selection
+
+_COMMANDS = {"s": "skip", "u": "undo", "q": "quit"}
+
+
+def ask(
+    path: options.Store,
+    out: Annotated[Path, Option(help="The batch: .csv, .xlsx, or .json for Label Studio.")],
+    n: Annotated[int, Option("-n", help="How many items.")] = 50,
+    pending: Annotated[bool, Option("--pending", help="Write the unanswered items again.")] = False,
+    uniform: Annotated[bool, Option("--uniform", help="Sample for the winner's accuracy.")] = False,
+    force: options.Force = False,
+) -> None:
+    """Write the next items to label."""
+    from jaxsel.live import batches
+    from jaxsel.live.selection import Selection
+    from jaxsel.report.wording import count
+
+    if pending and uniform:
+        raise InputError("--pending and --uniform exclude each other.")
+    selection, files = Selection(path), batches.files_for(out)
+    verdicts.require_writable(files, path, force)
+    questions = selection.pending() if pending else selection.ask(n, uniform=uniform)
+    if not questions:
+        say("No item is pending." if pending else "No item is left that is worth asking for.")
+        return
+    try:
+        batches.write_batch(out, questions, selection.classes)
+    except OSError as error:
+        raise OSError(f"{out}: {error}. `jaxsel ask --pending` writes its items again.") from error
+
+    say(f"Wrote {count(len(questions), 'item')} to {out}.")
+    if len(files) > 1:
+        say(f"In Label Studio, paste {files[1]} as the labelling config and import {out}.")
+        say(f"Next: jaxsel tell {shlex.quote(str(path))} EXPORT")
+    else:
+        say(f"Fill in label with one of {first_few(selection.classes, 12)}, or put an x in skip.")
+        say(f"Next: jaxsel tell {shlex.join([str(path), str(out)])}")
+    if out.suffix.lower() == ".csv" and (fragile := batches.fragile(selection.classes)):
+        warn(f"A spreadsheet would rewrite {first_few(fragile)} in a CSV file. Prefer .xlsx.")
+    selection.status()  # stored now, so that `status` is quick
+
+
+def tell(
+    path: options.Store,
+    answers: Annotated[Path, Argument(help="A filled-in batch, or an export of Label Studio.")],
+    replace: Annotated[bool, Option("--replace", help="Let labels replace earlier ones.")] = False,
+    new_classes: options.NewClasses = False,
+) -> None:
+    """Take in answers: all of a file, or nothing."""
+    from jaxsel.live.selection import Selection
+    from jaxsel.report.wording import outcomes
+
+    selection = Selection(path)
+    say("\n".join(outcomes(selection.tell(answers, replace=replace, new_classes=new_classes))))
+    say("")
+    verdicts.print_status(selection, briefly=True)
+
+
+def label(path: options.Store, new_classes: options.NewClasses = False) -> None:
+    """Label one item at a time, here in the terminal."""
+    from jaxsel.live.selection import Selection
+    from jaxsel.report import wording
+
+    selection, answered = Selection(path), list[str]()
+    # Other pending items may be out with colleagues, so only the undone ones are asked again.
+    queue, was_done = [], selection.status().can_stop
+    asked = {question.item_id: question for question in selection.pending()}
+    if asked and _read(f"{len(asked):,} items are pending. Label those first? [y/N] ") == "y":
+        queue = list(asked.values())[::-1]
+    say(f"Classes: {first_few(selection.classes, 40)}")
+    say("Type a class or the start of one, /s to skip, /u to undo or /q to quit.")
+    while queue := queue or selection.ask(1):
+        question = asked[queue[-1].item_id] = queue[-1]
+        say(f"\n{question.item_id}", style="bold")
+        for name, text in question.details.items():
+            say(f"{name}: {text}")
+        typed = _read("> ")
+        command = _command(typed, selection.classes)
+        if command == "quit":
+            break
+        if command == "undo":
+            if answered:
+                selection.undo(answered[-1])
+                queue.append(asked[answered.pop()])
+            else:
+                warn("There is nothing to undo.")
+        elif typed and _store(selection, question.item_id, None if command else typed, new_classes):
+            answered.append(queue.pop().item_id)
+            status = selection.status()
+            if status.can_stop and not was_done:
+                say(f"\n{wording.headline(status)}. {wording.advice(status)}", style="green")
+            was_done = status.can_stop
+    say("")
+    verdicts.print_status(selection, briefly=True)
+
+
+def _read(prompt: str) -> str:
+    try:
+        return input(prompt).strip()
+    except (EOFError, KeyboardInterrupt):
+        return "/q"
+
+
+def _command(typed: str, classes: list[str]) -> str | None:
+    """The slash may be left out where no class could be meant."""
+    word = typed.lower()
+    if typed in classes or any(name.lower().startswith(word) for name in classes):
+        return None
+    word = word.removeprefix("/")
+    return word if word in _COMMANDS.values() else _COMMANDS.get(word)
+
+
+def _store(selection: "Selection", item_id: str, typed: str | None, new_classes: bool) -> bool:
+    started = [c for c in selection.classes if typed and c.casefold().startswith(typed.casefold())]
+    if len(started) == 1 and not new_classes:
+        typed = started[0]
+    try:
+        selection.tell({item_id: typed}, new_classes=new_classes)
+    except InputError as error:
+        warn(f"That could be {first_few(started)}." if len(started) > 1 else error)
+        return False
+    return True

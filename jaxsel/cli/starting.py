@@ -1,0 +1,125 @@
+"""`jaxsel inspect` and `jaxsel start`: from a file of predictions to a selection."""
+
+import dataclasses
+from collections import defaultdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from jaxsel.cli import options, verdicts
+from jaxsel.errors import first_few
+from jaxsel.files import require_absent
+from jaxsel.report.console import say, warn
+
+if TYPE_CHECKING:
+    from jaxsel.data.collection import Collection
+
+
+def inspect(
+    predictions: options.Predictions,
+    as_json: options.Json = False,
+    id_column: options.Id = None,
+    models: options.Models = None,
+    ignore: options.Ignore = None,
+    label_column: options.LabelColumn = None,
+    class_map: options.ClassMap = None,
+) -> None:
+    """Check a file of predictions, before any label is paid for."""
+    from jaxsel.data.diagnosis import diagnose
+    from jaxsel.data.statistics import describe
+
+    found = options.read_predictions(
+        predictions, id_column, models, ignore, label_column, class_map
+    )
+    statistics, oddities = describe(found), diagnose(found)
+    labels = 0 if found.labels is None else int((found.labels >= 0).sum())
+    warnings = [*found.notes, *oddities.warnings()]
+    if as_json:
+        sizes = {
+            "items": found.num_items,
+            "models": found.model_names,
+            "classes": found.class_names,
+        }
+        agreement = {"disagreeing_items": statistics.disagreeing_items, "kappa": statistics.kappa}
+        rest = {
+            "source": found.source,
+            "labels": labels,
+            "roles": found.roles,
+            "warnings": warnings,
+        }
+        options.print_json(sizes | agreement | dataclasses.asdict(oddities) | rest)
+        return
+    _introduce(found)
+    if statistics.disagreeing_items:
+        share = statistics.disagreeing_items / found.num_items
+        say(
+            f"The models disagree on {statistics.disagreeing_items:,} items ({share:.1%}), and "
+            f"only those can tell them apart. Fleiss' κ is {statistics.kappa:.3f}."
+        )
+    else:
+        say("No two models disagree on any item, so there is nothing to choose.")
+    if labels:
+        say(f"{labels:,} items have a label already.")
+    for warning in warnings:
+        warn(warning)
+
+
+def start(
+    predictions: options.Predictions,
+    into: Annotated[Path, Option(help="The file to keep the selection in.")],
+    items: Annotated[Path | None, Option(help="A table of what labellers should see.")] = None,
+    labels: Annotated[Path | None, Option(help="Labels that you have already.")] = None,
+    tolerance: Annotated[float, Option(help="Accuracy points that do not matter to you.")] = 0.5,
+    confidence: Annotated[float, Option(help="How sure you want to be.")] = 0.95,
+    strategy: Annotated[str, Option(help="Which picks the items.")] = "bayes_picker",
+    classes: Annotated[Path | None, Option(help="A file with a class on each line.")] = None,
+    new_classes: options.NewClasses = False,
+    seed: Annotated[int, Option(help="Decides ties and draws.")] = 0,
+    id_column: options.Id = None,
+    models: options.Models = None,
+    ignore: options.Ignore = None,
+    label_column: options.LabelColumn = None,
+    class_map: options.ClassMap = None,
+) -> None:
+    """Start a selection."""
+    from jaxsel.data.diagnosis import diagnose
+    from jaxsel.live.opening import require_within_limits
+    from jaxsel.live.selection import Selection
+
+    require_absent(into)
+    found = options.read_predictions(
+        predictions, id_column, models, ignore, label_column, class_map
+    )
+    require_within_limits(found)
+    _introduce(found)
+    for warning in [*found.notes, *diagnose(found).warnings()]:
+        warn(warning)
+    selection = Selection.start(
+        found,
+        into,
+        items=items,
+        labels=labels,
+        tolerance=tolerance,
+        confidence=confidence,
+        strategy=strategy,
+        classes=classes or (),
+        new_classes=new_classes,
+        seed=seed,
+    )
+    say(f"Started {into}.\n")
+    verdicts.print_status(selection, briefly=True)
+
+
+def _introduce(collection: "Collection") -> None:
+    say(repr(collection), style="bold")
+    by_role = defaultdict(list)
+    for column, role in (
+        collection.roles or dict.fromkeys(collection.model_names, "model")
+    ).items():
+        by_role[role].append(column)
+    for role, columns in by_role.items():
+        say(f"  {role}: {first_few(columns, 60)}")
+    if collection.item_ids is None:
+        say("  id: the row's number, from 0")
+    say(f"  classes: {first_few(collection.class_names, 20)}")

@@ -1,0 +1,112 @@
+"""`jaxsel status`, `confirm`, `report` and `export`: what the labels have shown."""
+
+import dataclasses
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from rich import box
+from rich.table import Table
+from typer import Option
+
+from jaxsel.cli import options
+from jaxsel.errors import InputError
+from jaxsel.files import require_absent, staged
+from jaxsel.report.console import printable, say, stdout
+
+if TYPE_CHECKING:
+    from jaxsel.live.selection import Selection
+
+
+def status(path: options.Store, as_json: options.Json = False) -> None:
+    """Say which model to take, how sure that is, and whether to stop."""
+    from jaxsel.live.selection import Selection
+
+    if as_json:
+        options.print_json(dataclasses.asdict(Selection(path).status()))
+    else:
+        print_status(Selection(path))
+
+
+def confirm(
+    path: options.Store,
+    model: Annotated[str | None, Option(help="Another model than the recommended one.")] = None,
+) -> None:
+    """Turn the estimate into a guarantee: later batches test the recommended model."""
+    from jaxsel.live.selection import Selection
+
+    selection = Selection(path)
+    selection.confirm(model)
+    if not selection.status().can_stop:
+        say("Batches are now drawn at random. Any item left unanswered counts against the model.\n")
+    print_status(selection, briefly=True)
+
+
+def report(
+    path: options.Store,
+    out: Annotated[Path, Option(help="The page.")] = Path("report.html"),
+    force: options.Force = False,
+) -> None:
+    """Write one HTML page with the verdict."""
+    from jaxsel.report.page import render
+
+    page = render(path)
+    require_writable([out], path, force)
+    with staged(out.parent) as scratch:
+        (scratch / out.name).write_text(page, encoding="utf-8")
+    say(f"Wrote {out}.")
+
+
+def export(
+    path: options.Store,
+    out: Annotated[Path, Option(help="A .csv or .xlsx file.")] = Path("labels.csv"),
+    force: options.Force = False,
+) -> None:
+    """Write the labels collected so far."""
+    from jaxsel.data.table_files import write_delimited, write_workbook
+    from jaxsel.live.selection import Selection
+
+    if out.suffix.lower() not in (".csv", ".xlsx"):
+        raise InputError(f"{out}: its name must end in .csv or .xlsx.")
+    selection = Selection(path)
+    require_writable([out], path, force)
+    rows = [("item_id", "label"), *selection.labels().items()]
+    with staged(out.parent) as scratch:
+        if out.suffix.lower() == ".csv":
+            write_delimited(scratch / out.name, rows)
+        else:
+            write_workbook(scratch / out.name, rows, selection.classes)
+    say(f"Wrote {len(rows) - 1:,} labels to {out}. Mostly hard items: no test set for accuracy.")
+
+
+def require_writable(files: Sequence[Path], store: Path, force: bool) -> None:
+    for file in files:
+        if not file.parent.is_dir():
+            raise InputError(f"{file}: there is no folder {file.parent}.")
+        if file.is_dir() or (file.exists() and file.samefile(store)):
+            raise InputError(f"{file} is a folder, or the selection itself. Choose another name.")
+    if not force:
+        require_absent(*files, advice="Choose another name, or overwrite it with --force.")
+
+
+def print_status(selection: "Selection", briefly: bool = False) -> None:
+    from jaxsel.report import wording
+
+    found = selection.status()
+    say(wording.headline(found), style="bold")
+    for sentence in filter(None, [wording.certainty(found), wording.accuracy(found)]):
+        stdout.print(printable(sentence))
+    if not briefly:
+        table = Table("May be within\nthe tolerance", box=box.SIMPLE_HEAD)
+        for heading in ("Chance\nof that", "Chance of\nbeing best", "Expected gap\nin points"):
+            table.add_column(heading, justify="right")
+        table.columns[0].overflow = "fold"
+        for model in wording.contenders(found):
+            chances = map(wording.chance, (model.probability_within, model.probability_best))
+            table.add_row(printable(model.name), *chances, wording.gap(model))
+        stdout.print(table)
+        say(wording.SCOPE)
+    say(wording.spending(found))
+    say(wording.advice(found), style="green" if found.can_stop else "yellow")
+    for number, step in enumerate(wording.next_steps(found, selection.path)):
+        say(f"{'  or:' if number else 'Next:'} {step}")

@@ -1,0 +1,164 @@
+"""A table of text, from the rows of any file that a person may have saved or typed."""
+
+import collections
+import dataclasses
+import itertools
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from jaxsel.errors import InputError, first_few, unknown_name
+
+MAX_CELLS = 110_000_000
+INDEX = "(unnamed)"
+"""The name for a first column without one, as pandas writes its index."""
+
+_HEADER_WORDS = {"id", "item_id", "ticket", "label", "model"}
+_HEADER_WITHIN = 50
+_ROWS_AT_ONCE = 1000
+
+Row = tuple[int, Sequence[str]]
+"""A row's number in its file, and its cells."""
+
+
+class Column(NamedTuple):
+    """Each distinct text is kept once, so that millions of predictions take little room."""
+
+    values: list[str]
+    codes: np.ndarray  # [rows] indices into the values
+
+    @classmethod
+    def of(cls, cells: Iterable[str]) -> Self:
+        numbers = _numbering()
+        codes = np.fromiter(map(numbers.__getitem__, cells), np.int32)
+        return cls(list(numbers), codes)
+
+    def cells(self) -> np.ndarray:
+        return np.array(self.values, object)[self.codes]
+
+    def counts(self) -> dict[str, int]:
+        """How often each text occurs, blanks aside."""
+        counts = np.bincount(self.codes, minlength=len(self.values)).tolist()
+        return {value: n for value, n in zip(self.values, counts, strict=True) if value and n}
+
+    def mapped(self, function: Callable[[str], str]) -> "Column":
+        merged = Column.of(map(function, self.values))
+        return Column(merged.values, merged.codes[self.codes])
+
+    def take(self, rows: np.ndarray) -> "Column":
+        return Column(self.values, self.codes[rows])
+
+
+@dataclasses.dataclass(frozen=True)
+class Table:
+    columns: dict[str, Column]
+    row_numbers: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.row_numbers)
+
+    def find(self, *names: str) -> str | None:
+        """The column with the first of these names that any has, in whatever letter case."""
+        for name in names:
+            if name in self.columns:
+                return name
+            if alike := [column for column in self.columns if fold(column) == fold(name)]:
+                if len(alike) > 1:
+                    raise InputError(f"the columns {first_few(alike)} could each be {name!r}.")
+                return alike[0]
+        return None
+
+    def require(self, name: str) -> str:
+        if found := self.find(name):
+            return found
+        raise unknown_name("column", name, self.columns)
+
+    @classmethod
+    def from_rows(cls, rows: Iterable[Row]) -> Self:
+        """Passes over empty rows and columns, a title above the header, and outer spaces."""
+        filled = (row for row in rows if any(map(str.strip, row[1])))
+        top = list(itertools.islice(filled, _HEADER_WITHIN))
+        if not top:
+            raise InputError("it is empty.")
+        start = _header_among([cells for _, cells in top])
+        header = [cell.strip() for cell in top[start][1]]
+        numbers, columns = _encode(itertools.chain(top[start + 1 :], filled), len(header))
+
+        named = {}
+        for name, column in zip(header, columns, strict=True):
+            if name in named:
+                raise InputError(f"two columns are named {name!r}.")
+            if name or (column.counts() and not named):
+                named[name or INDEX] = column
+            elif column.counts():
+                raise _stray_cell(numbers[column.cells() != ""][0])
+        return cls(named, numbers)
+
+    @classmethod
+    def from_columns(cls, columns: Mapping[Any, Iterable[Any]]) -> Self:
+        texts = {str(name): Column.of(map(as_text, cells)) for name, cells in columns.items()}
+        return cls(texts, 1 + np.arange(max((len(c.codes) for c in texts.values()), default=0)))
+
+    @classmethod
+    def from_records(cls, records: Sequence[Mapping[str, Any]]) -> Self:
+        names = dict.fromkeys(name for record in records for name in record)
+        return cls.from_columns({name: [record.get(name) for record in records] for name in names})
+
+
+def fold(name: str) -> str:
+    """A column's name, such that "Item ID" is item_id."""
+    return re.sub(r"[\s_-]+", "_", name.strip().casefold())
+
+
+def as_text(value: Any) -> str:
+    """A cell of a typed format. None and NaN are blank."""
+    return "" if value is None or value != value else str(value).strip()
+
+
+def _numbering() -> dict[str, int]:
+    return collections.defaultdict(itertools.count().__next__)
+
+
+def _header_among(rows: Sequence[Sequence[str]]) -> int:
+    filled = [{place for place, cell in enumerate(cells) if cell.strip()} for cells in rows]
+    used = set().union(*filled)
+    wide = [
+        number
+        for number, places in enumerate(filled)
+        if 2 * len(places) > len(used) or places == used - {0}
+    ] or [0]
+    telling = (number for number in wide[:3] if _HEADER_WORDS & set(map(fold, rows[number])))
+    return wide[0] if filled[wide[0]] >= used - {0} else next(telling, wide[0])
+
+
+def _encode(rows: Iterator[Row], width: int) -> tuple[np.ndarray, list[Column]]:
+    numbers: list[int] = []
+    seen = [(_numbering(), [np.zeros(0, np.int32)]) for _ in range(width)]
+    while chunk := list(itertools.islice(rows, _ROWS_AT_ONCE)):
+        numbers += [number for number, _ in chunk]
+        if len(numbers) * width > MAX_CELLS:
+            raise InputError(f"it has more than {MAX_CELLS:,} cells, which is the limit.")
+        even = (row[1] if len(row[1]) == width else _fitted(row, width) for row in chunk)
+        for (numbering, codes), cells in zip(seen, zip(*even, strict=True), strict=True):
+            codes.append(np.fromiter(map(numbering.__getitem__, cells), np.int32, len(chunk)))
+    columns = []
+    while seen:  # each is let go as soon as it is joined
+        numbering, codes = seen.pop(0)
+        columns.append(Column(list(numbering), np.concatenate(codes)).mapped(str.strip))
+    return np.array(numbers, int), columns
+
+
+def _fitted(row: Row, width: int) -> list[str]:
+    number, cells = row
+    if any(map(str.strip, cells[width:])):
+        raise _stray_cell(number)
+    return [*cells[:width], *[""] * (width - len(cells))]
+
+
+def _stray_cell(number: int) -> InputError:
+    return InputError(
+        f"row {number} has a cell in a column without a name. Name the column in the header, or "
+        "put a text that holds the separator in quotes."
+    )

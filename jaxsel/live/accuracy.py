@@ -1,0 +1,46 @@
+"""The winner's accuracy, from a uniform sample of its own: the chosen items are the hard ones."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from jaxsel.data.pool import MISSING
+from jaxsel.live.ledger import Ledger, ask_event
+from jaxsel.live.status import Accuracy
+from jaxsel.live.store import Event, Settings
+
+
+def sample(settings: Settings, ledger: Ledger, count: int) -> Iterator[Event]:
+    """Samples until `count` new items are asked for. One that has a label counts for free."""
+    sampled = [item for batch in ledger.samples for item in batch["items"]]
+    rest = np.setdiff1d(np.arange(settings.num_items), sampled)
+    order = np.random.default_rng([settings.seed, 0, len(sampled)]).permutation(rest)
+    is_new = ~np.isin(order, list(ledger.touched))
+    size = np.searchsorted(is_new.cumsum(), count) + 1
+    asked = order[:size][is_new[:size]].tolist()
+    if len(order):
+        yield {"kind": "sample", "items": order[:size].tolist(), "asked": asked}
+        yield from map(ask_event, asked)
+
+
+def estimate(predicted: np.ndarray, settings: Settings, ledger: Ledger) -> Accuracy | None:
+    """Clopper and Pearson's interval, widened so that no unanswered item could escape it."""
+    batches = list(ledger.samples)
+    while batches and batches[-1]["asked"] and not ledger.answers.keys() & batches[-1]["asked"]:
+        batches.pop()
+    items = [item for batch in batches for item in batch["items"]]
+    labels = ledger.label_array(settings.num_items)[items]
+    answered = int((labels != MISSING).sum())
+    if not answered:
+        return None
+    from scipy.special import betaincinv
+
+    right = int(((predicted[items] == labels) & (labels != MISSING)).sum())
+    wrong, size, tail = answered - right, len(items), (1 - settings.confidence) / 2
+    return Accuracy(
+        estimate=right / answered,
+        low=float(betaincinv(right, size - right + 1, tail)) if right else 0.0,
+        high=1 - float(betaincinv(wrong, size - wrong + 1, tail)) if wrong else 1.0,
+        labels=answered,
+        unanswered=size - answered,
+    )

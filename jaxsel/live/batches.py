@@ -1,0 +1,92 @@
+"""Questions as they go out: a spreadsheet, or Label Studio's tasks and their config."""
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+from xml.etree import ElementTree
+
+from jaxsel.data.table import fold
+from jaxsel.data.table_files import defused, write_delimited, write_workbook
+from jaxsel.errors import InputError
+from jaxsel.files import staged
+
+# Ours, and those that Label Studio adds to an export.
+_TAKEN = {"ticket", "item_id", "label", "skip", "id", "annotator", "annotation_id", "lead_time"}
+_TAKEN |= {"created_at", "updated_at", "data", "annotations"}
+_MEDIA = {"image": "Image", "audio": "Audio"}
+_MONTHS = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
+_REWRITTEN = re.compile(
+    rf"0\d+|[\d.]+e[-+]?\d+|\d*\.\d*0|\d{{12,}}|\d+([-/:]\d+)+|[\d.]+%|({_MONTHS})\w*[- ]?\d+",
+    re.IGNORECASE,
+)
+
+
+class Question(NamedTuple):
+    """An item to label. The models' votes are left out, since they would sway the labeller."""
+
+    ticket: str
+    item_id: str
+    details: Mapping[str, str]
+
+
+def files_for(path: Path) -> list[Path]:
+    """The files that a batch of this name takes."""
+    if path.suffix.lower() not in (".csv", ".xlsx", ".json"):
+        raise InputError(f"{path}: a batch's name must end in .csv, .xlsx or .json.")
+    return [path, path.with_suffix(".xml")] if path.suffix.lower() == ".json" else [path]
+
+
+def write_batch(path: Path, questions: Sequence[Question], classes: Sequence[str]) -> None:
+    columns = _headings(list(questions[0].details))
+    rows = [["ticket", "item_id", *columns, "label", "skip"]]
+    rows += [[q.ticket, q.item_id, *q.details.values(), "", ""] for q in questions]
+    with staged(path.parent) as scratch:
+        match path.suffix.lower():
+            case ".csv":
+                is_ascii = all(cell.isascii() for row in [*rows, classes] for cell in row)
+                write_delimited(scratch / path.name, rows, for_excel=not is_ascii)
+            case ".xlsx":
+                write_workbook(scratch / path.name, rows, classes)
+            case _:
+                _write_tasks(scratch / path.name, [row[:-2] for row in rows], classes)
+
+
+def fragile(classes: Sequence[str]) -> list[str]:
+    """The classes that a spreadsheet would rewrite or run, if typed into a CSV file."""
+    return [name for name in classes if _REWRITTEN.fullmatch(name) or defused(name) != name]
+
+
+def _headings(names: Sequence[str]) -> list[str]:
+    """No detail may pass for an answer, or be overwritten by Label Studio."""
+    headings: list[str] = []
+    for name in names:
+        while fold(name) in _TAKEN or name in headings:
+            name = f"item_{name}"
+        headings.append(name)
+    return headings
+
+
+def _write_tasks(path: Path, rows: Sequence[Sequence[str]], classes: Sequence[str]) -> None:
+    # A config refers to a key as $key, so it must be a plain word.
+    headings, *cells = rows
+    keys = [
+        *headings[:2],
+        *_headings([re.sub(r"\W", "_", h, flags=re.ASCII) for h in headings[2:]]),
+    ]
+    tasks = [{"data": dict(zip(keys, row, strict=True))} for row in cells]
+    path.write_text(json.dumps(tasks, indent=1) + "\n")
+
+    view, shown = ElementTree.Element("View"), keys[2:] or ["item_id"]
+    for key in shown:
+        if len(shown) > 1:
+            ElementTree.SubElement(view, "Header", value=key, size="5")
+        ElementTree.SubElement(view, _MEDIA.get(key.lower(), "Text"), name=key, value=f"${key}")
+    choices = ElementTree.SubElement(
+        view, "Choices", name="label", toName=shown[0], choice="single"
+    )
+    for name in classes:
+        ElementTree.SubElement(choices, "Choice", value=name)
+    ElementTree.indent(view)
+    ElementTree.ElementTree(view).write(path.with_suffix(".xml"), encoding="utf-8")

@@ -1,0 +1,95 @@
+"""Where a selection stands, from its history alone."""
+
+import dataclasses
+import secrets
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from jaxsel.data.pool import MISSING
+from jaxsel.live.store import Event
+
+_TICKET_LETTERS = "23456789abcdefghjkmnpqrstuvwxyz"
+
+
+@dataclasses.dataclass
+class Attempt:
+    """One try at confirming a model."""
+
+    number: int
+    candidate: int
+    touched: set[int]  # items that were asked for or answered before it began
+    draws: list[Event] = dataclasses.field(default_factory=list)
+
+
+class Ledger:
+    def __init__(self, classes: Sequence[str], history: Iterable[Event]) -> None:
+        self.classes = list(classes)
+        self.tickets: dict[int, str] = {}  # in the order asked
+        self.answers: dict[int, Event] = {}  # each item's label, skip or dispute
+        self.revised: dict[int, float] = {}  # when a label was last replaced, disputed or undone
+        self.samples: list[Event] = []
+        self.attempt: Attempt | None = None
+        self.verdicts: list[Event] = []
+        self.revision = 0  # counts the events that can change a verdict
+        for event in history:
+            self._add(event)
+
+    def _add(self, event: Event) -> None:
+        kind, item = event["kind"], event.get("item", MISSING)
+        self.revision += kind not in ("ask", "verdict")
+        match kind:
+            case "ask":
+                self.tickets[item] = event["ticket"]
+            case "label" | "skip" | "dispute" | "undo":
+                earlier = self.answers.pop(item, None)
+                if kind == "dispute" or (earlier and earlier["kind"] != "skip"):
+                    self.revised[item] = event["time"]
+                if kind != "undo":
+                    self.answers[item] = event
+            case "class":
+                self.classes.append(event["name"])
+            case "sample":
+                self.samples.append(event)
+            case "freeze":
+                number = self.attempt.number + 1 if self.attempt else 1
+                self.attempt = Attempt(number, event["candidate"], self.touched)
+            case "draw":
+                assert self.attempt
+                self.attempt.draws.append(event)
+            case "verdict":
+                self.verdicts.append(event)
+
+    @property
+    def touched(self) -> set[int]:
+        return self.tickets.keys() | self.answers.keys()
+
+    @property
+    def pending(self) -> list[int]:
+        return [item for item in self.tickets if item not in self.answers]
+
+    @property
+    def labels(self) -> dict[int, str]:
+        return {item: self.answers[item]["label"] for item in self.having("label")}
+
+    def having(self, kind: str) -> list[int]:
+        return [item for item, answer in self.answers.items() if answer["kind"] == kind]
+
+    def label_array(self, num_items: int) -> np.ndarray:
+        """[N] Class indices, or MISSING."""
+        labels, index = self.labels, {name: i for i, name in enumerate(self.classes)}
+        array = np.full(num_items, MISSING, np.int32)
+        array[list(labels)] = [index[name] for name in labels.values()]
+        return array
+
+
+def ask_event(item: int) -> Event:
+    """Tickets are random, so that one from another selection is never taken for ours."""
+    letters = "".join(secrets.choice(_TICKET_LETTERS) for _ in range(10))
+    return {"kind": "ask", "item": item, "ticket": f"q-{letters}"}
+
+
+def mask(items: Iterable[int], num_items: int) -> np.ndarray:
+    chosen = np.zeros(num_items, bool)
+    chosen[list(items)] = True
+    return chosen

@@ -1,0 +1,229 @@
+"""A selection as its users hold it."""
+
+import contextlib
+import dataclasses
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from jaxsel.certainty import tolerance_in_items
+from jaxsel.data.collection import Collection
+from jaxsel.data.loading import PathLike, load
+from jaxsel.data.table import as_text
+from jaxsel.errors import InputError, naming, require_count, unknown_name
+from jaxsel.files import require_absent, staged
+from jaxsel.live import accuracy, opening, store
+from jaxsel.live.answers import Answer, read_answers
+from jaxsel.live.batches import Question
+from jaxsel.live.intake import Classes, Receipt, take_in
+from jaxsel.live.ledger import Ledger
+from jaxsel.live.status import METHOD, Status
+
+if TYPE_CHECKING:
+    from jaxsel.live.judge import Judge
+
+Answers = PathLike | Mapping[Any, Any]
+
+
+class Selection:
+    """The search for the best model on one pool of items, kept in one file.
+
+    `Selection.start` makes the file, and `Selection(path)` opens it. Every method reads the file
+    anew and stores what it does at once, so several people can work on one selection.
+    """
+
+    def __init__(self, path: PathLike) -> None:
+        self.path = Path(path).expanduser()
+        with store.transaction(self.path) as stored:
+            self._settings = stored.settings()
+        self._cached_judge: Judge | None = None
+
+    def __repr__(self) -> str:
+        return f"Selection({str(self.path)!r})"
+
+    @classmethod
+    def start(
+        cls,
+        predictions: Any,
+        into: PathLike,
+        *,
+        items: PathLike | None = None,
+        labels: Answers | None = None,
+        tolerance: float = 0.5,
+        confidence: float = 0.95,
+        strategy: str = "bayes_picker",
+        classes: PathLike | Sequence[str] = (),
+        new_classes: bool = False,
+        seed: int = 0,
+    ) -> Self:
+        """Makes a new selection. It never overwrites a file.
+
+        Args:
+            predictions: A collection, or anything that `jaxsel.load` takes. Its labels are taken in.
+            into: The file to make.
+            items: A table with the items' ids and what labellers should see of them.
+            labels: Labels that are already known, as for `tell`.
+            tolerance: Accuracy points by which the chosen model may trail the best.
+            confidence: How sure of that to be.
+            strategy: Which picks the items.
+            classes: Classes that no model predicts, or a file with one on each line.
+            new_classes: As for `tell`.
+            seed: Decides ties and draws.
+        """
+        path = Path(into).expanduser()
+        require_absent(path)
+        require_count("seed", seed, least=0)
+        given = predictions if isinstance(predictions, Collection) else load(predictions)
+        opening.require_within_limits(given)
+        tolerance_items = tolerance_in_items(tolerance, confidence, given.num_items)
+        collection = opening.canonical(given)
+        details = opening.read_details(Path(items), given) if items else given.details
+        all_classes = Classes(collection.class_names, may_grow=True)
+        is_file = isinstance(classes, str | os.PathLike)
+        for name in opening.read_classes(Path(classes) if is_file else classes):  # type: ignore[arg-type]
+            all_classes.meant_by(name)
+
+        settings = store.Settings(
+            name=collection.name,
+            source=collection.source,
+            num_items=collection.num_items,
+            models=list(collection.model_names),
+            classes=all_classes.names,
+            detail_columns=list(details),
+            tolerance=float(tolerance),
+            tolerance_items=tolerance_items,
+            confidence=float(confidence),
+            strategy=strategy,
+            epsilon=opening.epsilon_for(strategy, collection, seed),
+            seed=int(seed),
+        )
+        with staged(path.parent) as scratch:
+            draft = scratch / path.name
+            store.create(draft, settings, collection.predictions, collection.ids.tolist(), details)
+            with store.transaction(draft, writing=True) as stored:
+                for known in [(opening.known_labels(given), given.name), _answers(labels or {})]:
+                    take_in(stored, *known, replace=False, new_classes=new_classes)
+            require_absent(path)
+        selection = cls(path)
+        selection.status()
+        return selection
+
+    def ask(self, n: int = 1, *, uniform: bool = False) -> list[Question]:
+        """Up to `n` items that were never asked for. They are pending until they are answered.
+
+        `uniform` samples from all items alike, which gives the winner's accuracy.
+        """
+        require_count("n", n)
+        with self._open(writing=True) as (stored, ledger):
+            if uniform:
+                events = list(accuracy.sample(self._settings, ledger, n))
+            else:
+                events = self._judge(stored, ledger).asks(ledger, n)
+            stored.append(events)
+            asks = [event for event in events if event["kind"] == "ask"]
+            return [self._question(stored, ask["item"], ask["ticket"]) for ask in asks]
+
+    def pending(self) -> list[Question]:
+        """The items that were asked for and have no answer yet."""
+        with self._open() as (stored, ledger):
+            return [self._question(stored, item, ledger.tickets[item]) for item in ledger.pending]
+
+    def tell(
+        self, answers: Answers, *, replace: bool = False, new_classes: bool = False
+    ) -> Receipt:
+        """Stores all of the answers, or none of them and raises InputError.
+
+        Args:
+            answers: A filled-in batch, an export of Label Studio, or `{item id: label}` with
+                None for a skip.
+            replace: Lets a label replace an earlier one.
+            new_classes: Accepts labels that no model predicts, which are otherwise taken for typos.
+        """
+        found = _answers(answers)
+        with store.transaction(self.path, writing=True) as stored:
+            return take_in(stored, *found, replace=replace, new_classes=new_classes)
+
+    def undo(self, item_id: str) -> None:
+        """Takes back an item's label or skip. The history keeps it."""
+        with self._open(writing=True) as (stored, ledger):
+            if (item := stored.find(item_id)) not in ledger.answers:
+                raise InputError(f"the item {item_id!r} has no answer to undo.")
+            stored.append([{"kind": "undo", "item": item}])
+
+    def confirm(self, model: str | None = None) -> None:
+        """Switches `ask` to the randomised test of a model, by default the recommended one.
+
+        A test of another model is a new attempt, which needs more labels than the first.
+        """
+        models = self._settings.models
+        if model is not None and model not in models:
+            raise unknown_name("model", model, models)
+        candidate = models.index(self.status().best if model is None else model)
+        with self._open(writing=True) as (stored, ledger):
+            if not ledger.attempt or ledger.attempt.candidate != candidate:
+                stored.append([{"kind": "freeze", "candidate": candidate}])
+
+    def status(self) -> Status:
+        """Which model to take, how sure that is, and whether to stop."""
+        with self._open() as (stored, ledger):
+            disputed = [stored.item(item)[0] for item in ledger.having("dispute")]
+            basis = {"kind": "verdict", "method": METHOD, "revision": ledger.revision}
+            latest = next((v for v in ledger.verdicts[::-1] if basis.items() <= v.items()), None)
+            judge = None if latest else self._judge(stored, ledger)
+        if judge:
+            latest = basis | {"verdict": dataclasses.asdict(judge.verdict(ledger))}
+            # On a full or read-only disk the verdict is worked out again next time.
+            with contextlib.suppress(OSError), store.transaction(self.path, writing=True) as stored:
+                stored.append([latest])
+        assert latest
+        return Status.of(
+            latest["verdict"],
+            items=self._settings.num_items,
+            tolerance=self._settings.tolerance,
+            tolerance_items=self._settings.tolerance_items,
+            wanted_confidence=self._settings.confidence,
+            pending=len(ledger.pending),
+            skipped=len(ledger.having("skip")),
+            disputed=disputed,
+        )
+
+    def labels(self) -> dict[str, str]:
+        """The label of each item that has one, by id."""
+        with self._open() as (stored, ledger):
+            return {stored.item(item)[0]: label for item, label in sorted(ledger.labels.items())}
+
+    @property
+    def classes(self) -> list[str]:
+        with self._open() as (_, ledger):
+            return ledger.classes
+
+    @contextlib.contextmanager
+    def _open(self, writing: bool = False) -> Iterator[tuple[store.Store, Ledger]]:
+        with store.transaction(self.path, writing) as stored:
+            yield stored, Ledger(self._settings.classes, stored.history())
+
+    def _judge(self, stored: store.Store, ledger: Ledger) -> "Judge":
+        from jaxsel.live.judge import Judge  # JAX is slow to import
+
+        if not self._cached_judge or self._cached_judge.num_classes != len(ledger.classes):
+            self._cached_judge = Judge(stored.predictions(), self._settings, len(ledger.classes))
+        return self._cached_judge
+
+    def _question(self, stored: store.Store, item: int, ticket: str) -> Question:
+        item_id, texts = stored.item(item)
+        return Question(
+            ticket, item_id, dict(zip(self._settings.detail_columns, texts, strict=True))
+        )
+
+
+def _answers(source: Answers) -> tuple[list[Answer], str]:
+    """And where they came from."""
+    if isinstance(source, str | os.PathLike):
+        with naming(source):
+            return read_answers(Path(source).expanduser()), Path(source).name
+    labels = {as_text(item_id): as_text(label) for item_id, label in source.items()}
+    return [
+        Answer(f"item {key!r}", item_id=key, labels=(label,) if label else (), skip=not label)
+        for key, label in labels.items()
+    ], "answers"
