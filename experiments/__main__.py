@@ -16,6 +16,7 @@ from experiments import (
     datasets,
     noisy_oracles,
     true_oracle,
+    walkthrough,
 )
 from experiments.study import Study
 from jaxsel.engine.devices import mesh
@@ -47,6 +48,7 @@ BAYES = (
     bayes.against_coda,
     confirming.confirmation_cost,
     confirming.misleading_pools,
+    walkthrough.walkthrough,
 )
 PARTS = {"thesis": THESIS, "bayes": BAYES} | {part.__name__: (part,) for part in THESIS + BAYES}
 

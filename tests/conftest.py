@@ -12,6 +12,12 @@ jax.config.update("jax_num_cpu_devices", 3)
 REAL_DATA = Path(os.environ.get("JAXSEL_DATA", "no-real-data")).resolve()
 
 
+@pytest.fixture(autouse=True, scope="session")
+def compilation_cache(tmp_path_factory):
+    """The commands share one cache, which is not the user's."""
+    os.environ["JAX_COMPILATION_CACHE_DIR"] = str(tmp_path_factory.mktemp("compiled"))
+
+
 @pytest.fixture(autouse=True)
 def data_folder(tmp_path, monkeypatch):
     """An empty data folder, so that no test depends on what has been fetched."""

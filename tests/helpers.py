@@ -1,9 +1,17 @@
+import contextlib
+import csv
+import io
 import subprocess
 import sys
+from unittest import mock
 
 import numpy as np
+import pytest
 
 import jaxsel
+from jaxsel import cli
+
+WORDS = ["cat", "dog", "eel", "fox"]
 
 
 def simulated_arrays(seed=0, items=60, models=6, classes=4, missing=0.0, duplicates=0):
@@ -46,3 +54,30 @@ def trace(collection, strategy, realisations=1, **protocol):
 def python(*args, cwd=None):
     command = [sys.executable, *map(str, args)]
     return subprocess.run(command, capture_output=True, text=True, cwd=cwd, check=False)
+
+
+def command(*args, typed="", status=0):
+    """Runs `jaxsel` in this process, and returns all that it prints."""
+    printed = io.StringIO()
+    with (
+        mock.patch.object(sys, "argv", ["jaxsel", *map(str, args)]),
+        mock.patch.object(sys, "stdin", io.StringIO(typed)),
+        contextlib.redirect_stdout(printed),
+        contextlib.redirect_stderr(printed),
+        pytest.raises(SystemExit) as stopped,
+    ):
+        cli.main()
+    assert stopped.value.code == status, printed.getvalue()
+    return printed.getvalue()
+
+
+def rows(path):
+    return list(csv.DictReader(path.read_text("utf-8-sig").splitlines()))
+
+
+def write_rows(path, records, **dialect):
+    with path.open("w", newline="") as file:
+        writer = csv.DictWriter(file, list(records[0]), **dialect)
+        writer.writeheader()
+        writer.writerows(records)
+    return path

@@ -1,4 +1,3 @@
-import csv
 import json
 
 import hydra
@@ -9,17 +8,13 @@ import jaxsel
 from jaxsel import config
 from jaxsel.data.catalogue import CATALOGUE
 from jaxsel.strategies.registry import STRATEGIES
-from tests.helpers import python, simulated_arrays
+from tests.helpers import python, rows, simulated_arrays
 
 SMALL = ["realisations=4", "pool_size=50", "strategies=[model_picker]", "epsilon=[0.4,0.45]"]
 
 
 def run(folder, *overrides):
     return python("-m", "jaxsel.run", f"hydra.run.dir={folder}", *overrides)
-
-
-def rows(path):
-    return list(csv.DictReader(path.read_text().splitlines()))
 
 
 def compose(*overrides):

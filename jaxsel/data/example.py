@@ -6,6 +6,7 @@ import numpy as np
 
 from jaxsel.data.simulated import Recipe, generate
 from jaxsel.data.table_files import write_delimited
+from jaxsel.data.wide import SIMULATED_ID
 from jaxsel.files import require_absent, staged
 
 _RECIPE = Recipe(5000, 12, 4, (0.74, 0.8, 0.84, 0.87), (0.92, 0.9), ease=0.6, lure=0.6, kinship=0.2)
@@ -37,7 +38,7 @@ def write_example(folder: Path) -> None:
     """Simulated models that sort simulated support messages into four topics."""
     collection, classes = generate("example", _RECIPE), np.array(list(_TOPICS))
     truth = classes[collection.labels]
-    ids = [f"simulated-{item:04}" for item in range(collection.num_items)]
+    ids = [f"{SIMULATED_ID}{item:04}" for item in range(collection.num_items)]
     texts = [f"{_TOPICS[name][item % 3]} (order {7000 + item})" for item, name in enumerate(truth)]
     tables = {
         "predictions.csv": (collection.model_names, classes[collection.predictions]),

@@ -14,6 +14,8 @@ from jaxsel.data.pool import MISSING
 from jaxsel.data.table import Column, Table, fold
 from jaxsel.errors import InputError, first_few
 
+SIMULATED_ID = "simulated-"
+"""A table has no other place to say that it is simulated than the start of its ids."""
 _WHOLE = re.compile(r"(-?\d+)(\.0+)?")
 
 
@@ -47,14 +49,16 @@ def from_table(name: str, table: Table, hints: roles.Hints) -> Collection:
             f"Left out, for sharing too few classes with the others: {first_few(strangers, 10)}. "
             "If that is a model that spells the classes in its own way, give a --class-map."
         )
+    ids = next((unique_ids(table, key).astype(str) for key in having(roles.ID)), None)
+    is_simulated = ids is not None and np.char.startswith(ids, SIMULATED_ID).all()
     return Collection(
         name=name,
-        source="real",
+        source="simulated" if is_simulated else "real",
         predictions=np.column_stack([numbered(column) for column in models.values()]),
         labels=next(map(numbered, labels.values()), None),
         model_names=tuple(models),
         class_names=tuple(classes),
-        item_ids=next((unique_ids(table, key).astype(str) for key in having(roles.ID)), None),
+        item_ids=ids,
         details={key: column.cells() for key, column in having(roles.SHOWN).items()},
         roles=role_of,
         notes=tuple(notes),

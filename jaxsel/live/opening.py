@@ -88,7 +88,7 @@ def read_classes(source: Path | Sequence[str]) -> list[str]:
 
 
 def epsilon_for(strategy: str, collection: Collection, seed: int) -> float | None:
-    """Checks the strategy's name. Model Picker's ε is tuned on the majority vote, without labels."""
+    """Checks the strategy's name. Model Picker's ε is tuned on the majority vote."""
     from jaxsel.strategies.registry import STRATEGIES
 
     usable = [name for name in STRATEGIES if name not in _NEED_MORE_THAN_PREDICTIONS]

@@ -60,7 +60,7 @@ class Selection:
         """Makes a new selection. It never overwrites a file.
 
         Args:
-            predictions: A collection, or anything that `jaxsel.load` takes. Its labels are taken in.
+            predictions: A collection, or anything that `jaxsel.load` takes. Its labels count.
             into: The file to make.
             items: A table with the items' ids and what labellers should see of them.
             labels: Labels that are already known, as for `tell`.

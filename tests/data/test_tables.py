@@ -1,0 +1,157 @@
+"""Tables as people save them give the clean result, or a message that names the cause."""
+
+import json
+import re
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+
+import jaxsel
+from jaxsel.data.diagnosis import diagnose
+from tests.helpers import simulated, simulated_arrays
+
+HEADER = ["item_id", "ada", "bob", "cyd", "label"]
+ROWS = [
+    ["007", "None", "NA", "None", "None"],
+    ["7", "nan", "nan", "01", ""],
+    ["x, y", "1", "01", "", "01"],
+    ["4", "NA", "None", "NA", "NA"],
+    ["5", "01", "1", "1", "1"],
+    ["6", "nan", "nan", "nan", "nan"],
+]
+FRAME = pd.DataFrame(ROWS, columns=HEADER)
+CLEAN = FRAME.to_csv(index=False)
+
+
+def as_words(collection):
+    names = np.array([*collection.class_names, ""])
+    cells = np.column_stack(
+        [collection.ids, names[collection.predictions], names[collection.labels]]
+    )
+    return [["item_id", *collection.model_names, "label"], *cells.tolist()]
+
+
+@pytest.fixture
+def load(tmp_path):
+    def from_text(text, **hints):
+        (tmp_path / "table.csv").write_bytes(text.encode())
+        return jaxsel.load(tmp_path / "table.csv", **hints)
+
+    return from_text
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        FRAME.to_csv(index=False, sep=";"),
+        FRAME.to_csv(index=False, sep="\t"),
+        FRAME.to_csv(),
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\n\n,,,,\n"),
+        "Predictions of March\n\n" + CLEAN,
+        "Predictions of March,,,,\n" + CLEAN,
+        CLEAN.replace("item_id", "Item ID").replace("label", "LABEL"),
+        FRAME.assign(split="test").to_csv(index=False),
+    ],
+)
+def test_every_text_stays_as_typed(load, text):
+    assert as_words(load(text)) == [HEADER, *ROWS]
+
+
+def test_every_form_gives_the_same_collection(tmp_path):
+    import duckdb
+
+    book = openpyxl.Workbook()
+    for row in [["A title"], [], HEADER, *ROWS]:
+        book.active.append(row)
+    book.save(tmp_path / "a.xlsx")
+    FRAME.to_json(tmp_path / "a.jsonl", orient="records", lines=True)
+    duckdb.from_df(FRAME.astype(object)).write_parquet(str(tmp_path / "a.parquet"))
+    long = FRAME.melt(["item_id", "label"], var_name="model", value_name="prediction")
+    long.to_csv(tmp_path / "long.csv", index=False)
+    (tmp_path / "each").mkdir()
+    for step, model in zip((1, -1, -1), HEADER[1:4], strict=True):
+        part = FRAME[["item_id", model, "label"]].rename(columns={model: "prediction"})
+        part[::step].to_csv(tmp_path / f"each/{model}.csv", index=False)
+
+    files = [*tmp_path.iterdir(), sorted((tmp_path / "each").iterdir())]
+    for source in [*files, FRAME, FRAME.set_index("item_id")]:
+        assert as_words(jaxsel.load(source)) == [HEADER, *ROWS], source
+
+
+def test_whole_numbers_are_one_class_however_they_are_written(load):
+    collection = load("id,a,b\nx,1,1.0\ny,10,2.0\nz,2,NaN\n")
+    assert collection.class_names == ("1", "2", "10")
+    assert collection.predictions.tolist() == [[0, 0], [2, 1], [1, -1]]
+    assert diagnose(collection).missing == {"b": 1}
+
+
+def test_a_stranger_is_left_out_aloud_and_a_class_map_lets_it_in(load):
+    text = "id,a,b,c\n1,cat,cat,LABEL_0\n2,dog,cat,LABEL_1\n3,dog,dog,LABEL_1\n"
+    with pytest.warns(UserWarning, match="Left out.*'c'"):
+        assert load(text).model_names == ("a", "b")
+    mended = load(text, class_map={"c": {"LABEL_0": "cat", "LABEL_1": "dog"}})
+    assert mended.predictions[:, 2].tolist() == [0, 1, 1]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("id,a,b\n1,0.93,0.12\n2,0.4,0.77\n", "probabilities or scores"),
+        ("model,x,y\na,cat,dog\nb,cat,cat\nlabel,cat,dog\n", "transposed"),
+        ("id,a,b\n1,cat,dog\n1,dog,cat\n", "repeats '1'"),
+        ("id,a,b\n1,cat,dog\n,dog,cat\n", "row 3 has no id"),
+        ("id,a,b\n1,cat,dog\n2,dog,cat,cat\n", "row 3 has a cell in a column without a name"),
+        ("id,a,a\n1,cat,dog\n", "two columns are named 'a'"),
+        ("id,a,b,y_true\n1,cat,dog,cat\n2,dog,cat,dog\n", "may hold true labels"),
+        ("cat,dog\ndog,cat\ncat,cat\n", "no header"),
+        ("id,a,b\n", "no rows"),
+        ("", "empty"),
+        ("id,model,prediction\n1,a,cat\n2,a,dog\n1,b,cat\n", "b has no row for the ids '2'"),
+    ],
+)
+def test_a_doubtful_table_is_refused_with_its_cause(load, text, message):
+    with pytest.raises(jaxsel.InputError, match=f"table.csv: .*{re.escape(message)}"):
+        load(text)
+
+
+def test_odd_models_are_reported():
+    arrays = simulated_arrays(items=400)
+    sound = arrays["predictions"]
+    odd = [sound[:, 0], np.zeros(400, int), (arrays["labels"] + 1) % 4]
+    found = diagnose(jaxsel.load(arrays | {"predictions": np.column_stack([sound, *odd])}))
+    assert found.duplicates == [["model_0", "model_6"]]
+    assert found.constant == ["model_7"]
+    assert found.mismapped == {"model_8": {"0": "3", "1": "0", "2": "1", "3": "2"}}
+    assert diagnose(simulated(items=400)).warnings() == []
+
+
+def test_the_harness_logs_are_joined_on_task_document_and_filter(tmp_path):
+    def sample(doc_id, scores, target):
+        return {
+            "doc_id": doc_id,
+            "filter": "none",
+            "target": target,
+            "arguments": {
+                f"gen_args_{i}": {"arg_0": "?", "arg_1": f" {c}"} for i, c in enumerate("AB")
+            },
+            "filtered_resps": [[str(score), "False"] for score in scores],
+        }
+
+    logs = {
+        # As text, -10.5 would sort below -2.0 the wrong way round.
+        "big": [sample(0, [-10.5, -2.0], "B"), sample(1, [-1.0, -3.0], "0")],
+        "small": [sample(1, [-9.0, -8.0], "0"), sample(0, [-4.0, -30.0], "B")],
+    }
+    for model, samples in logs.items():
+        (tmp_path / model).mkdir()
+        file = tmp_path / model / "samples_arc_easy_2026-01-02T03-04-05.678.jsonl"
+        file.write_text("\n".join(map(json.dumps, samples)))
+    assert as_words(jaxsel.load(tmp_path)) == [
+        ["item_id", "big", "small", "label"],
+        ["arc_easy/0/none", "1", "0", "1"],
+        ["arc_easy/1/none", "0", "1", "0"],
+    ]

@@ -1,0 +1,142 @@
+"""Batches out to a spreadsheet or Label Studio, and answers back."""
+
+import json
+from xml.etree import ElementTree
+
+import openpyxl
+import pytest
+
+from tests.helpers import command, rows, write_rows
+
+IDS = ["007", "7", "1E5", "=1+1", "@x", "-a"]
+TEXT = '=HYPERLINK("x") <script>[bold]'
+
+
+@pytest.fixture
+def odd(start, tmp_path):
+    texts = write_rows(tmp_path / "texts.csv", [{"id": i, "text": TEXT, "label": "?"} for i in IDS])
+    predictions = [["cat", "NA"], ["01", "cat"], ["NA", "01"]] * 2
+    return start({"predictions": predictions, "item_ids": IDS}, items=texts)
+
+
+def test_a_csv_batch_survives_a_spreadsheet(odd, tmp_path):
+    assert "would rewrite '01'" in command("ask", odd.path, "--out", tmp_path / "b.csv")
+    batch = rows(tmp_path / "b.csv")
+    assert list(batch[0]) == ["ticket", "item_id", "text", "item_label", "label", "skip"]
+    assert not any(cell.startswith(tuple("=+-@")) for row in batch for cell in row.values())
+
+    rewritten, labels = {"007": "7", "1E5": "100000"}, {"007": "NA", "'=1+1": "cat", "1E5": "cat"}
+    for row in batch:
+        row["label"], row["skip"] = labels.get(row["item_id"], ""), "x" * (row["item_id"] == "7")
+        row["item_id"] = rewritten.get(row["item_id"], row["item_id"])
+    command("tell", odd.path, write_rows(tmp_path / "b.csv", batch[::-1], delimiter=";"))
+    assert odd.labels() == {"007": "NA", "1E5": "cat", "=1+1": "cat"}
+    assert (odd.status().skipped, odd.status().pending) == (1, 2)
+
+    command("ask", odd.path, "--pending", "--out", tmp_path / "rest.csv")
+    assert {row["item_id"] for row in rows(tmp_path / "rest.csv")} == {"'@x", "'-a"}
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".xlsx"])
+def test_exported_labels_start_another_selection(odd, start, tmp_path, suffix):
+    odd.tell(dict.fromkeys(IDS, "01"))
+    command("export", odd.path, "--out", tmp_path / f"labels{suffix}")
+    arrays = {"predictions": [["01", "1"]] * 6, "item_ids": IDS}
+    assert start(arrays, labels=tmp_path / f"labels{suffix}").labels() == odd.labels()
+
+
+def test_a_workbook_has_text_cells_and_a_drop_down(odd, tmp_path):
+    command("ask", odd.path, "--out", tmp_path / "b.xlsx")
+    book = openpyxl.load_workbook(tmp_path / "b.xlsx")
+    sheet = book.active
+    assert {cell.value for cell in sheet["B"][1:]} == set(IDS)
+    assert {(cell.value, cell.data_type) for cell in sheet["C"][1:]} == {(TEXT, "s")}
+    assert [str(menu.sqref) for menu in sheet.data_validations.dataValidation] == ["E2:E7"]
+    assert {cell.value for cell in book["classes"]["A"]} == {"01", "NA", "cat"}
+    for cell in sheet["E"][1:]:
+        cell.value = "01"
+    book.save(tmp_path / "b.xlsx")
+    command("tell", odd.path, tmp_path / "b.xlsx")
+    assert odd.labels() == dict.fromkeys(IDS, "01")
+
+
+@pytest.mark.parametrize(
+    ("mistake", "message"),
+    [
+        ({"ticket": "q-none"}, "row 4: the ticket 'q-none' is not from this selection"),
+        ({"label": "cta"}, "row 4: no model predicts 'cta'"),
+        ({"skip": "x"}, "row 4: it has both a label and a skip"),
+    ],
+)
+def test_one_mistake_refuses_the_whole_file(odd, tmp_path, mistake, message):
+    batch = [{"ticket": question.ticket, "label": "cat", "skip": ""} for question in odd.ask(6)]
+    batch[2] |= mistake
+    assert message in command("tell", odd.path, write_rows(tmp_path / "b.csv", batch), status=2)
+    assert odd.labels() == {}
+
+
+# What each annotator ticked. None is a cancelled annotation.
+TICKED = {
+    "007": [["NA"]],
+    "7": [["01"], ["cat"]],
+    "1E5": [None],
+    "=1+1": [["cat"], ["cat"], []],
+    "@x": [],
+    "-a": [["cat", "NA"]],
+}
+WHEN = "2020-01-02T03:04:05Z"
+
+
+def full_export(path, tasks):
+    def annotation(choices):
+        result = {"from_name": "label", "type": "choices", "value": {"choices": choices}}
+        found = {"result": [result] * bool(choices), "was_cancelled": choices is None}
+        return found | {"updated_at": WHEN}
+
+    exported = [
+        task | {"id": number, "annotations": [*map(annotation, TICKED[task["data"]["item_id"]])]}
+        for number, task in enumerate(tasks)
+    ]
+    path.with_suffix(".json").write_text(json.dumps(exported))
+    return path.with_suffix(".json")
+
+
+def flat_rows(tasks, several):
+    for number, task in enumerate(tasks):
+        for choices in TICKED[task["data"]["item_id"]] or [[]]:
+            if choices is not None:
+                label = several({"choices": choices}) if len(choices) > 1 else "".join(choices)
+                own = {"id": number, "annotation_id": number, "updated_at": WHEN}
+                yield task["data"] | own | {"label": label}
+
+
+def min_export(path, tasks):
+    path.with_suffix(".json").write_text(json.dumps([*flat_rows(tasks, dict)]))
+    return path.with_suffix(".json")
+
+
+def csv_export(path, tasks):
+    return write_rows(path.with_suffix(".csv"), [*flat_rows(tasks, json.dumps)])
+
+
+@pytest.mark.parametrize("export", [full_export, min_export, csv_export])
+def test_label_studios_exports(odd, tmp_path, export):
+    command("ask", odd.path, "--out", tmp_path / "tasks.json")
+    tasks = json.loads((tmp_path / "tasks.json").read_text())
+    config = ElementTree.parse(tmp_path / "tasks.xml")
+    assert {choice.get("value") for choice in config.iter("Choice")} == {"01", "NA", "cat"}
+    assert {text.get("value")[1:] for text in config.iter("Text")} < set(tasks[0]["data"])
+    assert not {"id", "label"} & set(tasks[0]["data"])
+
+    file = export(tmp_path / "export", tasks)
+    odd.tell(file)
+    assert odd.labels() == {"007": "NA", "=1+1": "cat"}
+    status = odd.status()
+    assert (sorted(status.disputed), status.skipped) == (["-a", "7"], export is full_export)
+
+    odd.tell({"007": "cat", "7": "01"}, replace=True)
+    corrected = odd.status()
+    odd.tell(export(tmp_path / "later", tasks))
+    assert odd.status() == corrected
+    odd.tell(file, replace=True)
+    assert odd.labels() == {"007": "cat", "7": "01", "=1+1": "cat"}

@@ -1,0 +1,101 @@
+"""Nothing that was acknowledged is ever lost, and no file is ever half taken in."""
+
+import contextlib
+import multiprocessing
+import resource
+import signal
+import sqlite3
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import jaxsel
+from tests.helpers import command, write_rows
+from tests.live import teller
+
+# Forking after JAX has started would hang, so the children come from a process without it.
+processes = multiprocessing.get_context("forkserver")
+processes.set_forkserver_preload([teller.__name__])
+
+
+@pytest.fixture
+def files(tmp_path, truth):
+    """Two sets of answers that differ on every item."""
+    labels = {name: [{"item_id": item, "label": name} for item in truth] for name in ("cat", "dog")}
+    return {name: write_rows(tmp_path / f"{name}.csv", rows) for name, rows in labels.items()}
+
+
+def launch(selection, file):
+    ours, theirs = processes.Pipe()
+    process = processes.Process(target=teller.tell, args=(selection.path, file, theirs))
+    process.start()
+    theirs.close()
+    assert ours.recv() == "ready"
+    return process, ours
+
+
+def test_two_hundred_kills_leave_all_of_a_file_or_none(selection, truth, tmp_path):
+    selection.tell({"000": "cat"})
+    before, rng = selection.path.read_bytes(), np.random.default_rng(0)
+    file = write_rows(tmp_path / "a.csv", [{"id": i, "label": truth[i]} for i in list(truth)[1:]])
+    delay, outcomes, torn = 0.05, [], 0
+    for _ in range(200):
+        selection.path.write_bytes(before)
+        process, pipe = launch(selection, file)
+        time.sleep(delay * rng.uniform(0.7, 1.3))
+        process.kill()
+        process.join()
+        acknowledged = False
+        with contextlib.suppress(EOFError):
+            acknowledged = pipe.recv() == "stored"
+        journal = Path(f"{selection.path}-journal")
+        torn += journal.exists()
+        labels = selection.labels()
+        journal.unlink(missing_ok=True)
+        assert labels == truth | {"000": "cat"} or (labels == {"000": "cat"} and not acknowledged)
+        outcomes.append(len(labels) > 1)
+        delay *= 0.85 if outcomes[-1] else 1.1  # homes in on the commit, on any machine
+    assert 0 < sum(outcomes) < 200
+    assert torn, "no kill fell inside a transaction"
+
+
+def test_of_two_tells_at_once_one_stands_whole(selection, files):
+    tellers = [launch(selection, file) for file in files.values()]
+    for process, pipe in tellers:
+        assert pipe.recv() == "stored"
+        process.join()
+    labels = list(selection.labels().values())
+    assert labels in (["cat"] * 300, ["dog"] * 300)
+
+
+def test_a_full_disk_stores_nothing_and_says_so(selection, files):
+    selection.tell({"000": "cat"})
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    handler = signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (selection.path.stat().st_size, limits[1]))
+    try:
+        said = command("tell", selection.path, files["cat"], status=2)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+        signal.signal(signal.SIGXFSZ, handler)
+    assert "not stored" in said
+    assert selection.labels() == {"000": "cat"}
+    assert len(selection.tell(files["cat"]).stored) == 299
+
+
+def test_the_history_is_append_only_and_a_newer_format_is_refused(selection):
+    with contextlib.closing(sqlite3.connect(selection.path)) as connection:
+        with pytest.raises(sqlite3.IntegrityError, match="append-only"), connection:
+            connection.execute("DELETE FROM history")
+        connection.execute("PRAGMA user_version = 2")
+    assert "Upgrade jaxsel" in command("status", selection.path, status=2)
+
+
+@pytest.mark.parametrize("content", [b"", b"item_id,label\n" * 100])
+def test_another_file_is_no_selection(tmp_path, content):
+    (tmp_path / "x").write_bytes(content)
+    with pytest.raises(jaxsel.InputError, match="is not a selection"):
+        jaxsel.Selection(tmp_path / "x")
+    assert (tmp_path / "x").read_bytes() == content
