@@ -11,6 +11,7 @@ from typing import Any
 from experiments import published
 from jaxsel.data.collection import Collection
 from jaxsel.data.loading import by_name
+from jaxsel.engine.dispatch import Execution
 from jaxsel.engine.pools import true_oracle
 from jaxsel.engine.protocol import Protocol
 from jaxsel.engine.results import Result
@@ -46,7 +47,7 @@ class Study:
             names = ", ".join(strategy.name for strategy in strategies)
             print(f"  {data.title}: {names}, {oracle or 'true'} labels", file=sys.stderr)
             labels = ORACLES[oracle] if oracle else true_oracle
-            result = compare(data, strategies, protocol, oracle=labels)
+            result = compare(data, strategies, protocol, Execution(), labels)
             with staged(self.folder / "runs") as scratch:
                 result.save(scratch / file)
         return Result.load(self.folder / "runs" / file)

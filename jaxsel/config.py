@@ -2,10 +2,12 @@
 
 import dataclasses
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
+from hydra.conf import HydraConf
 from hydra.core.config_store import ConfigStore
 from hydra.errors import InstantiationException, MissingConfigException, OverrideParseException
+from hydra.types import RunMode
 from hydra.utils import instantiate
 from omegaconf import DictConfig, OmegaConf, ValidationError
 from omegaconf.errors import ConfigAttributeError
@@ -13,8 +15,9 @@ from omegaconf.errors import ConfigAttributeError
 from jaxsel.data.catalogue import CATALOGUE
 from jaxsel.data.collection import Collection
 from jaxsel.data.loading import by_name, read
+from jaxsel.engine.devices import num_cores
 from jaxsel.engine.protocol import Protocol
-from jaxsel.errors import InputError, unknown_name
+from jaxsel.errors import InputError, missing_extra, unknown_name
 from jaxsel.strategies.contract import Strategy
 from jaxsel.strategies.model_picker import DEFAULT_GRID
 from jaxsel.tuning.methods import SUBSET_SIZE
@@ -34,14 +37,23 @@ class Dataset:
 
 
 @dataclasses.dataclass
-class OnPools:
+class Task:
+    name: ClassVar[str]  # of its module in jaxsel.tasks, and of its file in conf/task
+
+    seed: int = 0
+    devices: int | None = None
+    resume: bool = False
+    plots: bool = True
+
+
+@dataclasses.dataclass
+class OnPools(Task):
     """What the tasks share that simulate labelling. `Protocol` explains most of the keys."""
 
     dataset: Dataset = dataclasses.field(default_factory=Dataset)
     realisations: int = Protocol.realisations
     pool_size: int | None = None
     budget: int | None = None
-    seed: int = Protocol.seed
     metric: str = Protocol.metric
     batch: int = Protocol.batch
     confidence: float = Protocol.confidence
@@ -50,8 +62,11 @@ class OnPools:
     own_stop: bool = Protocol.own_stop
     trace: bool = Protocol.trace
     early_stop: bool = Protocol.early_stop
-    devices: int | None = None
-    plots: bool = True
+    chunk_size: int | None = None
+    # One run on several machines.
+    processes: int = 1
+    coordinator: str | None = None
+    process_id: int | None = None
 
     def protocol(self, collection: Collection) -> Protocol:
         shared = {field.name: getattr(self, field.name) for field in dataclasses.fields(Protocol)}
@@ -61,6 +76,8 @@ class OnPools:
 @dataclasses.dataclass
 class Simulate(OnPools):
     """Compares strategies."""
+
+    name = "simulate"
 
     strategies: dict[str, Any] = dataclasses.field(default_factory=dict)
     # A number or a list, which OmegaConf has no type for.
@@ -73,6 +90,8 @@ class Simulate(OnPools):
 @dataclasses.dataclass
 class Tune(OnPools):
     """Chooses Model Picker's ε."""
+
+    name = "tune"
 
     tuning: str = "majority"
     epsilon: Any = None  # a grid to search in place of the thesis's
@@ -93,8 +112,8 @@ def _build_strategy(name: str, node: Any) -> Strategy:
 def register() -> None:
     """Makes the schema and the catalogue known to Hydra."""
     store = ConfigStore.instance()
-    store.store(group="schema", name="simulate", node=Simulate, package="_global_")
-    store.store(group="schema", name="tune", node=Tune, package="_global_")
+    for task in (Simulate, Tune):
+        store.store(group="schema", name=task.name, node=task, package="_global_")
     for name in CATALOGUE:
         store.store(group="dataset", name=name, node=Dataset(name))
 
@@ -108,10 +127,24 @@ def typed(settings: DictConfig) -> Any:
     return task
 
 
+def jobs_at_once(hydra: HydraConf) -> int:
+    """How many of a sweep's jobs may share this machine. Slurm keeps its own apart."""
+    launcher, cores = hydra.launcher, num_cores()
+    if hydra.mode != RunMode.MULTIRUN:
+        return 1
+    if launcher._target_.endswith("JoblibLauncher"):
+        return launcher.n_jobs if launcher.n_jobs > 0 else max(cores + 1 + launcher.n_jobs, 1)
+    if launcher._target_.endswith("LocalLauncher"):
+        return max(cores // (launcher.cpus_per_task or 1), 1)
+    return 1
+
+
 def explain(error: Exception) -> str:
     """An error in a few lines. Hydra's own add search paths, or leave the cause in the chain."""
     if isinstance(error, MissingConfigException) and error.missing_cfg_file:
         group, _, name = error.missing_cfg_file.rpartition("/")
+        if group == "hydra/launcher" and name.startswith(("joblib", "submitit")):
+            return str(missing_extra(f"The launcher {name}", "sweep"))
         known = error.options or sorted(file.stem for file in (FOLDER / group).glob("*.yaml"))
         return str(unknown_name(group or "config", name, known))
     if isinstance(error, OverrideParseException):

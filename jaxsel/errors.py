@@ -19,6 +19,10 @@ def unknown_name(key: str, name: str, known: Iterable[str]) -> InputError:
     return InputError(f"{key}: {name!r} is not one of {listed}.{hint}")
 
 
+def missing_extra(what: str, extra: str) -> InputError:
+    return InputError(f'{what} needs an extra. In the checkout of jaxsel: pip install ".[{extra}]"')
+
+
 def require_count(key: str, value: object, least: int = 1) -> None:
     """Refuses anything but a whole number from `least` up."""
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:

@@ -2,11 +2,10 @@
 
 import contextlib
 import dataclasses
+import importlib
 import os
 import sys
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import hydra
 from hydra.core.hydra_config import HydraConfig
@@ -15,86 +14,30 @@ from omegaconf import DictConfig
 from omegaconf.errors import OmegaConfBaseException
 
 from jaxsel import config
-from jaxsel.data.collection import Collection
-from jaxsel.data.loading import stand_in_note
-from jaxsel.engine.devices import mesh
-from jaxsel.engine.protocol import Protocol
-from jaxsel.engine.simulation import compare
+from jaxsel.cache import keep_compilations
+from jaxsel.engine import cluster, devices
 from jaxsel.errors import InputError
-from jaxsel.files import staged
-from jaxsel.report import console, terminal
-from jaxsel.report.folder import write_csv, write_record, write_result
-from jaxsel.tuning.methods import Searcher
+from jaxsel.report.console import printable
 
 config.register()
 
 
-def simulate(task: config.Simulate, folder: Path) -> None:
-    strategies = task.build_strategies()
-    collection, protocol = _load(task)
-    with terminal.progress_bars(list(task.strategies), protocol.realisations) as progress:
-        result = compare(collection, strategies, protocol, devices=task.devices, progress=progress)
-    with staged(folder) as scratch:
-        write_result(scratch, result, task.plots)
-        write_record(scratch, collection, [result], _about(task, collection, protocol))
-    console.stdout.print(terminal.summary_table(result))
-
-
-def tune(task: config.Tune, folder: Path) -> None:
-    collection, protocol = _load(task)
-    with terminal.progress_bars(["model_picker"], protocol.realisations) as progress:
-        searcher = Searcher(
-            collection, protocol, task.epsilon, task.subset_size, task.devices, progress
-        )
-        tuning = searcher.tune(task.tuning)
-
-    results = {f"{name}_": search for name, search in tuning.searches.items()}
-    if tuning.check:
-        results[""] = tuning.check
-    choice = {
-        "dataset": collection.name,
-        "source": collection.source,
-        "tuning": task.tuning,
-        "epsilon": tuning.epsilon,
-        "tuning_labels": tuning.labels,
-        "total_labels": tuning.total_labels,
-    }
-    with staged(folder) as scratch:
-        for prefix, result in results.items():
-            write_result(scratch, result, task.plots, prefix)
-        write_csv(scratch / "tuning.csv", [choice])
-        write_record(scratch, collection, results.values(), _about(task, collection, protocol))
-    terminal.print_tuning(task.tuning, tuning)
-
-
-TASKS: dict[type, Callable[[Any, Path], None]] = {config.Simulate: simulate, config.Tune: tune}
-
-
-def _load(task: config.OnPools) -> tuple[Collection, Protocol]:
-    collection = task.dataset.load()
-    console.stderr.print(repr(collection), soft_wrap=True)
-    for note in filter(None, [stand_in_note(collection), *collection.notes]):
-        console.warn(note)
-    return collection, task.protocol(collection)
-
-
-def _about(task: config.OnPools, collection: Collection, protocol: Protocol) -> dict[str, Any]:
-    resolved = dataclasses.asdict(task) | vars(protocol)
-    resolved["dataset"]["name"] = collection.name
-    devices = [f"{device.device_kind}:{device.id}" for device in mesh(task.devices).devices]
-    return {"config": resolved, "devices": devices}
-
-
 @hydra.main(version_base="1.3", config_path=str(config.FOLDER), config_name="config")
 def job(settings: DictConfig) -> None:
+    # JAX is set up here, since a launcher's workers start with this function.
+    keep_compilations()
     folder = Path(HydraConfig.get().runtime.output_dir)
     try:
         task = config.typed(settings)
-        TASKS[type(task)](task, folder)
+        if isinstance(task, config.OnPools):
+            cluster.join(task.processes, task.coordinator, task.process_id)
+        share = cluster.take_share(config.jobs_at_once(HydraConfig.get()))
+        if devices.mesh(task.devices).devices[0].platform == "cpu" and not task.devices:
+            task = dataclasses.replace(task, devices=share)
+        importlib.import_module(f"jaxsel.tasks.{task.name}").run(task, folder)
     finally:
         with contextlib.suppress(OSError):  # Hydra made it, and a failed run leaves it empty
             folder.rmdir()
-    console.say(f"Results are in {folder}")
 
 
 def main() -> None:
@@ -102,8 +45,12 @@ def main() -> None:
     try:
         job()
     except (InputError, OSError, HydraException, OmegaConfBaseException) as error:
-        print(f"Error: {config.explain(error)}", file=sys.stderr)
+        print(f"Error: {printable(config.explain(error))}", file=sys.stderr)
         sys.exit(2)
+    except KeyboardInterrupt:
+        print("Stopped. To go on, add resume=true and name the same folder.", file=sys.stderr)
+        sys.stdout.flush()
+        os._exit(130)  # an orderly exit would wait for the devices to finish their chunk
 
 
 if __name__ == "__main__":

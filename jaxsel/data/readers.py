@@ -45,7 +45,7 @@ def read_npz(path: Path, keys: Sequence[str] | None, newest_format: int) -> dict
             if len(stored) < len(archive.files):
                 raise InputError(f"some of its arrays differ only in case: {archive.files}.")
             if "format" in stored:
-                _require_format(archive[stored["format"]].tolist(), newest_format)
+                require_format(archive[stored["format"]].tolist(), newest_format)
             if keys is not None and keys[0] not in stored:
                 raise InputError(f"no array is named {keys[0]!r}, only {first_few(archive.files)}.")
             return {key: archive[name] for key, name in stored.items() if not keys or key in keys}
@@ -66,7 +66,7 @@ def _intact(what: str) -> Iterator[None]:
         raise InputError(f"{what} is truncated or damaged ({error}).") from error
 
 
-def _require_format(version: object, newest: int) -> None:
+def require_format(version: object, newest: int) -> None:
     if version not in range(1, newest + 1):
         raise InputError(f"its format is {version!r}; this jaxsel reads formats up to {newest}.")
 
@@ -91,7 +91,7 @@ def _read_manifest(folder: Path) -> dict[str, Any]:
         manifest = json.loads((folder / "manifest.json").read_bytes())
     if not isinstance(manifest, dict) or not manifest.get("model_names"):
         raise InputError("manifest.json must hold format and model_names.")
-    _require_format(manifest.get("format"), FORMAT)
+    require_format(manifest.get("format"), FORMAT)
 
     arrays = {key: manifest[key] for key in KEYS if key in manifest}
     for key in ("labels", "item_ids", "embeddings"):

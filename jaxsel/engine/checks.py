@@ -10,6 +10,7 @@ import numpy as np
 from jaxsel.data.collection import Collection
 from jaxsel.data.simulated import Recipe, generate
 from jaxsel.engine.devices import mesh
+from jaxsel.engine.dispatch import Execution
 from jaxsel.engine.pools import Realisations
 from jaxsel.engine.protocol import Protocol
 from jaxsel.engine.results import Runs
@@ -112,7 +113,7 @@ def _collection() -> Collection:
 
 
 def _run(strategy: Strategy, collection: Collection) -> Runs:
-    return compare(collection, [strategy], _PROTOCOL, devices=1).runs[strategy.name]
+    return compare(collection, [strategy], _PROTOCOL, Execution(devices=1)).runs[strategy.name]
 
 
 def _agree(first: Any, second: Any) -> bool:

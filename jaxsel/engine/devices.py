@@ -1,6 +1,7 @@
 """Where the loop runs, and how much fits there."""
 
 import contextlib
+import itertools
 
 import jax
 import numpy as np
@@ -12,7 +13,7 @@ AXIS = "realisations"
 
 
 def mesh(devices: int | None = None) -> jax.sharding.Mesh:
-    """So many devices in a row. By default every accelerator, or one device per CPU core.
+    """So many devices of each process in a row. By default every accelerator, or every CPU core.
 
     XLA's own threads gain nothing on loops this small, so each core becomes a device. That is
     possible only before JAX has computed anything.
@@ -21,11 +22,13 @@ def mesh(devices: int | None = None) -> jax.sharding.Mesh:
         require_count("devices", devices)
     if jax.config.jax_num_cpu_devices < 0:  # type: ignore[attr-defined]
         with contextlib.suppress(RuntimeError):
-            jax.config.update("jax_num_cpu_devices", devices or num_cores())
-    found = jax.devices()
-    if devices and devices > len(found):
-        raise InputError(f"devices is {devices}, but JAX has {len(found)} in this process.")
-    return jax.sharding.Mesh(np.array(found[:devices]), (AXIS,))
+            jax.config.update("jax_num_cpu_devices", max(devices or 0, num_cores()))
+    if devices and devices > jax.local_device_count():
+        raise InputError(
+            f"devices is {devices}, but JAX has {jax.local_device_count()} in this process."
+        )
+    by_process = (jax.local_devices(process)[:devices] for process in range(jax.process_count()))
+    return jax.sharding.Mesh(np.array([*itertools.chain(*by_process)]), (AXIS,))
 
 
 def num_cores() -> int:
@@ -33,9 +36,14 @@ def num_cores() -> int:
     return len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else psutil.cpu_count()
 
 
-def require_memory(needed: float, what: str, advice: str) -> None:
-    """Refuses work that needs more bytes than the host has free."""
-    free = psutil.virtual_memory().available
+def accelerator_bytes() -> int | None:
+    """The memory that JAX may use on each accelerator. None on a CPU."""
+    return (jax.local_devices()[0].memory_stats() or {}).get("bytes_limit")
+
+
+def require_memory(needed: float, what: str, advice: str, free: float | None = None) -> None:
+    """Refuses work that needs more bytes than are free, by default on the host."""
+    free = psutil.virtual_memory().available if free is None else free
     if needed > free:
         raise InputError(
             f"{what} would need about {needed / 1e9:,.1f} GB of memory, and {free / 1e9:,.1f} GB "

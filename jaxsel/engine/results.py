@@ -2,7 +2,7 @@
 
 import dataclasses
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, Self
 
@@ -159,3 +159,9 @@ class Result:
             runs[fields["strategy"]] = Runs(**fields | own)
         protocol = Protocol(**about.pop("protocol"))
         return cls(**about, protocol=protocol, model_gaps=arrays["model_gaps"], runs=runs)
+
+
+def seconds(results: Iterable[Result]) -> tuple[float, float]:
+    """Spent on compiling, and on running."""
+    all_runs = [runs for result in results for runs in result.runs.values()]
+    return sum(r.compile_seconds for r in all_runs), sum(r.run_seconds for r in all_runs)

@@ -1,15 +1,15 @@
 """From a collection and some strategies to a result."""
 
-import functools
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from jaxsel.data.collection import Collection
 from jaxsel.engine import dispatch
-from jaxsel.engine.devices import mesh, require_memory
+from jaxsel.engine.devices import require_memory
+from jaxsel.engine.dispatch import Execution
 from jaxsel.engine.guarantees import with_guarantees
 from jaxsel.engine.metrics import RESAMPLES
 from jaxsel.engine.pools import Oracle, Realisations, true_oracle
@@ -20,9 +20,6 @@ from jaxsel.strategies.contract import Strategy
 from jaxsel.strategies.model_picker import DEFAULT_GRID, model_picker
 from jaxsel.strategies.registry import STRATEGIES
 
-Progress = Callable[[str, int], None]
-"""Told a strategy's name, and how many more of its realisations are done."""
-
 
 def simulate(
     collection: Collection,
@@ -30,6 +27,7 @@ def simulate(
     *,
     epsilon: float | Sequence[float] = DEFAULT_GRID,
     devices: int | None = None,
+    chunk_size: int | None = None,
     **protocol: Any,
 ) -> Result:
     """Measures how many labels each strategy needs to find a collection's best model.
@@ -39,30 +37,29 @@ def simulate(
         strategies: Names of built-in strategies, or `Strategy` objects.
         epsilon: The value or grid for the strategy named "model_picker".
         devices: How many to use. By default every accelerator, or every CPU core.
+        chunk_size: Realisations per compiled call. By default, what fits the memory.
         **protocol: realisations, pool_size, budget, seed and the other fields of `Protocol`.
     """
     listed = [strategies] if isinstance(strategies, str | Strategy) else strategies
     built = [s if isinstance(s, Strategy) else _named(s, epsilon) for s in listed]
-    return compare(collection, built, Protocol.of(collection, **protocol), devices=devices)
+    execution = Execution(devices=devices, chunk_size=chunk_size)
+    return compare(collection, built, Protocol.of(collection, **protocol), execution)
 
 
 def compare(
     collection: Collection,
     strategies: Sequence[Strategy],
     protocol: Protocol,
-    *,
+    execution: Execution,
     oracle: Oracle = true_oracle,
-    devices: int | None = None,
-    progress: Progress = lambda name, done: None,
 ) -> Result:
     """Runs the strategies on the same pools, once it is clear that all of them can run."""
     _require_runnable(collection, strategies, protocol)
     realisations = Realisations(collection, protocol, oracle)
     model_gaps = np.stack([realisations.gaps(n) for n in range(protocol.realisations)])
-    on_devices, runs = mesh(devices), {}
+    runs = {}
     for strategy in strategies:
-        advance = functools.partial(progress, strategy.name)
-        done = dispatch.run(strategy, realisations, on_devices, advance)
+        done = dispatch.run(strategy, realisations, execution)
         runs[strategy.name] = with_guarantees(done, realisations) if protocol.confirm else done
     return Result(
         dataset=collection.name,

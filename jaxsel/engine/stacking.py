@@ -1,5 +1,6 @@
 """Giving pools of different shapes one shape, so that one executable serves them all."""
 
+import itertools
 from collections.abc import Iterable, Sequence
 
 import jax
@@ -8,20 +9,31 @@ import numpy as np
 from jaxsel.engine.pools import Problem
 
 
-def common_shapes(problems: Iterable[Problem]) -> Problem:
-    """The shape and type of each array, large enough for every one of the problems."""
-    shapes = []
+def common_shapes(problems: Iterable[Problem], typical: Iterable[Problem]) -> Problem:
+    """The shape and type of each array, large enough for every one of the problems.
+
+    Each axis is also longer than in the `typical` problems, by half of their range. Those do not
+    depend on the seed, so another seed nearly always gets the same shapes, and the same executable.
+    """
+    sizes = []
     for problem in problems:
         leaves, structure = jax.tree.flatten(problem)
-        shapes.append([np.shape(leaf) for leaf in leaves])
+        sizes.append(_sizes(problem))
+    usual = np.array([_sizes(problem) for problem in typical])
+    roomy = usual.max(axis=0) + np.ptp(usual, axis=0) // 2
+    axes = iter(np.max([roomy, *sizes], axis=0).tolist())
     padded = (
         jax.ShapeDtypeStruct(
-            tuple(np.max(of_leaf, axis=0).astype(int).tolist()),
+            tuple(itertools.islice(axes, np.ndim(leaf))),
             jax.dtypes.canonicalize_dtype(np.result_type(leaf)),
         )
-        for leaf, of_leaf in zip(leaves, zip(*shapes, strict=True), strict=True)
+        for leaf in leaves
     )
     return jax.tree.unflatten(structure, padded)
+
+
+def _sizes(problem: Problem) -> list[int]:
+    return [size for leaf in jax.tree.leaves(problem) for size in np.shape(leaf)]
 
 
 def stack(problems: Sequence[Problem], shapes: Problem, count: int) -> Problem:

@@ -1,26 +1,31 @@
 """The files of a run."""
 
+import itertools
 import json
 import platform
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from importlib import metadata
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from jaxsel.data.collection import Collection
-from jaxsel.data.loading import stand_in_note
-from jaxsel.data.table_files import write_delimited
-from jaxsel.engine.results import Result
+from jaxsel.data.readers import require_format
+from jaxsel.data.table_files import read_json, write_delimited
+from jaxsel.errors import InputError, naming
+
+if TYPE_CHECKING:
+    from jaxsel.engine.results import Result
 
 FORMAT = 1
+EXECUTION_KEYS = ("devices", "chunk_size", "resume", "processes", "process_id", "coordinator")
+"""The keys of a config that change no result."""
 
 
-def write_result(folder: Path, result: Result, plots: bool, prefix: str = "") -> None:
+def write_result(folder: Path, result: "Result", plots: bool, prefix: str = "") -> None:
     """Writes the tables, the figures and results.npz."""
     write_csv(folder / f"{prefix}summary.csv", result.summary())
-    write_csv(folder / f"{prefix}curves.csv", list(_by_label(result.curves())))
+    write_csv(folder / f"{prefix}curves.csv", result.curves())
     result.save(folder / f"{prefix}results.npz")
     if plots:
         from jaxsel.report.figures import plot  # matplotlib is slow to import
@@ -30,42 +35,48 @@ def write_result(folder: Path, result: Result, plots: bool, prefix: str = "") ->
 
 
 def write_record(
-    folder: Path, collection: Collection, results: Iterable[Result], about: Mapping[str, Any]
+    folder: Path, about: Mapping[str, Any], compile_seconds: float, run_seconds: float
 ) -> None:
     """Writes run.json: `about`, and what else it takes to repeat the run."""
-    dataset = {"name": collection.name, "source": collection.source, "sha256": collection.sha256}
-    if note := stand_in_note(collection):
-        dataset["note"] = note
-    all_runs = [runs for result in results for runs in result.runs.values()]
     packages = ("jaxsel", "jax", "jaxlib", "numpy")
     record = {
         "format": FORMAT,
         **about,
-        "dataset": dataset,
         "versions": {"python": platform.python_version()}
         | {name: metadata.version(name) for name in packages},
-        "seconds": {
-            "compile": round(sum(runs.compile_seconds for runs in all_runs), 3),
-            "run": round(sum(runs.run_seconds for runs in all_runs), 3),
-        },
+        "seconds": {"compile": round(compile_seconds, 3), "run": round(run_seconds, 3)},
     }
     (folder / "run.json").write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")
 
 
+def read_record(folder: Path) -> dict[str, Any]:
+    with naming(folder / "run.json"):
+        record = read_json(folder / "run.json")
+        if not isinstance(record, dict) or not {"config", "dataset"} <= record.keys():
+            raise InputError("it is not the record of a jaxsel run.")
+        require_format(record.get("format"), FORMAT)
+    return record
+
+
 def write_csv(path: Path, rows: Sequence[Mapping[str, Any]]) -> None:
-    """A row may lack some columns."""
+    """A row may lack some columns. One that holds arrays becomes a line for each element."""
     columns = list(dict.fromkeys(key for row in rows for key in row))
-    write_delimited(path, [columns, *([_cell(row.get(key)) for key in columns] for row in rows)])
+    lines = (line for row in rows for line in _lines([row.get(key) for key in columns]))
+    write_delimited(path, itertools.chain([columns], lines))
+
+
+def _lines(values: Sequence[Any]) -> Iterator[Sequence[str]]:
+    count = max((len(value) for value in values if isinstance(value, np.ndarray)), default=1)
+
+    def cells(value: Any) -> Iterable[str]:
+        return (
+            map(_cell, value.tolist()) if isinstance(value, np.ndarray) else [_cell(value)] * count
+        )
+
+    return zip(*map(cells, values), strict=True)
 
 
 def _cell(value: Any) -> str:
-    return "" if value is None else f"{value:.6g}" if isinstance(value, float) else str(value)
-
-
-def _by_label(curves: Iterable[Mapping[str, Any]]) -> Iterator[dict[str, Any]]:
-    for curve in curves:
-        columns = [
-            np.broadcast_to(value, len(curve["labels"])).tolist() for value in curve.values()
-        ]
-        for values in zip(*columns, strict=True):
-            yield dict(zip(curve, values, strict=True))
+    if isinstance(value, float):
+        return f"{value:.6g}" if value == value else ""
+    return "" if value is None else str(value)

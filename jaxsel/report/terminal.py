@@ -7,8 +7,8 @@ from typing import Any
 from rich import box, progress
 from rich.table import Table
 
+from jaxsel.engine.dispatch import Progress
 from jaxsel.engine.results import Result
-from jaxsel.engine.simulation import Progress
 from jaxsel.report.console import stderr, stdout
 from jaxsel.tuning.methods import FIXED, Tuning
 

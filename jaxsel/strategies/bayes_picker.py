@@ -201,7 +201,7 @@ def _fit(patterns: Patterns, state: State, assumed: Assumptions) -> Fit:
         add_luck, jnp.zeros((top.size, top.size)), (chunks, unlabelled, ahead)
     )
     covariance = luck + through_weights @ through_weights.T
-    closeness = _closeness(lag, assumed.breadth * covariance.diagonal())
+    closeness = _closeness(lag, covariance.diagonal())
     urgency = jax.nn.softmax(closeness.at[0].set(-jnp.inf))
     # Few models say little about an item, and the label model is then wrong more often.
     gaps = _sample_gaps(lag, (1 + assumed.caution / patterns.num_distinct) * covariance)

@@ -33,8 +33,6 @@ class Assumptions(NamedTuple):
     concentration: float = 3.0  # of a pattern's Dirichlet
     indirect: float = 0.75  # how much of what a label teaches about other items counts for it
     caution: float = 6.0  # a verdict's variances grow by this over the number of models
-    shrink: float = 1.0
-    breadth: float = 1.0
 
 
 class Posterior(NamedTuple):
@@ -160,7 +158,7 @@ def forecast(
     centre = chunk.mean(chances)
     wobble = chunk.total(lambda g, x: chances[g] * jnp.square(posterior.root.T @ (x - centre)))
     variance = 2 * wobble.sum(axis=0) / (chances * (1 - chances)).sum(axis=0).clip(min=1e-6)
-    flattening = jax.lax.rsqrt(1 + assumed.shrink * jnp.pi / 8 * variance)
+    flattening = jax.lax.rsqrt(1 + jnp.pi / 8 * variance)
     chances = _softmax(flattening * logits, chunk.possible)
 
     evidence = assumed.concentration + chunk.counts.sum(axis=0)

@@ -88,6 +88,7 @@ def prepare(pool: Pool) -> tuple[np.ndarray, np.ndarray, tuple[np.ndarray, ...]]
 
 def expand(packed: tuple[jax.Array, jax.Array, tuple[jax.Array, ...]]) -> Votes:
     predictions, alone, blocks = packed
+    blocks = tuple(bits[:, : len(alone)] for bits in blocks)  # each was padded on its own
 
     def unpack(bits: jax.Array) -> jax.Array:
         return jnp.unpackbits(bits.T, axis=0, count=predictions.shape[1]).astype(jnp.float32)

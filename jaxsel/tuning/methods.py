@@ -8,10 +8,11 @@ from typing import Any, Self
 from jaxsel.data.collection import Collection
 from jaxsel.data.pool import MISSING
 from jaxsel.data.statistics import fleiss_kappa
+from jaxsel.engine.dispatch import Execution
 from jaxsel.engine.pools import Oracle, true_oracle
 from jaxsel.engine.protocol import Protocol
 from jaxsel.engine.results import Result
-from jaxsel.engine.simulation import Progress, compare
+from jaxsel.engine.simulation import compare
 from jaxsel.errors import InputError, require_count, unknown_name
 from jaxsel.strategies.model_picker import DEFAULT_GRID, model_picker
 from jaxsel.tuning.oracles import ORACLES, TRUE_LABELS, NoisyOracle
@@ -50,20 +51,13 @@ class Searcher:
 
     collection: Collection
     protocol: Protocol
+    execution: Execution
     grid: float | Sequence[float] | None = None
     subset_size: int = SUBSET_SIZE
-    devices: int | None = None
-    progress: Progress = lambda name, done: None
 
     def search(self, usual_grid: Sequence[float], oracle: Oracle = true_oracle) -> Result:
-        return compare(
-            self.collection,
-            [model_picker(usual_grid if self.grid is None else self.grid)],
-            self.protocol,
-            oracle=oracle,
-            devices=self.devices,
-            progress=self.progress,
-        )
+        strategy = model_picker(usual_grid if self.grid is None else self.grid)
+        return compare(self.collection, [strategy], self.protocol, self.execution, oracle)
 
     def with_protocol(self, **changes: Any) -> Self:
         return dataclasses.replace(self, protocol=dataclasses.replace(self.protocol, **changes))
@@ -99,7 +93,8 @@ def tune(
         **protocol: As for `simulate`.
     """
     fitted = Protocol.of(collection, **protocol)
-    return Searcher(collection, fitted, epsilon, subset_size, devices).tune(method)
+    execution = Execution(devices=devices)
+    return Searcher(collection, fitted, execution, epsilon, subset_size).tune(method)
 
 
 def best_epsilon(search: Result) -> float:

@@ -6,7 +6,7 @@ import pytest
 from sklearn import metrics
 
 import jaxsel
-from jaxsel.engine import dispatch
+from jaxsel.engine import devices
 from jaxsel.engine.protocol import Protocol
 from jaxsel.strategies.model_picker import model_picker
 from tests.helpers import disagreeing, simulated, simulated_arrays, trace
@@ -50,15 +50,39 @@ def test_the_loop_does_stop_early():
     assert len(steps) == 1
 
 
-def test_devices_chunks_and_company_change_nothing(collection, result, monkeypatch):
-    monkeypatch.setattr(dispatch, "_CHUNK_POOLS", 2)
-    fewer = SMALL | {"realisations": 5}
+def test_devices_chunks_and_company_change_nothing(collection, result):
+    fewer = SMALL | {"realisations": 5, "chunk_size": 2}
     assert_same_gaps(result, jaxsel.simulate(collection, "model_picker", devices=1, **fewer))
 
 
-def test_another_seed_draws_other_pools(collection, result):
-    other = jaxsel.simulate(collection, "random", seed=1, **SMALL)
-    assert not np.array_equal(other.model_gaps, result.model_gaps)
+def test_an_accelerators_layout_changes_nothing_and_fits_its_memory(
+    collection, result, monkeypatch
+):
+    chunks, call = [], jax.stages.Compiled.__call__
+
+    def measured_call(executable, *args):
+        chunks.append(executable.memory_analysis().temp_size_in_bytes)
+        return call(executable, *args)
+
+    def on_a_mock_accelerator(room):
+        monkeypatch.setattr(devices, "accelerator_bytes", lambda: room)
+        return jaxsel.simulate(collection, "model_picker", devices=1, **SMALL)
+
+    monkeypatch.setattr(jax.stages.Compiled, "__call__", measured_call)
+    assert_same_gaps(result, on_a_mock_accelerator(10**9))
+    whole = chunks.pop()
+    assert not chunks
+    assert_same_gaps(result, on_a_mock_accelerator(2 * whole))
+    assert len(chunks) > 1
+    assert max(chunks) < whole
+
+
+def test_another_seed_draws_other_pools_for_the_same_executable(collection):
+    traces, strategy = [], model_picker(0.4)
+    counting = dataclasses.replace(strategy, init=lambda *a: traces.append(1) or strategy.init(*a))
+    results = [jaxsel.simulate(collection, counting, pool_size=80, seed=seed) for seed in range(4)]
+    assert len({result.model_gaps.tobytes() for result in results}) == 4
+    assert len(traces) == 1
 
 
 def test_the_default_grid_is_one_trace_and_one_dispatch(collection, monkeypatch):

@@ -88,7 +88,9 @@ def _with_params(found):
 
 def test_it_finds_a_best_model_that_the_others_outvote_among_many():
     arrays = simulated_arrays(items=300, models=bayes_picker.MAX_CONTENDERS + 12)
-    arrays["predictions"][:60] = (arrays["labels"][:60, None] + 1) % 4
+    fooled = np.random.default_rng(0).random(arrays["predictions"][:100].shape) < 0.7
+    lure = (arrays["labels"][:100, None] + 1) % 4
+    arrays["predictions"][:100] = np.where(fooled, lure, arrays["predictions"][:100])
     arrays["predictions"][:, -1] = arrays["labels"]
     runs = trace(jaxsel.load(arrays), "bayes_picker", budget=120)
     assert runs.recommended[0, 0, -1] == bayes_picker.MAX_CONTENDERS + 11

@@ -1,0 +1,111 @@
+"""The runs of a sweep in one table and one figure."""
+
+import csv
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from matplotlib.figure import Figure
+
+from jaxsel.errors import InputError
+from jaxsel.report.folder import EXECUTION_KEYS, read_record
+
+Row = dict[str, str]
+
+# Keys that summary.csv has a column for, or that only decide which files there are.
+_NOT_SETTINGS = (*EXECUTION_KEYS, "plots", "dataset", "strategies", "epsilon", "samplers")
+_NAMING = ("dataset", "strategy", "sampler", "epsilon", "variant", "trials")
+# The first of these that a summary has is the one to show.
+_MEASURES = {
+    "labels_to_90": "Labels to 90% success",
+    "mean_error": "Error of the mean score",
+    "correlation": "Correlation with accuracy",
+}
+
+
+class Sweep(NamedTuple):
+    rows: list[Row]  # of every summary.csv, behind the run's folder and its swept settings
+    swept: list[str]
+    unfinished: list[str]
+
+    @property
+    def measure(self) -> str:
+        return next(key for key in _MEASURES if any(key in row for row in self.rows))
+
+    def headlines(self) -> list[Row]:
+        """A row for each run and method: of a grid its best, and of budgets the largest."""
+        best: dict[tuple[str | None, ...], Row] = {}
+        for row in self.rows:
+            key = (row["run"], row.get("strategy"), row.get("sampler"), row.get("parameter"))
+            if self.measure in row and (key not in best or _rank(row) < _rank(best[key])):
+                best[key] = row
+        return list(best.values())
+
+    def name(self, row: Row) -> str:
+        words = [
+            f"{key}={row[key]}" if key in ("epsilon", "trials", *self.swept) else row[key]
+            for key in (*_NAMING, "parameter", *self.swept)
+            if row.get(key)
+        ]
+        return " ".join(words) + " (simulated)" * (row.get("source") == "simulated")
+
+    def estimate(self, row: Row) -> list[str]:
+        """The measure, and the ends of its interval. Empty where the budget was not enough."""
+        return [row[self.measure + end] for end in ("", "_low", "_high")]
+
+
+def gather(folder: Path) -> Sweep:
+    runs = [file.parent for file in folder.rglob("run.json")]
+    runs = [run for run in runs if not run.name.startswith(".") and (run / "summary.csv").exists()]
+    if not runs:
+        raise InputError(f"{folder} holds no finished run with a summary.csv.")
+    runs.sort(key=lambda run: [part.zfill(9) for part in run.parts])
+    configs = [dict(_flat(read_record(run)["config"])) for run in runs]
+    keys = dict.fromkeys(key for config in configs for key in config)
+    swept = [key for key in keys if len({config.get(key) for config in configs}) > 1]
+
+    rows = []
+    for run, config in zip(runs, configs, strict=True):
+        about = {"run": run.relative_to(folder).as_posix()} | {k: config.get(k, "") for k in swept}
+        with (run / "summary.csv").open(encoding="utf-8", newline="") as file:
+            rows += [about | row for row in csv.DictReader(file)]
+    begun = {path.parent for path in folder.rglob(".checkpoints")}
+    begun |= {path for path in folder.glob("[0-9]*") if path.is_dir() and not any(path.iterdir())}
+    return Sweep(rows, swept, sorted(run.relative_to(folder).as_posix() for run in begun))
+
+
+def plot(sweep: Sweep) -> Figure:
+    rows = sweep.headlines()
+    figure = Figure(figsize=(10, min(1.5 + 0.28 * len(rows), 200)), dpi=110, layout="constrained")
+    axes = figure.subplots()
+    methods = list(dict.fromkeys(row.get("strategy") or row["sampler"] for row in rows))
+    values = [float(cell) for row in rows for cell in sweep.estimate(row) if cell]
+    beyond = 1.08 * max(values, default=1)
+    for place, row in enumerate(rows):
+        colour = f"C{methods.index(row.get('strategy') or row['sampler'])}"
+        value, low, high = (float(cell or beyond) for cell in sweep.estimate(row))
+        axes.plot([low, high], [place, place], color=colour)
+        axes.plot(value, place, "o" if row[sweep.measure] else ">", color=colour)
+    axes.set_yticks(range(len(rows)), map(sweep.name, rows), parse_math=False)
+    never = "; ▶ not within the budget" * any(not row[sweep.measure] for row in rows)
+    axes.set(xlabel=f"{_MEASURES[sweep.measure]}, with 95% intervals{never}")
+    axes.set_ylim(len(rows) - 0.5, -0.5)
+    axes.update_datalim([(0, 0)])
+    axes.grid(axis="x", alpha=0.25)
+    axes.spines[["top", "right"]].set_visible(False)
+    return figure
+
+
+def _rank(row: Row) -> Sequence[float]:
+    return [-float(row.get("trials", 0)), float(row.get("labels_to_stay_90") or "inf")]
+
+
+def _flat(config: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+    for key, value in config.items():
+        if prefix + key in _NOT_SETTINGS:
+            continue
+        if isinstance(value, dict):
+            yield from _flat(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, value if isinstance(value, str) else json.dumps(value)

@@ -1,0 +1,46 @@
+import re
+
+import jax
+import pytest
+from jax.sharding import NamedSharding, PartitionSpec
+
+from jaxsel.data.simulated import Recipe, generate
+from jaxsel.engine import devices
+from jaxsel.engine.dispatch import Execution, label_on_mesh
+from jaxsel.engine.loop import Plan
+from jaxsel.engine.pools import Realisations
+from jaxsel.engine.protocol import Protocol
+from jaxsel.engine.simulation import compare
+from jaxsel.engine.stacking import common_shapes, stack
+from jaxsel.strategies.registry import STRATEGIES
+
+COLLECTION = generate("small", Recipe(60, 4, 3, (), (0.8, 0.7, 0.6, 0.5), 0.2, 0.5, 0.0))
+PROTOCOL = Protocol(realisations=6, pool_size=40, budget=40)
+
+
+@pytest.mark.parametrize("platform", ["cuda", "tpu"])
+@pytest.mark.parametrize("name", STRATEGIES)
+def test_every_grid_lowers_for_accelerators(name, platform):
+    strategy, mesh = STRATEGIES[name](), devices.mesh()
+    problems = [Realisations(COLLECTION, PROTOCOL).problem(0, strategy)]
+    chunk = stack(problems, common_shapes(problems, problems), 2 * mesh.size)
+    chunk = jax.device_put(chunk, NamedSharding(mesh, PartitionSpec(devices.AXIS)))
+    export = jax.export.export(label_on_mesh, platforms=[platform])
+    program = export(Plan.of(strategy, PROTOCOL, 3), mesh, 2, chunk, strategy.params).mlir_module()
+    assert not re.search(r"f64|callback", program)
+    for product in re.findall(r"stablehlo.dot_general.*", program):
+        assert "HIGHEST" in product
+
+
+def test_stored_chunks_are_not_run_again(tmp_path, monkeypatch):
+    def run(protocol):
+        execution = Execution(chunk_size=3, checkpoints=tmp_path)
+        return compare(COLLECTION, [STRATEGIES["random"]()], protocol, execution).summary()
+
+    whole, calls, call = run(PROTOCOL), [], jax.stages.Compiled.__call__
+    next(tmp_path.glob("*-3.npz")).unlink()
+    monkeypatch.setattr(jax.stages.Compiled, "__call__", lambda *a: calls.append(1) or call(*a))
+    assert run(PROTOCOL) == whole
+    assert len(calls) == 1
+    assert run(Protocol(**vars(PROTOCOL) | {"seed": 1})) != whole
+    assert len(calls) == 3
