@@ -19,6 +19,7 @@ from experiments import (
     walkthrough,
 )
 from experiments.study import Study
+from jaxsel.cache import keep_compilations
 from jaxsel.engine.devices import mesh
 
 THESIS = (
@@ -60,6 +61,7 @@ arguments = parser.parse_args()
 if strays := set(arguments.parts) - set(PARTS):
     parser.error(f"there is no part {strays.pop()}. --help lists them.")
 
+keep_compilations()
 mesh()
 for name in arguments.parts or ["thesis"]:
     for part in PARTS[name]:

@@ -25,6 +25,7 @@ TUNED_ON = (
     *("sst2", "mrpc", "rte", "imagenet_v2_27"),
 )
 HELD_OUT = ("cola", "qnli", "wnli", "mmlu_pro")
+_ENOUGH = 500  # labels: nearly every run has stopped by then
 _BINS = np.array([0, 0.2, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99, 1.001])
 
 
@@ -64,7 +65,7 @@ def few_models(study: Study) -> None:
     """Two collections from each real one, of 3 to 10 of its models."""
     rng = np.random.default_rng(0)
     subsets = [_some_models(data, rng) for data in _real() for _ in range(2)]
-    results = [_run(study, data) for data in subsets]
+    results = [_run(study, data, budget=min(data.default_pool_size, _ENOUGH)) for data in subsets]
     cells = [each for result in results for each in _stops(result)]
     write_table(study.folder / "few_models", "With few models", [*cells, _all_stops(results)])
     _write_reliability(study, "reliability_few_models", results)
@@ -73,7 +74,13 @@ def few_models(study: Study) -> None:
 def whole_pools(study: Study) -> None:
     """Only the breaking of ties tells these runs apart."""
     results = [
-        _run(study, data, pool_size=data.num_items, budget=min(data.num_items, 1500), tolerance=0.5)
+        _run(
+            study,
+            data,
+            pool_size=data.num_items,
+            budget=min(data.num_items, _ENOUGH),
+            tolerance=0.5,
+        )
         for data in _real()
     ]
     cells = [each for result in results for each in _stops(result)]
@@ -85,7 +92,8 @@ def batches(study: Study) -> None:
     cells = []
     for data in _real():
         for size in (1, 10, 50):
-            result = _run(study, data, batch=size)
+            budget = None if size == 1 else min(data.default_pool_size, _ENOUGH)
+            result = _run(study, data, batch=size, budget=budget)
             cells.append(cell(data, f"stays from, by {size}", _stay(result)))
             cells += [
                 dataclasses.replace(c, column=f"{c.column}, by {size}") for c in _stops(result)

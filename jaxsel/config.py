@@ -9,7 +9,7 @@ from hydra.core.config_store import ConfigStore
 from hydra.errors import InstantiationException, MissingConfigException, OverrideParseException
 from hydra.types import RunMode
 from hydra.utils import instantiate
-from omegaconf import DictConfig, OmegaConf, ValidationError
+from omegaconf import MISSING, DictConfig, OmegaConf, ValidationError
 from omegaconf.errors import ConfigAttributeError
 
 from jaxsel.data.catalogue import CATALOGUE
@@ -98,6 +98,27 @@ class Tune(OnPools):
     subset_size: int = SUBSET_SIZE
 
 
+@dataclasses.dataclass
+class TabularBenchmark:
+    path: str | None = None  # without one, NATS-Bench
+    group: str = "group"
+    score: str = "score"
+    factors: list[str] = dataclasses.field(default_factory=list)
+    weight: str | None = None
+
+
+@dataclasses.dataclass
+class Samplers(Task):
+    """Measures how far the samplers of trials mislead."""
+
+    name = "samplers"
+
+    table: TabularBenchmark = dataclasses.field(default_factory=TabularBenchmark)
+    samplers: list[str] = MISSING
+    trials: list[int] = MISSING
+    repetitions: int = 100
+
+
 def _build_strategy(name: str, node: Any) -> Strategy:
     try:
         strategy = instantiate(node, _convert_="all")
@@ -112,7 +133,7 @@ def _build_strategy(name: str, node: Any) -> Strategy:
 def register() -> None:
     """Makes the schema and the catalogue known to Hydra."""
     store = ConfigStore.instance()
-    for task in (Simulate, Tune):
+    for task in (Simulate, Tune, Samplers):
         store.store(group="schema", name=task.name, node=task, package="_global_")
     for name in CATALOGUE:
         store.store(group="dataset", name=name, node=Dataset(name))

@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.table import Table
 
 from jaxsel.data import download
-from jaxsel.data.catalogue import CATALOGUE, data_folder, find
+from jaxsel.data.catalogue import CATALOGUE, TABLES, data_folder, find
 from jaxsel.report.console import say
 
 app = typer.Typer(
@@ -22,9 +22,9 @@ def list_collections() -> None:
     """Show the catalogue, and which collections are on this machine."""
     from jaxsel.data.stand_ins import STAND_INS
 
-    table = Table("Name", "Predictions on", "Here", box=box.SIMPLE_HEAD)
-    for name, entry in CATALOGUE.items():
-        absent = "no; runs are simulated" if name in STAND_INS else "no"
+    table = Table("Name", "About", "Here", box=box.SIMPLE_HEAD)
+    for name, entry in (CATALOGUE | TABLES).items():
+        absent = "no; runs are simulated" if name in STAND_INS | TABLES else "no"
         table.add_row(name, entry.about, "yes" if find(name) else absent)
     Console().print(table)
     print(f"The data folder is {data_folder()}. JAXSEL_DATA sets another.")

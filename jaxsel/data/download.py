@@ -5,7 +5,7 @@ import http.client
 import urllib.request
 from pathlib import Path
 
-from jaxsel.data.catalogue import CATALOGUE, data_folder
+from jaxsel.data.catalogue import CATALOGUE, TABLES, data_folder
 from jaxsel.errors import InputError, unknown_name
 from jaxsel.files import staged
 
@@ -14,26 +14,28 @@ _TIMEOUT_SECONDS = 30
 
 
 def fetch(name: str, server: str = GITHUB) -> Path:
-    """Downloads a collection of the catalogue into the data folder, unless it is there already."""
-    if name not in CATALOGUE:
-        raise unknown_name("NAME", name, CATALOGUE)
-    entry, target = CATALOGUE[name], data_folder() / name
+    """Downloads a collection or a table into the data folder, unless it is there already."""
+    if not (entry := (CATALOGUE | TABLES).get(name)):
+        raise unknown_name("NAME", name, CATALOGUE | TABLES)
+    subfolder = "" if name in TABLES else name
+    folder = data_folder() / subfolder
+    target = folder if subfolder else folder.joinpath(*entry.blobs)
     if target.exists():
         for file, expected in entry.blobs.items():
-            if not (target / file).is_file() or blob_id((target / file).read_bytes()) != expected:
+            if not (folder / file).is_file() or blob_id((folder / file).read_bytes()) != expected:
                 raise InputError(
                     f"{target} exists, but not with the published {file}. Move it away."
                 )
         return target
 
     with staged(data_folder()) as scratch:
-        (scratch / name).mkdir()
+        (scratch / subfolder).mkdir(exist_ok=True)
         for file, expected in entry.blobs.items():
             url = f"{server.rstrip('/')}/{entry.location}/{file}"
             content = _download(url)
             if blob_id(content) != expected:
                 raise InputError(f"{url} is not the published file: its checksum differs.")
-            (scratch / name / file).write_bytes(content)
+            (scratch / subfolder / file).write_bytes(content)
     return target
 
 

@@ -69,7 +69,7 @@ def run(strategy: Strategy, realisations: Realisations, execution: Execution) ->
     most = min(
         total if room else max(_CPU_CHUNK_POOLS, 4 * mesh.size), _CHUNK_BYTES // num_bytes(first)
     )
-    size = _even_chunk(total, execution.chunk_size or most, mesh.size)
+    size = even_chunk(total, execution.chunk_size or most, mesh.size)
 
     # All chunks get one shape. Going backwards leaves the first chunk in the cache.
     problem = functools.lru_cache(size)(lambda number: realisations.problem(number, strategy))
@@ -125,7 +125,7 @@ def run(strategy: Strategy, realisations: Realisations, execution: Execution) ->
     )
 
 
-def _even_chunk(total: int, most: int, num_devices: int) -> int:
+def even_chunk(total: int, most: int, num_devices: int) -> int:
     """Realisations per call: chunks of even size, which the devices share evenly."""
     num_chunks = -(-total // max(most, num_devices))
     return -(-total // (num_chunks * num_devices)) * num_devices
@@ -143,7 +143,7 @@ def _compile(
     usage: Any = executable.memory_analysis()
     working = usage.temp_size_in_bytes + 3 * usage.argument_size_in_bytes if usage else 0
     if room and working > room / 2 and size > mesh.size:
-        smaller = _even_chunk(total, int(0.4 * size * room / working), mesh.size)
+        smaller = even_chunk(total, int(0.4 * size * room / working), mesh.size)
         return _compile(plan, mesh, shapes, total, min(smaller, size - mesh.size))
 
     results = num_bytes(lowered.out_info) * total / size

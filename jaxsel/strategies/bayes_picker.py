@@ -25,6 +25,7 @@ _PATTERNS_AT_ONCE = 192
 
 # A fit is renewed once the labels have grown by this share, or by the second if it was sure.
 _STALE, _STALE_IF_SURE = 0.04, 0.25
+_PATTERNS_PER_LABEL = 50_000  # a fit of a vast pool is dear, so it lasts a label for each of these
 
 
 class Fit(NamedTuple):
@@ -206,6 +207,7 @@ def _fit(patterns: Patterns, state: State, assumed: Assumptions) -> Fit:
     # Few models say little about an item, and the label model is then wrong more often.
     gaps = _sample_gaps(lag, (1 + assumed.caution / patterns.num_distinct) * covariance)
     patience = jnp.where((gaps[0] <= 0.5).all(), _STALE_IF_SURE, _STALE)
+    lasts = jnp.maximum(jnp.floor(state.labels * patience), num_patterns // _PATTERNS_PER_LABEL)
     return Fit(
         contenders,
         posterior.weights,
@@ -214,7 +216,7 @@ def _fit(patterns: Patterns, state: State, assumed: Assumptions) -> Fit:
         totals=jnp.full_like(state.hits, -jnp.inf).at[contenders].set(totals),
         finalists=contenders[top],
         gaps=gaps,
-        expires=jnp.minimum(jnp.floor(state.labels * (1 + patience)) + 1, patterns.sizes.sum()),
+        expires=jnp.minimum(state.labels + lasts + 1, patterns.sizes.sum()),
     )
 
 

@@ -89,12 +89,18 @@ class Job:
 def on_pools(task: config.OnPools, folder: Path) -> tuple[Job, Collection, Protocol]:
     """Loads the task's collection, and introduces it."""
     collection = task.dataset.load()
-    note = stand_in_note(collection)
     console.stderr.print(console.printable(repr(collection)), soft_wrap=True)
-    for warning in filter(None, [note, *collection.notes]):
+    dataset = describe(collection, stand_in_note(collection))
+    for warning in collection.notes:
         console.warn(warning)
     protocol = task.protocol(collection)
-    dataset = {"name": collection.name, "source": collection.source, "sha256": collection.sha256}
     resolved = vars(protocol) | {"dataset": vars(task.dataset) | {"name": collection.name}}
-    job = Job(task, folder, dataset | ({"note": note} if note else {}), resolved)
-    return job, collection, protocol
+    return Job(task, folder, dataset, resolved), collection, protocol
+
+
+def describe(data: Any, note: str | None = None) -> dict[str, str]:
+    """The data as run.json names them. A note on simulated data is also printed."""
+    if note:
+        console.warn(note)
+    about = {"name": data.name, "source": data.source, "sha256": data.sha256}
+    return about | ({"note": note} if note else {})

@@ -1,0 +1,42 @@
+"""Measures how far each sampler's trials mislead, on a tabular benchmark."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from jaxsel import config
+from jaxsel.engine.dispatch import Execution
+from jaxsel.report import console, samplers, terminal
+from jaxsel.report.folder import write_csv
+from jaxsel.tasks.common import Job, describe
+from jaxsel.trials import benchmarks, measures
+from jaxsel.trials.study import run_study
+
+FORMAT = 1
+
+
+def run(task: config.Samplers, folder: Path) -> None:
+    table = task.table
+    if table.path is None:
+        benchmark = benchmarks.nats_bench()
+    else:
+        columns = table.group, table.score, table.factors, table.weight
+        benchmark = benchmarks.read_benchmark(Path(table.path).expanduser(), *columns)
+    job = Job(task, folder, describe(benchmark, samplers.note(benchmark)))
+    if not job.begin():
+        return
+    with terminal.progress_bars(task.samplers, task.repetitions) as progress:
+        execution = Execution(devices=task.devices, checkpoints=job.checkpoints, progress=progress)
+        study = run_study(
+            benchmark, task.samplers, task.trials, task.repetitions, task.seed, execution
+        )
+
+    rows = measures.summary(study)
+    tried: dict[str, Any] = {f"{name}/{trials}": t for (name, trials), t in study.tried.items()}
+    with job.results(study.compile_seconds, study.run_seconds) as scratch:
+        write_csv(scratch / "summary.csv", rows)
+        np.savez_compressed(scratch / "trials.npz", format=FORMAT, **tried)
+        if task.plots:
+            samplers.plot(benchmark, rows).savefig(scratch / "samplers.png")
+        console.stdout.print(samplers.summary_table(benchmark, rows))

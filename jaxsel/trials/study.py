@@ -1,0 +1,129 @@
+"""Many repetitions of each sampler, compiled and shared out over the devices."""
+
+import dataclasses
+import functools
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+import jax
+import numpy as np
+from jax.sharding import Mesh, PartitionSpec
+from threadpoolctl import threadpool_limits
+
+from jaxsel.engine import devices
+from jaxsel.engine.checkpoints import Checkpoints
+from jaxsel.engine.dispatch import Execution, even_chunk
+from jaxsel.errors import InputError, require_count, unknown_name
+from jaxsel.trials import gp, space, tpe
+from jaxsel.trials.benchmarks import Benchmark
+
+MAX_TRIALS = 1024
+
+
+class Sampler(NamedTuple):
+    sample: Callable[[space.Space, int, jax.Array], jax.Array]
+    at_once: int  # repetitions under one vmap on a CPU, such that they fit its cache
+    is_nested: bool = True  # a smaller budget's trials are the first of a larger one's
+
+
+SAMPLERS = {
+    "random": Sampler(space.random, 500),
+    "latin": Sampler(space.latin, 500, is_nested=False),
+    "tpe": Sampler(tpe.tpe, 50),
+    "gp_greedy": Sampler(functools.partial(gp.sample, lambda mean, spread: mean), 1),
+    "gp_variance": Sampler(functools.partial(gp.sample, lambda mean, spread: spread), 1),
+    "gp_ucb": Sampler(functools.partial(gp.sample, lambda mean, spread: mean + 2 * spread), 1),
+}
+
+
+@dataclasses.dataclass(frozen=True)
+class Study:
+    benchmark: Benchmark
+    tried: Mapping[tuple[str, int], np.ndarray]  # [R, T] rows, by sampler and budget
+    compile_seconds: float
+    run_seconds: float
+
+
+def run_study(
+    benchmark: Benchmark,
+    samplers: Iterable[str],
+    budgets: Sequence[int],
+    repetitions: int,
+    seed: int,
+    execution: Execution,
+) -> Study:
+    samplers, budgets = list(dict.fromkeys(samplers)), sorted(set(budgets))
+    _require_runnable(samplers, budgets, repetitions, seed)
+    started, compile_seconds, tried = time.perf_counter(), 0.0, {}
+    for name in samplers:
+        sampler = SAMPLERS[name]
+        execution.progress(name, 0)
+        for trials in budgets[-1:] if sampler.is_nested else budgets:
+            rows, seconds = _repeat(name, benchmark, trials, repetitions, seed, execution)
+            compile_seconds += seconds
+            tried |= {(name, t): rows[:, :t] for t in (budgets if sampler.is_nested else [trials])}
+    return Study(benchmark, tried, compile_seconds, time.perf_counter() - started - compile_seconds)
+
+
+@functools.partial(jax.jit, static_argnames=("sampler", "trials", "mesh"))
+def _sample_on_mesh(
+    sampler: Sampler, trials: int, mesh: Mesh, table: space.Space, seed: int, numbers: jax.Array
+) -> jax.Array:
+    def on_device(table: space.Space, seed: int, numbers: jax.Array) -> jax.Array:
+        def one(number: jax.Array) -> jax.Array:
+            return sampler.sample(table, trials, jax.random.fold_in(jax.random.key(seed), number))
+
+        at_once = len(numbers) if devices.accelerator_bytes() else sampler.at_once
+        return jax.lax.map(one, numbers, batch_size=at_once if at_once > 1 else None)
+
+    whole, split = PartitionSpec(), PartitionSpec(devices.AXIS)
+    specs = {"in_specs": (whole, whole, split), "out_specs": split}
+    return jax.shard_map(on_device, mesh=mesh, **specs, check_vma=False)(table, seed, numbers)
+
+
+def _repeat(
+    name: str, benchmark: Benchmark, trials: int, total: int, seed: int, execution: Execution
+) -> tuple[np.ndarray, float]:
+    """[R, T] The rows tried, and the seconds spent on compiling."""
+    mesh, table, sampler = (
+        devices.mesh(execution.devices),
+        space.Space.of(benchmark),
+        SAMPLERS[name],
+    )
+    size = even_chunk(total, max(sampler.at_once, 5) * mesh.size, mesh.size)
+    started = time.perf_counter()
+    call = _sample_on_mesh.lower(sampler, trials, mesh, table, seed, np.arange(size)).compile()
+    seconds = time.perf_counter() - started
+
+    rows, is_done = np.zeros((total, trials), np.int32), np.zeros(total, bool)
+    inputs = benchmark.sha256, name, trials, total, seed
+    checkpoints = execution.checkpoints and Checkpoints(execution.checkpoints, inputs)
+    if checkpoints:
+        checkpoints.restore(is_done, rows)
+    waiting = np.flatnonzero(~is_done)
+    for start in range(0, len(waiting), size):
+        numbers = waiting[start : start + size]
+        with threadpool_limits(1):
+            part = jax.block_until_ready(call(table, seed, np.resize(numbers, size)))
+        rows[numbers] = np.asarray(part)[: len(numbers)]
+        if checkpoints:
+            checkpoints.save(numbers, rows)
+        execution.progress(name, len(numbers))
+    return rows, seconds
+
+
+def _require_runnable(
+    samplers: Sequence[str], budgets: Sequence[int], repetitions: int, seed: int
+) -> None:
+    if not (samplers and budgets):
+        raise InputError("samplers and trials must each list at least one.")
+    for name in set(samplers) - set(SAMPLERS):
+        raise unknown_name("samplers", name, SAMPLERS)
+    require_count("repetitions", repetitions, least=2)
+    require_count("seed", seed, least=0)
+    require_count("trials", budgets[0])
+    if budgets[-1] > MAX_TRIALS:
+        raise InputError(f"trials has {budgets[-1]:,}, and the limit is {MAX_TRIALS:,}.")
+    needed = repetitions * (budgets[-1] * (8 * len(samplers) + 64) + 12_000)
+    devices.require_memory(needed, f"{repetitions:,} repetitions", "Lower repetitions.")
