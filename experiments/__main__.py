@@ -1,7 +1,8 @@
 """Regenerates tables and figures: `python -m experiments [PART ...]`.
 
-Without a part, all of the thesis's; `bayes` stands for all of Bayes Picker's. In a table,
-the published value follows ours in round brackets. An interrupted run resumes.
+Without a part, all of the thesis's; `bayes` stands for all of Bayes Picker's, and `trials` for
+those on trial budgets. In a table, the published value follows ours in round brackets. An
+interrupted run resumes.
 """
 
 import argparse
@@ -12,6 +13,7 @@ from experiments import (
     baselines,
     bayes,
     behaviour,
+    budgets,
     confirming,
     datasets,
     noisy_oracles,
@@ -51,7 +53,14 @@ BAYES = (
     confirming.misleading_pools,
     walkthrough.walkthrough,
 )
-PARTS = {"thesis": THESIS, "bayes": BAYES} | {part.__name__: (part,) for part in THESIS + BAYES}
+TRIALS = (
+    budgets.budget_table_1,
+    budgets.budget_figures,
+    budgets.against_optuna,
+    budgets.audit_rates,
+)
+PARTS = {"thesis": THESIS, "bayes": BAYES, "trials": TRIALS}
+PARTS |= {part.__name__: (part,) for part in THESIS + BAYES + TRIALS}
 
 parser = argparse.ArgumentParser(prog="python -m experiments", description=__doc__)
 parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(PARTS)}")

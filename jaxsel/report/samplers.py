@@ -35,7 +35,7 @@ def summary_table(benchmark: Benchmark, rows: Rows) -> Table:
         "interval_misses": ("Interval\nmisses", "{:.0%}"),
     }
     table = Table(
-        "Sampler",
+        Column("Sampler", no_wrap=True),
         *(Column(heading, justify="right") for heading, _ in formats.values()),
         title=printable(benchmark.title),
         caption=printable(
@@ -45,6 +45,7 @@ def summary_table(benchmark: Benchmark, rows: Rows) -> Table:
         ),
         caption_justify="left",
         box=box.SIMPLE_HEAD,
+        collapse_padding=True,
     )
     shown = sorted({row["trials"] for row in rows})[::-2][:3]
     for row in rows:

@@ -53,7 +53,7 @@ def _signs(ranks: np.ndarray, likeness: np.ndarray) -> tuple[float, float]:
 
 
 def _likeness(values: np.ndarray) -> np.ndarray:
-    """[T, T] With mean 0 and variance 1. Numbers count by rank, so that their scale is no matter."""
+    """[T, T] With mean 0 and variance 1. Numbers count by rank, whatever their scale."""
     if values.dtype == object:
         alike = 1.0 * (values[:, None] == values)
     else:

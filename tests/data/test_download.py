@@ -43,6 +43,16 @@ def test_a_fetched_collection_loads_and_is_not_fetched_again(server):
     assert jaxsel.load("tiny").labels.tolist() == [0, 1, 0]
 
 
+def test_a_table_is_fetched_as_one_file(server, data_folder, monkeypatch):
+    url, served = server
+    blobs = {"oracle.npy": catalogue.CATALOGUE["tiny"].blobs["oracle.npy"]}
+    monkeypatch.setitem(
+        catalogue.TABLES, "table", catalogue.Entry(about="", location="here", blobs=blobs)
+    )
+    assert download.fetch("table", url) == catalogue.find("table") == data_folder / "oracle.npy"
+    assert catalogue.find("table").read_bytes() == (served / "oracle.npy").read_bytes()
+
+
 @pytest.mark.parametrize(
     ("damage", "message"),
     [(lambda file: file.write_bytes(b"other"), "checksum"), (lambda file: file.unlink(), "404")],
