@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from jaxsel.report.figures import plot
     from jaxsel.strategies.contract import Strategy
     from jaxsel.tuning.methods import tune
+    from jaxsel.zoo.collecting import collect
 
 __all__ = [
     "Collection",
@@ -29,6 +30,7 @@ __all__ = [
     "Selection",
     "Strategy",
     "check_strategy",
+    "collect",
     "describe",
     "load",
     "plot",
@@ -44,6 +46,7 @@ _HOMES = {
     "Selection": "live.selection",
     "Strategy": "strategies.contract",
     "check_strategy": "engine.checks",
+    "collect": "zoo.collecting",
     "describe": "data.statistics",
     "load": "data.loading",
     "plot": "report.figures",

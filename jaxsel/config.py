@@ -21,6 +21,7 @@ from jaxsel.errors import InputError, missing_extra, unknown_name
 from jaxsel.strategies.contract import Strategy
 from jaxsel.strategies.model_picker import DEFAULT_GRID
 from jaxsel.tuning.methods import SUBSET_SIZE
+from jaxsel.zoo.networks import Network
 
 # A wheel carries conf/ inside the package. In a checkout it lies beside it.
 _PACKAGE = Path(__file__).resolve().parent
@@ -50,7 +51,6 @@ class Task:
 class OnPools(Task):
     """What the tasks share that simulate labelling. `Protocol` explains most of the keys."""
 
-    dataset: Dataset = dataclasses.field(default_factory=Dataset)
     realisations: int = Protocol.realisations
     pool_size: int | None = None
     budget: int | None = None
@@ -63,10 +63,6 @@ class OnPools(Task):
     trace: bool = Protocol.trace
     early_stop: bool = Protocol.early_stop
     chunk_size: int | None = None
-    # One run on several machines.
-    processes: int = 1
-    coordinator: str | None = None
-    process_id: int | None = None
 
     def protocol(self, collection: Collection) -> Protocol:
         shared = {field.name: getattr(self, field.name) for field in dataclasses.fields(Protocol)}
@@ -74,11 +70,16 @@ class OnPools(Task):
 
 
 @dataclasses.dataclass
-class Simulate(OnPools):
-    """Compares strategies."""
+class OnCollection(OnPools):
+    dataset: Dataset = dataclasses.field(default_factory=Dataset)
+    # One run on several machines.
+    processes: int = 1
+    coordinator: str | None = None
+    process_id: int | None = None
 
-    name = "simulate"
 
+@dataclasses.dataclass
+class Comparing(OnPools):
     strategies: dict[str, Any] = dataclasses.field(default_factory=dict)
     # A number or a list, which OmegaConf has no type for.
     epsilon: Any = dataclasses.field(default_factory=lambda: list(DEFAULT_GRID))
@@ -88,7 +89,14 @@ class Simulate(OnPools):
 
 
 @dataclasses.dataclass
-class Tune(OnPools):
+class Simulate(Comparing, OnCollection):
+    """Compares strategies."""
+
+    name = "simulate"
+
+
+@dataclasses.dataclass
+class Tune(OnCollection):
     """Chooses Model Picker's ε."""
 
     name = "tune"
@@ -119,6 +127,50 @@ class Samplers(Task):
     repetitions: int = 100
 
 
+@dataclasses.dataclass
+class ImageSet:
+    path: str | None = None  # an .npz of images and labels; without one, scikit-learn's digits
+    classes: list[str] = dataclasses.field(default_factory=list)  # the only ones to use
+
+
+@dataclasses.dataclass
+class NetworkSize:
+    width: int = 8
+    blocks: list[int] = dataclasses.field(default_factory=lambda: [1, 1])
+    bottleneck: bool = False
+
+    def build(self, architecture: str, num_classes: int) -> Network:
+        sizes = vars(self) | {"blocks": tuple(self.blocks)}
+        return Network(architecture=architecture, num_classes=num_classes, **sizes)
+
+
+@dataclasses.dataclass
+class Training(Task):
+    images: ImageSet = dataclasses.field(default_factory=ImageSet)
+    network: NetworkSize = dataclasses.field(default_factory=NetworkSize)
+    epochs: int = 10
+
+
+@dataclasses.dataclass
+class Shift(Comparing, Training):
+    """Trains models under distribution shift, and compares strategies on them."""
+
+    name = "shift"
+
+    mixtures: int = 10
+    epochs: int = 30
+
+
+@dataclasses.dataclass
+class Bias(Training):
+    """Tunes a network at random and by TPE."""
+
+    name = "bias"
+
+    trials: int = 60
+    repetitions: int = 3  # seeds
+
+
 def _build_strategy(name: str, node: Any) -> Strategy:
     try:
         strategy = instantiate(node, _convert_="all")
@@ -133,7 +185,7 @@ def _build_strategy(name: str, node: Any) -> Strategy:
 def register() -> None:
     """Makes the schema and the catalogue known to Hydra."""
     store = ConfigStore.instance()
-    for task in (Simulate, Tune, Samplers):
+    for task in (Simulate, Tune, Samplers, Shift, Bias):
         store.store(group="schema", name=task.name, node=task, package="_global_")
     for name in CATALOGUE:
         store.store(group="dataset", name=name, node=Dataset(name))

@@ -29,7 +29,7 @@ def job(settings: DictConfig) -> None:
     folder = Path(HydraConfig.get().runtime.output_dir)
     try:
         task = config.typed(settings)
-        if isinstance(task, config.OnPools):
+        if isinstance(task, config.OnCollection):
             cluster.join(task.processes, task.coordinator, task.process_id)
         share = cluster.take_share(config.jobs_at_once(HydraConfig.get()))
         if devices.mesh(task.devices).devices[0].platform == "cpu" and not task.devices:

@@ -5,7 +5,7 @@ import sys
 import typer
 
 from jaxsel.cache import keep_compilations
-from jaxsel.cli import auditing, data, labelling, starting, sweeps, verdicts
+from jaxsel.cli import auditing, collections, data, labelling, starting, sweeps, verdicts
 from jaxsel.errors import InputError
 from jaxsel.report.console import printable
 
@@ -21,7 +21,7 @@ for command in (
     *(verdicts.status, verdicts.confirm, verdicts.report, verdicts.export),
 ):
     app.command(rich_help_panel="Choosing a model")(command)
-for command in (auditing.audit, sweeps.gather):
+for command in (collections.collect, collections.rankings, auditing.audit, sweeps.gather):
     app.command()(command)
 app.add_typer(data.app, name="data")
 

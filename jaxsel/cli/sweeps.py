@@ -3,13 +3,11 @@
 from pathlib import Path
 from typing import Annotated
 
-from rich import box
-from rich.table import Column, Table
 from typer import Argument
 
 from jaxsel.errors import first_few
 from jaxsel.files import staged
-from jaxsel.report.console import printable, say, stdout, warn
+from jaxsel.report.console import plain_table, printable, say, stdout, warn
 
 
 def gather(folder: Annotated[Path, Argument(help="It holds the folders of the runs.")]) -> None:
@@ -21,11 +19,12 @@ def gather(folder: Annotated[Path, Argument(help="It holds the folders of the ru
     with staged(folder) as scratch:
         write_csv(scratch / "gathered.csv", found.rows)
         sweep.plot(found).savefig(scratch / "gathered.png")
-    numbers = (Column(heading, justify="right") for heading in (found.measure, "95% interval"))
-    table = Table("Run", Column("Method", overflow="fold"), *numbers, box=box.SIMPLE_HEAD)
+    table = plain_table("Run and method", found.measure, "95% interval")
     for row in found.headlines():
         value, low, high = (cell or "never" for cell in found.estimate(row))
-        table.add_row(*map(printable, (row["run"], found.name(row), value, f"{low} to {high}")))
+        table.add_row(
+            *map(printable, (f"{row['run']}: {found.name(row)}", value, f"{low} to {high}"))
+        )
     stdout.print(table)
     if found.unfinished:
         warn(f"Unfinished: {first_few(found.unfinished, 10)}. Run the sweep with resume=true.")

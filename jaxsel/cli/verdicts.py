@@ -5,14 +5,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from rich import box
-from rich.table import Table
 from typer import Option
 
 from jaxsel.cli import options
 from jaxsel.errors import InputError
 from jaxsel.files import require_absent, staged
-from jaxsel.report.console import printable, say, stdout
+from jaxsel.report.console import plain_table, printable, say, stdout
 
 if TYPE_CHECKING:
     from jaxsel.live.selection import Selection
@@ -97,10 +95,8 @@ def print_status(selection: "Selection", briefly: bool = False) -> None:
     for sentence in filter(None, [wording.certainty(found), wording.accuracy(found)]):
         stdout.print(printable(sentence))
     if not briefly:
-        table = Table("May be within\nthe tolerance", box=box.SIMPLE_HEAD)
-        for heading in ("Chance\nof that", "Chance of\nbeing best", "Expected gap\nin points"):
-            table.add_column(heading, justify="right")
-        table.columns[0].overflow = "fold"
+        headings = "Chance\nof that", "Chance of\nbeing best", "Expected gap\nin points"
+        table = plain_table("May be within\nthe tolerance", *headings)
         for model in wording.contenders(found):
             chances = map(wording.chance, (model.probability_within, model.probability_best))
             table.add_row(printable(model.name), *chances, wording.gap(model))

@@ -16,6 +16,7 @@ from jaxsel.data.collection import Collection
 from jaxsel.errors import InputError, first_few
 
 FORMAT = 1
+PER_ITEM = ("labels", "item_ids", "embeddings")
 _DAMAGE = (ValueError, EOFError, zipfile.BadZipFile, zlib.error, tokenize.TokenError)
 
 
@@ -94,7 +95,7 @@ def _read_manifest(folder: Path) -> dict[str, Any]:
     require_format(manifest.get("format"), FORMAT)
 
     arrays = {key: manifest[key] for key in KEYS if key in manifest}
-    for key in ("labels", "item_ids", "embeddings"):
+    for key in PER_ITEM:
         if (folder / f"{key}.npy").exists():
             arrays[key] = _read_npy(folder / f"{key}.npy")
     num_models = len(manifest["model_names"])

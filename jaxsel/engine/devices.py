@@ -2,6 +2,8 @@
 
 import contextlib
 import itertools
+from collections.abc import Callable
+from typing import Any
 
 import jax
 import numpy as np
@@ -29,6 +31,18 @@ def mesh(devices: int | None = None) -> jax.sharding.Mesh:
         )
     by_process = (jax.local_devices(process)[:devices] for process in range(jax.process_count()))
     return jax.sharding.Mesh(np.array([*itertools.chain(*by_process)]), (AXIS,))
+
+
+def split_last(function: Callable[..., Any], mesh: jax.sharding.Mesh) -> Callable[..., Any]:
+    """Each device gets a share of the rows of the last argument, and gives those of the result."""
+
+    def mapped(*arguments: Any) -> Any:
+        specs = (*[jax.P()] * (len(arguments) - 1), jax.P(AXIS))
+        # A loop whose carry starts from a constant does not pass the check of varying axes.
+        options: Any = {"in_specs": specs, "out_specs": jax.P(AXIS), "check_vma": False}
+        return jax.shard_map(function, mesh=mesh, **options)(*arguments)
+
+    return mapped
 
 
 def num_cores() -> int:

@@ -46,16 +46,11 @@ class Execution:
 
 @functools.partial(jax.jit, static_argnames=("plan", "mesh", "pools_at_once"))
 def label_on_mesh(
-    plan: Plan, mesh: Mesh, pools_at_once: int | None, problems: Problem, params: Params
+    plan: Plan, mesh: Mesh, pools_at_once: int | None, params: Params, problems: Problem
 ) -> Outcome:
     """`label_pools`, with the realisations shared out over the devices."""
-    return jax.shard_map(
-        functools.partial(label_pools, plan, pools_at_once=pools_at_once),
-        mesh=mesh,
-        in_specs=(PartitionSpec(devices.AXIS), PartitionSpec()),
-        out_specs=PartitionSpec(devices.AXIS),
-        check_vma=False,
-    )(problems, params)
+    on_device = functools.partial(label_pools, plan, pools_at_once=pools_at_once)
+    return devices.split_last(on_device, mesh)(params, problems)
 
 
 def run(strategy: Strategy, realisations: Realisations, execution: Execution) -> Runs:
@@ -101,7 +96,7 @@ def run(strategy: Strategy, realisations: Realisations, execution: Execution) ->
         chunk = _place(problem, numbers.tolist(), shapes, size, mesh)
         # Every core has its own pools, and spinning BLAS threads would triple the time.
         with threadpool_limits(1):
-            part = cluster.gathered(jax.block_until_ready(executable(chunk, strategy.params)))
+            part = cluster.gathered(jax.block_until_ready(executable(strategy.params, chunk)))
         for whole, rows in zip(jax.tree.leaves(outcome), jax.tree.leaves(part), strict=True):
             whole[numbers] = rows[: len(numbers)]
         if checkpoints:
@@ -138,7 +133,7 @@ def _compile(
     room, sharding = devices.accelerator_bytes(), NamedSharding(mesh, PartitionSpec(devices.AXIS))
     chunk = jax.tree.map(lambda s: s.update(shape=(size, *s.shape), sharding=sharding), shapes)
     pools_at_once = size // mesh.size if room else None
-    lowered = label_on_mesh.lower(plan, mesh, pools_at_once, chunk, plan.strategy.params)
+    lowered = label_on_mesh.lower(plan, mesh, pools_at_once, plan.strategy.params, chunk)
     executable, name = lowered.compile(), plan.strategy.name
     usage: Any = executable.memory_analysis()
     working = usage.temp_size_in_bytes + 3 * usage.argument_size_in_bytes if usage else 0

@@ -80,7 +80,7 @@ class _Run(NamedTuple):
 
 
 def label_pools(
-    plan: Plan, problems: Problem, params: Params, pools_at_once: int | None = None
+    plan: Plan, params: Params, problems: Problem, pools_at_once: int | None = None
 ) -> Outcome:
     """Labels each of the stacked `problems` with each variant. The outcome is [R, V, …].
 

@@ -161,7 +161,5 @@ class Result:
         return cls(**about, protocol=protocol, model_gaps=arrays["model_gaps"], runs=runs)
 
 
-def seconds(results: Iterable[Result]) -> tuple[float, float]:
-    """Spent on compiling, and on running."""
-    all_runs = [runs for result in results for runs in result.runs.values()]
-    return sum(r.compile_seconds for r in all_runs), sum(r.run_seconds for r in all_runs)
+def compile_seconds(results: Iterable[Result]) -> float:
+    return sum(runs.compile_seconds for result in results for runs in result.runs.values())

@@ -2,10 +2,7 @@
 
 from collections.abc import Iterator
 
-from rich import box
-from rich.table import Column, Table
-
-from jaxsel.report.console import printable, stdout
+from jaxsel.report.console import plain_table, printable, stdout
 from jaxsel.trials.audit import Audit
 
 
@@ -16,14 +13,14 @@ def print_audit(audit: Audit) -> None:
     if left_out:
         _say(f"Left out: {left_out}.")
 
-    groups = _table("Variant", "Trials", "Mean", "95% interval", "Best", "95% interval")
+    groups = plain_table("Variant", "Trials", "Mean", "95% interval", "Best", "95% interval")
     for group in audit.groups:
         mean = f"{group.mean:.4g}", _span(group.mean_interval)
         best = f"{group.best:.4g}", _span(group.best_interval)
         groups.add_row(printable(group.name), f"{group.trials:,}", *mean, *best)
     stdout.print(groups)
     if audit.correlations:
-        correlations = _table("Hyperparameter", "Rank correlation with the score", "p")
+        correlations = plain_table("Hyperparameter", "Rank correlation with the score", "p")
         for each in audit.correlations:
             value = (
                 f"{each.value:+.2f}" if each.kind == "spearman" else f"{each.value:.2f} (no sign)"
@@ -76,11 +73,6 @@ def _conclusions(audit: Audit) -> Iterator[str]:
             f"{lead}, which settles nothing. About {found.random_trials_needed:,} random trials of "
             f"each would find a true lead of that size four times in five.{rough}"
         )
-
-
-def _table(first: str, *others: str) -> Table:
-    numbers = (Column(heading, justify="right") for heading in others)
-    return Table(Column(first, overflow="fold"), *numbers, box=box.SIMPLE_HEAD)
 
 
 def _span(interval: tuple[float, float] | None) -> str:

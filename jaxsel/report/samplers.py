@@ -5,11 +5,10 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from rich import box
-from rich.table import Column, Table
+from rich.table import Table
 
 from jaxsel.data.loading import fetch_command
-from jaxsel.report.console import printable
+from jaxsel.report.console import plain_table, printable
 from jaxsel.trials.benchmarks import Benchmark
 
 if TYPE_CHECKING:
@@ -34,18 +33,12 @@ def summary_table(benchmark: Benchmark, rows: Rows) -> Table:
         "wrong_conclusion": ("Wrong\nconclusion", "{:.0%}"),
         "interval_misses": ("Interval\nmisses", "{:.0%}"),
     }
-    table = Table(
-        Column("Sampler", no_wrap=True),
-        *(Column(heading, justify="right") for heading, _ in formats.values()),
-        title=printable(benchmark.title),
-        caption=printable(
-            f"Errors are the estimate less the truth. The bias is toward {first}, whose mean is "
-            f"{benchmark.means[0] - benchmark.means[1]:.3g} above that of {second}. A conclusion "
-            "is wrong if Welch's test fails to find that. A 95% interval for it should miss in 5%."
-        ),
-        caption_justify="left",
-        box=box.SIMPLE_HEAD,
-        collapse_padding=True,
+    table = plain_table("Sampler", *(heading for heading, _ in formats.values()))
+    table.title = printable(benchmark.title)
+    table.caption = printable(
+        f"Errors are the estimate less the truth. The bias is toward {first}, whose mean is "
+        f"{benchmark.means[0] - benchmark.means[1]:.3g} above that of {second}. A conclusion "
+        "is wrong if Welch's test fails to find that. A 95% interval for it should miss in 5%."
     )
     shown = sorted({row["trials"] for row in rows})[::-2][:3]
     for row in rows:

@@ -1,40 +1,14 @@
 """A run as a person follows it in the terminal."""
 
-import contextlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
-from rich import box, progress
+from rich import box
 from rich.table import Table
 
-from jaxsel.engine.dispatch import Progress
 from jaxsel.engine.results import Result
-from jaxsel.report.console import stderr, stdout
+from jaxsel.report.console import stdout
 from jaxsel.tuning.methods import FIXED, Tuning
-
-
-@contextlib.contextmanager
-def progress_bars(names: Sequence[str], realisations: int) -> Iterator[Progress]:
-    """A bar for each strategy, which vanishes at the end."""
-    with progress.Progress(
-        progress.SpinnerColumn(),
-        progress.TextColumn("{task.description}", markup=False),
-        progress.BarColumn(),
-        progress.MofNCompleteColumn(),
-        progress.TimeElapsedColumn(),
-        console=stderr,
-        transient=True,
-        disable=not stderr.is_terminal,
-    ) as bars:
-        tasks = {name: bars.add_task(name, total=realisations, start=False) for name in names}
-
-        def advance(name: str, done: int) -> None:
-            if done:
-                bars.advance(tasks[name], done)
-            else:
-                bars.reset(tasks[name])
-
-        yield advance
 
 
 def summary_table(result: Result) -> Table:

@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import json
 import shutil
+import time
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -32,6 +33,7 @@ class Job:
     folder: Path
     dataset: Mapping[str, str]  # as in run.json
     resolved: Mapping[str, Any] = dataclasses.field(default_factory=dict)  # values left open
+    _started: float = dataclasses.field(default_factory=time.perf_counter)
 
     @property
     def checkpoints(self) -> Path:
@@ -57,8 +59,9 @@ class Job:
         return True
 
     @contextlib.contextmanager
-    def results(self, compile_seconds: float, run_seconds: float) -> Iterator[Path]:
+    def results(self, compile_seconds: float = 0) -> Iterator[Path]:
         """A scratch folder, whose files become the run's when all are written."""
+        run_seconds = time.perf_counter() - self._started - compile_seconds
         devices = [f"{d.device_kind}:{d.id}" for d in mesh(self.task.devices).devices]
         with staged(self.folder) as scratch:
             yield scratch
@@ -68,10 +71,9 @@ class Job:
         console.say(f"Results are in {self.folder}")
 
     def execution(self, progress: Progress) -> Execution:
-        assert isinstance(self.task, config.OnPools)
         return Execution(
             devices=self.task.devices,
-            chunk_size=self.task.chunk_size,
+            chunk_size=getattr(self.task, "chunk_size", None),
             checkpoints=self.checkpoints,
             progress=progress,
         )
@@ -86,7 +88,7 @@ class Job:
         )
 
 
-def on_pools(task: config.OnPools, folder: Path) -> tuple[Job, Collection, Protocol]:
+def on_pools(task: config.OnCollection, folder: Path) -> tuple[Job, Collection, Protocol]:
     """Loads the task's collection, and introduces it."""
     collection = task.dataset.load()
     console.stderr.print(console.printable(repr(collection)), soft_wrap=True)

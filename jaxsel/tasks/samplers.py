@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 
 from jaxsel import config
-from jaxsel.engine.dispatch import Execution
-from jaxsel.report import console, samplers, terminal
+from jaxsel.report import console, samplers
 from jaxsel.report.folder import write_csv
 from jaxsel.tasks.common import Job, describe
 from jaxsel.trials import benchmarks, measures
@@ -26,15 +25,15 @@ def run(task: config.Samplers, folder: Path) -> None:
     job = Job(task, folder, describe(benchmark, samplers.note(benchmark)))
     if not job.begin():
         return
-    with terminal.progress_bars(task.samplers, task.repetitions) as progress:
-        execution = Execution(devices=task.devices, checkpoints=job.checkpoints, progress=progress)
+    with console.progress_bars(task.samplers, task.repetitions) as progress:
+        execution = job.execution(progress)
         study = run_study(
             benchmark, task.samplers, task.trials, task.repetitions, task.seed, execution
         )
 
     rows = measures.summary(study)
     tried: dict[str, Any] = {f"{name}/{trials}": t for (name, trials), t in study.tried.items()}
-    with job.results(study.compile_seconds, study.run_seconds) as scratch:
+    with job.results(study.compile_seconds) as scratch:
         write_csv(scratch / "summary.csv", rows)
         np.savez_compressed(scratch / "trials.npz", format=FORMAT, **tried)
         if task.plots:

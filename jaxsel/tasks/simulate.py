@@ -4,7 +4,7 @@ from pathlib import Path
 
 from jaxsel import config
 from jaxsel.engine import cluster
-from jaxsel.engine.results import seconds
+from jaxsel.engine.results import compile_seconds
 from jaxsel.engine.simulation import compare
 from jaxsel.report import console, terminal
 from jaxsel.report.folder import write_result
@@ -16,9 +16,9 @@ def run(task: config.Simulate, folder: Path) -> None:
     job, collection, protocol = on_pools(task, folder)
     if not job.begin():
         return
-    with terminal.progress_bars(list(task.strategies), protocol.realisations) as progress:
+    with console.progress_bars(list(task.strategies), protocol.realisations) as progress:
         result = compare(collection, strategies, protocol, job.execution(progress))
     if cluster.is_first():
-        with job.results(*seconds([result])) as scratch:
+        with job.results(compile_seconds([result])) as scratch:
             write_result(scratch, result, task.plots)
             console.stdout.print(terminal.summary_table(result))

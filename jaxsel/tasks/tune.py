@@ -4,8 +4,8 @@ from pathlib import Path
 
 from jaxsel import config
 from jaxsel.engine import cluster
-from jaxsel.engine.results import seconds
-from jaxsel.report import terminal
+from jaxsel.engine.results import compile_seconds
+from jaxsel.report import console, terminal
 from jaxsel.report.folder import write_csv, write_result
 from jaxsel.tasks.common import on_pools
 from jaxsel.tuning.methods import Searcher
@@ -15,7 +15,7 @@ def run(task: config.Tune, folder: Path) -> None:
     job, collection, protocol = on_pools(task, folder)
     if not job.begin():
         return
-    with terminal.progress_bars(["model_picker"], protocol.realisations) as progress:
+    with console.progress_bars(["model_picker"], protocol.realisations) as progress:
         execution = job.execution(progress)
         searcher = Searcher(collection, protocol, execution, task.epsilon, task.subset_size)
         tuning = searcher.tune(task.tuning)
@@ -33,7 +33,7 @@ def run(task: config.Tune, folder: Path) -> None:
         "tuning_labels": tuning.labels,
         "total_labels": tuning.total_labels,
     }
-    with job.results(*seconds(results.values())) as scratch:
+    with job.results(compile_seconds(results.values())) as scratch:
         for prefix, result in results.items():
             write_result(scratch, result, task.plots, prefix)
         write_csv(scratch / "tuning.csv", [choice])

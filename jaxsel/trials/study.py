@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import jax
 import numpy as np
-from jax.sharding import Mesh, PartitionSpec
+from jax.sharding import Mesh
 from threadpoolctl import threadpool_limits
 
 from jaxsel.engine import devices
@@ -42,7 +42,6 @@ class Study:
     benchmark: Benchmark
     tried: Mapping[tuple[str, int], np.ndarray]  # [R, T] rows, by sampler and budget
     compile_seconds: float
-    run_seconds: float
 
 
 def run_study(
@@ -55,7 +54,7 @@ def run_study(
 ) -> Study:
     samplers, budgets = list(dict.fromkeys(samplers)), sorted(set(budgets))
     _require_runnable(samplers, budgets, repetitions, seed)
-    started, compile_seconds, tried = time.perf_counter(), 0.0, {}
+    compile_seconds, tried = 0.0, {}
     for name in samplers:
         sampler = SAMPLERS[name]
         execution.progress(name, 0)
@@ -63,7 +62,7 @@ def run_study(
             rows, seconds = _repeat(name, benchmark, trials, repetitions, seed, execution)
             compile_seconds += seconds
             tried |= {(name, t): rows[:, :t] for t in (budgets if sampler.is_nested else [trials])}
-    return Study(benchmark, tried, compile_seconds, time.perf_counter() - started - compile_seconds)
+    return Study(benchmark, tried, compile_seconds)
 
 
 @functools.partial(jax.jit, static_argnames=("sampler", "trials", "mesh"))
@@ -77,9 +76,7 @@ def _sample_on_mesh(
         at_once = len(numbers) if devices.accelerator_bytes() else sampler.at_once
         return jax.lax.map(one, numbers, batch_size=at_once if at_once > 1 else None)
 
-    whole, split = PartitionSpec(), PartitionSpec(devices.AXIS)
-    specs = {"in_specs": (whole, whole, split), "out_specs": split}
-    return jax.shard_map(on_device, mesh=mesh, **specs, check_vma=False)(table, seed, numbers)
+    return devices.split_last(on_device, mesh)(table, seed, numbers)
 
 
 def _repeat(

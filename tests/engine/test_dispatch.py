@@ -26,7 +26,7 @@ def test_every_grid_lowers_for_accelerators(name, platform):
     chunk = stack(problems, common_shapes(problems, problems), 2 * mesh.size)
     chunk = jax.device_put(chunk, NamedSharding(mesh, PartitionSpec(devices.AXIS)))
     export = jax.export.export(label_on_mesh, platforms=[platform])
-    program = export(Plan.of(strategy, PROTOCOL, 3), mesh, 2, chunk, strategy.params).mlir_module()
+    program = export(Plan.of(strategy, PROTOCOL, 3), mesh, 2, strategy.params, chunk).mlir_module()
     assert not re.search(r"f64|callback", program)
     for product in re.findall(r"stablehlo.dot_general.*", program):
         assert "HIGHEST" in product

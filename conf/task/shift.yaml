@@ -1,0 +1,8 @@
+# @package _global_
+defaults:
+  - /schema/shift
+  - /strategies: [model_picker, bayes_picker, random, qbc_entropy, amc, vma, galaxy, qdd, coda]
+  - _self_
+
+epsilon: 0.43
+budget: 300

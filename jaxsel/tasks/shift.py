@@ -1,0 +1,52 @@
+"""Trains models on shifted mixtures of domains, and compares the strategies on them."""
+
+import dataclasses
+from pathlib import Path
+
+import numpy as np
+
+from jaxsel import config
+from jaxsel.data.writing import write_folder
+from jaxsel.engine.results import compile_seconds
+from jaxsel.engine.simulation import compare
+from jaxsel.report import console, terminal, training
+from jaxsel.report.folder import write_csv, write_result
+from jaxsel.report.rankings import ranking_table
+from jaxsel.tasks.common import Job, describe
+from jaxsel.zoo.images import load_images
+from jaxsel.zoo.networks import ARCHITECTURES
+from jaxsel.zoo.shift import DOMAINS, study_shift
+
+
+def run(task: config.Shift, folder: Path) -> None:
+    strategies, images = task.build_strategies(), load_images(task.images.path, task.images.classes)
+    networks = [task.network.build(name, len(images.class_names)) for name in ARCHITECTURES]
+    job = Job(task, folder, describe(images))
+    if not job.begin():
+        return
+    with console.progress_bars(list(ARCHITECTURES), task.mixtures) as progress:
+        execution = job.execution(progress)
+        shift = study_shift(images, networks, task.mixtures, task.epochs, task.seed, execution)
+    data, protocol = shift.collection, task.protocol(shift.collection)
+    with console.progress_bars(list(task.strategies), task.realisations) as progress:
+        result = compare(data, strategies, protocol, job.execution(progress))
+
+    assert data.probabilities is not None
+    probabilities = data.probabilities[np.arange(data.num_items)].swapaxes(0, 1)
+    columns = zip(data.predictions.T, probabilities, strict=True)
+    per_item = {key: getattr(data, key) for key in ("labels", "item_ids", "embeddings")}
+    write_folder(
+        folder / data.name, data.model_names, data.class_names, columns, per_item, data.source
+    )
+    by_domain = (
+        dataclasses.replace(data.take(np.flatnonzero(shift.domains == name)), name=name)
+        for name in DOMAINS
+    )
+    with job.results(compile_seconds([result])) as scratch:
+        write_result(scratch, result, task.plots)
+        write_csv(scratch / "models.csv", shift.models)
+        if task.plots:
+            training.plot_shift(shift.models, data.title).savefig(scratch / "shift.png")
+        console.stdout.print(training.shift_table(shift.models))
+        console.stdout.print(ranking_table([data, *by_domain], top=5))
+        console.stdout.print(terminal.summary_table(result))

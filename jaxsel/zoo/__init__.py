@@ -1,0 +1,1 @@
+"""Making collections: running pretrained models, and training families of small ones."""

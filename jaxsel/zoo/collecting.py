@@ -1,0 +1,77 @@
+"""`jaxsel.collect`: from models and inputs to a collection."""
+
+import dataclasses
+import os
+import warnings
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from jaxsel.data import loading
+from jaxsel.data.collection import Collection
+from jaxsel.data.roles import Hints
+from jaxsel.data.table import as_text
+from jaxsel.zoo.collector import Collector
+from jaxsel.zoo.inputs import Inputs, read_inputs
+
+
+def collect(
+    models: Sequence[str] | Mapping[str, Any],
+    inputs: Any,
+    out: loading.PathLike,
+    *,
+    ids: Sequence[Any] | None = None,
+    labels: Sequence[Any] | None = None,
+    classes: Sequence[Any] = (),
+    class_map: loading.ClassMap | None = None,
+    embed: Any = None,
+    batch_size: int = 32,
+    resume: bool = False,
+    trust_remote_code: bool = False,
+) -> Collection:
+    """Runs classifiers over the inputs, and stores their predictions as a collection.
+
+    Args:
+        models: Hub names or folders, or a dict from names to any of those, scikit-learn estimators
+            and functions. A function takes a batch, and returns a label for each input, or a
+            `{class: probability}` for each, or an array with a column for each of `classes`.
+        inputs: The path of a table of texts or of a folder of images; or a list, array or frame.
+        out: The collection's folder.
+        ids: Of the inputs.
+        labels: Of the inputs, if they are known.
+        classes: By default those of the first model. Zero-shot models choose among them.
+        class_map: `{model: {its class: the common class}}`, or a file of that.
+        embed: A hub name or a function that gives the embeddings, which QDD needs.
+        batch_size: Inputs at a time.
+        resume: Also reuses the stored batches of Python objects, which only their names identify.
+        trust_remote_code: Lets a hub model run the code that it comes with.
+
+    Warns:
+        For each model that fails and each image that cannot be read. Those are left out.
+    """
+    if isinstance(inputs, str | os.PathLike):
+        found = read_inputs(Path(inputs).expanduser(), None, Hints())
+    else:
+        is_text = isinstance(inputs, list | tuple) and all(isinstance(i, str) for i in inputs)
+        found = (
+            Inputs(kind="text", values=[*inputs])
+            if is_text
+            else Inputs(kind="other", values=inputs)
+        )
+    for key, values in {"ids": ids, "labels": labels}.items():
+        if values is not None:
+            found = dataclasses.replace(found, **{key: [*map(as_text, values)]})  # type: ignore[arg-type]
+    named = dict(models) if isinstance(models, Mapping) else {str(m): str(m) for m in models}
+    collector = Collector(
+        inputs=found,
+        out=Path(out).expanduser(),
+        classes=[*map(as_text, classes)],
+        class_map=loading.read_class_map(class_map),
+        batch_size=batch_size,
+        resume=resume,
+        trust_remote_code=trust_remote_code,
+    )
+    collection = collector.collect(named, embed)
+    for problem in collector.problems:
+        warnings.warn(problem, stacklevel=2)
+    return collection

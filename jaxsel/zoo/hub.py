@@ -1,0 +1,128 @@
+"""Hugging Face and timm models, by hub name or folder. Only this module imports torch."""
+
+import functools
+import importlib.util
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from jaxsel.data.table_files import read_json
+from jaxsel.errors import InputError, missing_extra
+from jaxsel.zoo.outputs import Output
+
+_HEADS = {"text": "ForSequenceClassification", "image": "ForImageClassification"}
+
+
+def require_extra() -> None:
+    if not all(map(importlib.util.find_spec, ("torch", "transformers"))):
+        raise missing_extra("Running hub models", "hub")
+
+
+class HubModel:
+    """It reads the model's config at once, and its weights only when asked."""
+
+    def __init__(self, name: str, kind: str, classes: Sequence[str], trust_remote_code: bool):
+        from huggingface_hub import hf_hub_download
+
+        is_local = Path(name).is_dir()
+        file = Path(name, "config.json") if is_local else Path(hf_hub_download(name, "config.json"))
+        self._name, self._kind, self._config = name, kind, read_json(file)
+        self._timm_name = f"{'local-dir' if is_local else 'hf-hub'}:{name}"
+        self._trust = {"trust_remote_code": trust_remote_code}
+        if "auto_map" in self._config and not trust_remote_code:
+            raise InputError("it comes with code of its own. --trust-remote-code would run that.")
+
+        own = [label.lower() for label in self._config.get("id2label", {}).values()]
+        is_zero_shot = _has_entailment(own) and not _has_entailment(classes)
+        self._hypotheses = list(classes) if is_zero_shot else []
+        # A hub's file lies in a folder named after its commit.
+        files = sorted(filter(Path.is_file, file.parent.iterdir())) if is_local else []
+        version = [(f.name, f.stat().st_mtime_ns) for f in files] or file.parent.name
+        self.identity = repr((name, version, self._hypotheses))
+
+    @property
+    def _is_timm(self) -> bool:
+        return "pretrained_cfg" in self._config
+
+    def classifier(self) -> Callable[[Any], Output]:
+        heads = self._config.get("architectures") or []
+        has_head = any(_HEADS[self._kind] in head for head in heads)
+        if not (self._kind == "image" if self._is_timm else has_head):  # it would get a random one
+            raise InputError(f"it is no {self._kind} classifier.")
+        if self._is_timm:
+            return self._timm_classifier()
+        if self._hypotheses:
+            return functools.partial(self._zero_shot, self._pipeline("zero-shot-classification"))
+        return functools.partial(self._classify, self._pipeline(f"{self._kind}-classification"))
+
+    def embedder(self) -> Callable[[Any], np.ndarray]:
+        """The last layer before the classifier, averaged over the tokens or pixels."""
+        if self._is_timm:
+            return self._timm(num_classes=0)[1]
+        if self._kind == "image":
+            pipeline = self._pipeline("image-feature-extraction")
+            return lambda images: np.array([np.ravel(f) for f in pipeline(images, pool=True)])
+        pipeline = self._pipeline("feature-extraction")
+        return lambda texts: np.array([np.mean(f[0], 0) for f in pipeline(texts, truncation=True)])
+
+    def _pipeline(self, task: str) -> Any:
+        import transformers
+
+        transformers.logging.set_verbosity_error()
+        transformers.logging.disable_progress_bar()
+        return transformers.pipeline(task, model=self._name, **self._trust)  # type: ignore[call-overload]
+
+    def _classify(self, pipeline: Any, batch: Any) -> Output:
+        """A pipeline sorts by score and gives only names, so it is given numbers for names."""
+        config = pipeline.model.config
+        names, size = config.id2label, config.num_labels
+        options = {"truncation": True} if self._kind == "text" else {}
+        can_pad = self._kind == "image" or pipeline.tokenizer.pad_token is not None
+        config.id2label = {number: str(number) for number in names}
+        try:
+            ranked = pipeline(batch, top_k=size, batch_size=len(batch) if can_pad else 1, **options)
+        finally:
+            config.id2label = names
+        scores = [{int(entry["label"]): entry["score"] for entry in row} for row in ranked]
+        columns = range(size)
+        return Output.of([names[c] for c in columns], [[row[c] for c in columns] for row in scores])
+
+    def _zero_shot(self, pipeline: Any, texts: list[str]) -> Output:
+        # It refuses an empty text.
+        ranked = pipeline([text or " " for text in texts], self._hypotheses, batch_size=len(texts))
+        scores = [dict(zip(row["labels"], row["scores"], strict=True)) for row in ranked]
+        return Output.of(self._hypotheses, [[row[c] for c in self._hypotheses] for row in scores])
+
+    def _timm_classifier(self) -> Callable[[Any], Output]:
+        from scipy.special import softmax
+
+        model, forward = self._timm()
+        from timm.data import ImageNetInfo, infer_imagenet_subset
+
+        names = model.pretrained_cfg.get("label_names")
+        if not names and (subset := infer_imagenet_subset(model)):
+            names = ImageNetInfo(subset).label_descriptions()
+        names = names or [f"LABEL_{number}" for number in range(model.num_classes)]
+        return lambda images: Output.of(names, softmax(forward(images), axis=1))
+
+    def _timm(self, **options: Any) -> tuple[Any, Callable[[Any], np.ndarray]]:
+        if not importlib.util.find_spec("timm"):
+            raise missing_extra("A timm model", "hub")
+        import timm
+        import torch
+
+        device = torch.accelerator.current_accelerator(check_available=True) or "cpu"
+        model = timm.create_model(self._timm_name, pretrained=True, **options).eval().to(device)
+        prepare = timm.data.create_transform(**timm.data.resolve_model_data_config(model))
+
+        @torch.inference_mode()
+        def forward(images: Any) -> np.ndarray:
+            return model(torch.stack([*map(prepare, images)]).to(device)).cpu().numpy()
+
+        return model, forward
+
+
+def _has_entailment(classes: Sequence[str]) -> bool:
+    return any(name.lower().startswith("entail") for name in classes)

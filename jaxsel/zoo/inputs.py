@@ -1,0 +1,90 @@
+"""What the models are run on: a table of texts, a folder of images, or a Python sequence."""
+
+import dataclasses
+import hashlib
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+
+from jaxsel.data.roles import Hints
+from jaxsel.data.table import INDEX
+from jaxsel.data.table_files import read_table
+from jaxsel.data.wide import unique_ids
+from jaxsel.errors import InputError, first_few, naming
+
+_IMAGES = (".jpg", ".jpeg", ".png", ".webp", ".bmp", ".gif", ".tif", ".tiff")
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Inputs:
+    kind: Literal["text", "image", "other"]
+    values: Any  # [N] texts, paths of images, or whatever can be sliced
+    ids: Sequence[str] | None = None
+    labels: Sequence[str] | None = None
+
+    def __len__(self) -> int:
+        return self.values.shape[0] if hasattr(self.values, "shape") else len(self.values)
+
+    def digest(self, rows: slice) -> str:
+        """Changes when these inputs do, so that stored outputs are never taken for others'."""
+        values = self.values[rows]
+        if self.kind == "image":
+            stats = (path.lstat() for path in values)
+            values = [self.ids and self.ids[rows], [(s.st_size, s.st_mtime_ns) for s in stats]]
+        elif self.kind == "other":
+            values = values.toarray() if hasattr(values, "toarray") else values
+            values = np.asarray(values).tolist()
+        return hashlib.sha256(repr(values).encode()).hexdigest()[:20]
+
+    def batch(self, rows: slice, report: Callable[[int, str], None]) -> tuple[Any, np.ndarray]:
+        """The inputs that can be read, and which of the rows they are."""
+        numbers = range(len(self))[rows]
+        if self.kind != "image":
+            return self.values[rows], np.ones(len(numbers), bool)
+        from PIL import Image, ImageOps
+
+        images = {}
+        for row in numbers:
+            try:
+                with Image.open(self.values[row]) as image:
+                    images[row] = ImageOps.exif_transpose(image).convert("RGB")
+            except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+                report(row, str(error))
+        return list(images.values()), np.isin(numbers, list(images))
+
+
+def read_inputs(path: Path, text_column: str | None, hints: Hints) -> Inputs:
+    with naming(path):
+        return _read_images(path) if path.is_dir() else _read_texts(path, text_column, hints)
+
+
+def _read_images(folder: Path) -> Inputs:
+    """An image's id is its path within the folder."""
+    found = (file.relative_to(folder) for file in folder.rglob("*"))
+    ids = sorted(
+        file.as_posix()
+        for file in found
+        if file.suffix.lower() in _IMAGES and not any(part.startswith(".") for part in file.parts)
+    )
+    if not ids:
+        raise InputError(f"it holds no file that ends in {', '.join(_IMAGES)}.")
+    return Inputs(kind="image", values=[folder / name for name in ids], ids=ids)
+
+
+def _read_texts(path: Path, text_column: str | None, hints: Hints) -> Inputs:
+    table = read_table(path)
+    id_column, label = hints.id_of(table, INDEX), hints.label_of(table)
+    others = [name for name in table.columns if name not in (id_column, label, INDEX)]
+    text = table.require(text_column) if text_column else table.find("text", "sentence")
+    if not text and (len(others) != 1 or len(table.columns) == 1):  # which may have no header
+        raise InputError(f"name the texts with --text-column: one of {first_few(others, 8)}.")
+    if not len(table):
+        raise InputError("it has a header and no rows.")
+    return Inputs(
+        kind="text",
+        values=table.columns[text or others[0]].cells().tolist(),
+        ids=unique_ids(table, id_column).tolist() if id_column else None,
+        labels=table.columns[label].cells().tolist() if label else None,
+    )

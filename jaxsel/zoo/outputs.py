@@ -1,0 +1,77 @@
+"""What a model says about a batch, in its own classes, and how that joins the others'."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from jaxsel.data.table import as_text
+from jaxsel.errors import InputError, first_few
+
+_PLACEHOLDER = re.compile(r"label_\d+", re.IGNORECASE)
+
+
+class Output(NamedTuple):
+    classes: np.ndarray  # [c] text
+    probabilities: np.ndarray  # [n, c]
+    chosen: np.ndarray  # [n] indices into the classes
+    has_all_classes: bool = True  # and not only those that it predicted in this batch
+
+    @classmethod
+    def of(cls, classes: Sequence[Any], probabilities: Any) -> Self:
+        """A name that occurs again, as "crane" does in ImageNet, is numbered."""
+        probabilities, seen, names = np.asarray(probabilities, np.float32), Counter[str](), []
+        for name in map(as_text, classes):
+            seen[name] += 1
+            names.append(name if seen[name] == 1 else f"{name} ({seen[name]})")
+        if probabilities.shape[1:] != (len(names),):
+            raise InputError(f"it gives the shape {probabilities.shape} for {len(names)} classes.")
+        if not ((probabilities >= 0) & (probabilities <= 1.001)).all():
+            raise InputError("its probabilities are not between 0 and 1. Apply a softmax.")
+        return cls(np.array(names), probabilities, probabilities.argmax(axis=1))
+
+
+def call(model: Any, batch: Any, classes: Sequence[str]) -> Output:
+    """Runs an estimator, or a function that gives labels, `{class: probability}`s or an array."""
+    if hasattr(model, "classes_"):
+        chosen = (np.asarray(model.predict(batch))[:, None] == model.classes_).argmax(axis=1)
+        one_hot = np.eye(len(model.classes_))[chosen]
+        shares = model.predict_proba(batch) if hasattr(model, "predict_proba") else one_hot
+        return Output.of(model.classes_, shares)._replace(chosen=chosen)
+    said = list(getattr(model, "predict", model)(batch))
+    if isinstance(said[0], Mapping):
+        names = list(dict.fromkeys(name for row in said for name in row))
+        return Output.of(names, [[row.get(name, 0) for name in names] for row in said])
+    if np.ndim(said[0]):
+        if not classes:
+            raise InputError("it gives probabilities, so classes must name their columns.")
+        return Output.of(classes, said)
+    labels, chosen = np.unique([as_text(label) for label in said], return_inverse=True)
+    return Output(labels, np.eye(len(labels), dtype=np.float32)[chosen], chosen, False)
+
+
+def renamed(output: Output, renames: Mapping[str, str]) -> list[str]:
+    return [renames.get(name, name) for name in output.classes.tolist()]
+
+
+def common_classes(names: Sequence[str]) -> list[str]:
+    """A model's classes as everyone's, unless they are no more than its column numbers."""
+    if placeholders := [name for name in names if _PLACEHOLDER.fullmatch(name)]:
+        raise InputError(f"what do {first_few(placeholders)} mean? Say so in a --class-map.")
+    return list(dict.fromkeys(names))
+
+
+def places(names: Sequence[str], classes: Sequence[str]) -> np.ndarray:
+    """Where each name is among the classes. Only letter case may differ."""
+    folded = Counter(name.casefold() for name in classes)
+    place_of = {c.casefold(): i for i, c in enumerate(classes) if folded[c.casefold()] == 1}
+    place_of |= {name: place for place, name in enumerate(classes)}
+    found = [place_of.get(name, place_of.get(name.casefold())) for name in names]
+    if strays := [name for name, place in zip(names, found, strict=True) if place is None]:
+        raise InputError(
+            f"it has {first_few(list(dict.fromkeys(strays)))}, and the classes are "
+            f"{first_few(classes)}. Rename them in a --class-map, or list all in --classes."
+        )
+    return np.array(found, int)

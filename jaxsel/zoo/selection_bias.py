@@ -1,0 +1,97 @@
+"""§3.2 of "Trustworthy model evaluation on a budget": real training runs, by random and by TPE."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from scipy import stats
+
+from jaxsel.engine.dispatch import Execution
+from jaxsel.errors import missing_extra, require_count
+from jaxsel.zoo.images import Images
+from jaxsel.zoo.networks import Network
+from jaxsel.zoo.training import PIECE, Course, train_many
+
+SAMPLERS = ("random", "tpe")
+RANGES = {"learning_rate": (1e-4, 1e-1), "batch_size": (32, 1024)}
+EARLY = 16
+
+Trial = Mapping[str, Any]
+
+
+def study_bias(
+    images: Images,
+    network: Network,
+    epochs: int,
+    num_trials: int,
+    seeds: Sequence[int],
+    execution: Execution,
+) -> list[Trial]:
+    """Every study takes its next trial at the same time, so that they train side by side."""
+    require_count("trials", num_trials, least=3)
+    try:
+        import optuna
+    except ImportError as error:
+        raise missing_extra("TPE on real training runs", "train") from error
+    optuna.logging.set_verbosity(optuna.logging.WARNING)
+    samplers = {
+        "random": optuna.samplers.RandomSampler,
+        "tpe": lambda seed: optuna.samplers.TPESampler(seed=seed, multivariate=False),
+    }
+    studies = {
+        (name, seed): optuna.create_study(direction="maximize", sampler=samplers[name](seed))
+        for name in SAMPLERS
+        for seed in seeds
+    }
+    order = np.random.default_rng(0).permutation(len(images.labels))
+    testing, training = (
+        np.tile(rows, (len(studies), 1)) for rows in np.split(order, [len(order) // 3])
+    )
+
+    trials: list[Trial] = []
+    execution.progress("trials", 0)
+    for number in range(num_trials):
+        asked = [study.ask() for study in studies.values()]
+        rates = [
+            t.suggest_float("learning_rate", *RANGES["learning_rate"], log=True) for t in asked
+        ]
+        sizes = [t.suggest_int("batch_size", *RANGES["batch_size"], step=PIECE) for t in asked]  # type: ignore[arg-type]
+        starts = np.array([seed * num_trials + number for _, seed in studies])
+        courses = Course(starts, np.array(rates), np.array(sizes), training, testing)
+        trained = train_many(network, epochs, images, courses, execution)
+        accuracies = 100 * np.mean(
+            trained.probabilities.argmax(axis=2) == images.labels[testing], 1
+        )
+        for (name, seed), trial, accuracy in zip(studies, asked, accuracies.tolist(), strict=True):
+            studies[name, seed].tell(trial, accuracy)
+            about = {"sampler": name, "seed": seed, "number": number}
+            trials.append(about | trial.params | {"accuracy": accuracy})
+        execution.progress("trials", 1)
+    return trials
+
+
+def by_seed(trials: Sequence[Trial], sampler: str, key: str) -> np.ndarray:
+    """[seeds, trials]"""
+    own = [trial for trial in trials if trial["sampler"] == sampler]
+    return np.reshape([trial[key] for trial in own], (own[-1]["number"] + 1, -1)).T
+
+
+def summary(trials: Sequence[Trial]) -> Iterator[dict[str, Any]]:
+    """Means over the seeds, with 95% intervals. The learning rate counts by its logarithm."""
+    for sampler in SAMPLERS:
+        accuracy = by_seed(trials, sampler, "accuracy")
+        for parameter, ends in RANGES.items():
+            scale = np.log if parameter == "learning_rate" else np.asarray
+            values = scale(by_seed(trials, sampler, parameter))
+            measures = {
+                "correlation": stats.pearsonr(values, accuracy, axis=1).statistic,
+                "below_middle": np.mean(values < scale(ends).mean(), axis=1),
+                "mean_accuracy": accuracy.mean(axis=1),
+                f"best_at_{EARLY}": accuracy[:, :EARLY].max(axis=1),
+                "best": accuracy.max(axis=1),
+            }
+            row: dict[str, Any] = {"sampler": sampler, "parameter": parameter}
+            for key, found in measures.items():
+                mean, reach = found.mean(), stats.t.ppf(0.975, len(found) - 1) * stats.sem(found)
+                row |= {key: mean, f"{key}_low": mean - reach, f"{key}_high": mean + reach}
+            yield row
