@@ -84,7 +84,7 @@ def figure_4_9(study: Study) -> None:
     axes.plot(labels, if_first, "r", label="If the good model is right")
     axes.plot(labels, if_second, "b", label="If the bad model is right")
     axes.plot(labels, expected, "g", label="Expected")
-    axes.axvline(np.argmax(expected > now), ls=":", color="k", label="The gain turns negative")
+    axes.axvline(int(np.argmax(expected > now)), ls=":", color="k", label="The gain turns negative")
     axes.set(xlabel="Labels", ylabel="Entropy (bits)")
     axes.legend()
     save(figure, study.folder / "figure_4_9")

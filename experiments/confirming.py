@@ -80,7 +80,7 @@ def confirmation_cost(study: Study) -> None:
     labels, predictions = require_labels(data), jnp.asarray(data.predictions)
     best = (data.predictions == labels[:, None]).sum(axis=0).argmax()
     whole = {"pool_size": data.num_items, "budget": 300, "trace": True, "realisations": 10}
-    picks = study.run(data, [bayes_picker()], **whole).runs["bayes_picker"].picks
+    picks = study.run(data, [bayes_picker()], None, **whole).runs["bayes_picker"].picks
     assert picks is not None
 
     def play(run: int, batch: int, skipped: float) -> tuple[jax.Array, jax.Array]:

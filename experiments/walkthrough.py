@@ -6,7 +6,7 @@ import io
 import json
 import tempfile
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -35,7 +35,7 @@ def play(data: Collection, seed: int, folder: Path) -> Played:
     truth = dict(zip(data.ids, _WORDS[data.labels], strict=True))
 
     _jaxsel("start", table, "--into", store, "--seed", seed)
-    confirming = {}
+    confirming: dict[str, Any] = {}
     while (status := json.loads(_jaxsel("status", store, "--json")))["level"] == "estimate":
         if status["can_stop"] or (confirming and status["confirmation"]["state"] == "overtaken"):
             _jaxsel("confirm", store)

@@ -140,7 +140,7 @@ class NetworkSize:
     bottleneck: bool = False
 
     def build(self, architecture: str, num_classes: int) -> Network:
-        sizes = vars(self) | {"blocks": tuple(self.blocks)}
+        sizes: dict[str, Any] = vars(self) | {"blocks": tuple(self.blocks)}
         return Network(architecture=architecture, num_classes=num_classes, **sizes)
 
 

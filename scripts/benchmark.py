@@ -1,80 +1,160 @@
-"""Times whole runs of jaxsel, from the start of Python to the files on disk.
+"""Measures jaxsel against its targets for speed. docs/speed.md has the figures.
 
     scripts/py scripts/benchmark.py [SECTION ...]
 
 Each comparison is made side by side, because timings drift on a shared machine.
 """
 
-import json
-import os
+import itertools
+import multiprocessing
 import sys
 import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy_baseline
+from timing import (
+    experiment,
+    flops_per_second,
+    grid_flops,
+    grid_seconds,
+    on_cores,
+    process,
+    step_seconds,
+)
 
 from jaxsel.data.catalogue import CATALOGUE, find
+from jaxsel.data.collection import Collection
 from jaxsel.data.loading import by_name
+from jaxsel.data.simulated import Recipe, generate
+from jaxsel.data.table_files import write_delimited
 from jaxsel.engine.devices import num_cores
+from jaxsel.strategies.registry import STRATEGIES
+from jaxsel.trials.benchmarks import nats_bench
 
+sys.path.append(str(Path(__file__).parent.parent))  # for experiments/
+
+# How many times faster than NumPy: compiling, and with a warm cache.
 GRID_TARGETS = {
-    "pacs": 150,
-    "cifar10_high": 400,
-    "imagenet_pytorch": 20_000,
-    "imagenet_v2_27": 7000,
+    "pacs": (150, 300),
+    "cifar10_high": (400, 1000),
+    "imagenet_pytorch": (20_000, 50_000),
+    "imagenet_v2_27": (7000, 20_000),
 }
-
-
-class Timing(NamedTuple):
-    seconds: float
-    gigabytes: float
-    compile_seconds: float
-    run_seconds: float
-
-
-def run(name: str, *overrides: str) -> Timing:
-    """One process, without figures."""
-    with tempfile.TemporaryDirectory() as folder:
-        command = [sys.executable, "-m", "jaxsel.run", f"hydra.run.dir={folder}", "plots=false"]
-        command += [f"dataset.name={name}", *overrides]
-        quiet = [
-            (os.POSIX_SPAWN_OPEN, fd, f"{folder}/{fd}", os.O_WRONLY | os.O_CREAT, 0o600)
-            for fd in (1, 2)
-        ]
-        started = time.perf_counter()
-        _, status, usage = os.wait4(
-            os.posix_spawn(command[0], command, os.environ, file_actions=quiet), 0
-        )
-        seconds = time.perf_counter() - started
-        if status:
-            sys.exit(Path(folder, "2").read_text())
-        inside = json.loads(Path(folder, "run.json").read_text())["seconds"]
-    peak_bytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    return Timing(seconds, peak_bytes / 1e9, inside["compile"], inside["run"])
+MODEL_PICKER = "strategies=[model_picker]"
 
 
 def grid() -> Iterator[str]:
-    """15 ε × 100 realisations of 1,000 items, against the thesis's NumPy."""
-    for name, target in GRID_TARGETS.items():
+    """15 ε × 100 realisations of 1,000 items as a whole process, against the thesis's NumPy."""
+    for name, targets in GRID_TARGETS.items():
         if name not in CATALOGUE and not find(name):
             yield f"{name}: skipped, not in $JAXSEL_DATA"
             continue
         collection = by_name(name)
         baseline = numpy_baseline.seconds_per_grid(collection, 1500, 1000, num_cores())
-        ours = run(name, "strategies=[model_picker]")
-        yield (
-            f"{collection.title}: NumPy {baseline:,.0f} s, jaxsel {ours.seconds:.1f} s "
-            f"(compile {ours.compile_seconds:.1f}, run {ours.run_seconds:.1f}), "
-            f"{ours.gigabytes:.2f} GB: {baseline / ours.seconds:,.0f}× (target {target:,}×)"
-        )
+        yield f"{collection.title}: NumPy {baseline:,.0f} s"
+        with tempfile.TemporaryDirectory() as cache:
+            for state, target in zip(("cold", "warm"), targets, strict=True):
+                ours = experiment(f"dataset.name={name}", MODEL_PICKER, cache=cache)
+                yield f"  {state} {ours}: {baseline / ours.seconds:,.0f}× (target {target:,}×)"
 
 
-SECTIONS = {section.__name__: section for section in (grid,)}
+def floor() -> Iterator[str]:
+    """The compiled call for 1,000 realisations of cifar10_high, against its matrix products."""
+    job = "cifar10_high", {"realisations": 1000}
+    flops, rate = on_cores(2, grid_flops, *job), on_cores(2, flops_per_second)
+    two, one = on_cores(2, grid_seconds, *job), on_cores(1, grid_seconds, *job)
+    least = flops / rate
+    yield f"floor: {flops / 1e9:,.0f} GFLOP at {rate / 1e9:.0f} GFLOP/s, {least:.1f} s"
+    yield f"two cores: {two:.1f} s, {two / least:.2f} times the floor (target 1.5)"
+    yield f"one core: {one:.1f} s, {one / two:.2f} times as long (target 1.7)"
+
+
+def growth() -> Iterator[str]:
+    """Ten times the realisations, and ten times the pool, on cifar10_high."""
+    few, many = (experiment(MODEL_PICKER, f"realisations={count}") for count in (100, 1000))
+    yield f"100 realisations {few}; 1,000 {many} (target 2 GB)"
+    yield f"  {many.seconds / few.seconds:.1f}× the time (target 11×)"
+    yield f"  {many.gigabytes / few.gigabytes:.2f}× the memory (target 1.5×)"
+    settings = {"realisations": 4 * num_cores(), "budget": 500, "early_stop": False}
+    small, large = (
+        on_cores(num_cores(), grid_seconds, "cifar10_high", settings | {"pool_size": size}) / 2000
+        for size in (1000, 10_000)
+    )
+    yield f"a step on 1,000 items {1e6 * small:,.0f} µs; on 10,000 {1e6 * large:,.0f} µs"
+    yield f"  {large / small:.1f}× (target 12×)"
+
+
+def strategies() -> Iterator[str]:
+    """100 realisations as a whole process that compiles, and CODA's step."""
+    yield f"cifar10_high, with the default strategies: {experiment('plots=true')} (target 120 s)"
+    for name in STRATEGIES:
+        if name != "coda":
+            timing = experiment("dataset=imagenet_pytorch", f"strategies=[{name}]")
+            yield f"imagenet_pytorch, {name}: {timing} (target 60 s)"
+    seconds = step_seconds(STRATEGIES["coda"](), _simulated(20_000, 30, 7))
+    yield f"a step of CODA, simulated 20,000 × 30 × 7: {seconds:.3f} s (target 1 s)"
+
+
+def bayes() -> Iterator[str]:
+    """Bayes Picker."""
+    timing = experiment("dataset=pacs", "strategies=[bayes_picker]")
+    yield f"100 realisations of {by_name('pacs').title}: {timing} (target 30 s)"
+    seconds = step_seconds(STRATEGIES["bayes_picker"](), _simulated(50_000, 100, 1000))
+    yield f"a step, simulated 50,000 × 100 × 1,000: {seconds:.2f} s (target 1 s)"
+    if find("imagenet_1189"):
+        seconds = step_seconds(STRATEGIES["bayes_picker"](), by_name("imagenet_1189"))
+        yield f"a step on imagenet_1189: {seconds:.2f} s (target 5 s)"
+
+
+def live() -> Iterator[str]:
+    """The commands as whole processes, from a simulated CSV file with 7 classes."""
+    yield f"--help: {process('-m', 'jaxsel', '--help')} (target 0.5 s)"
+    sizes = {
+        (20_000, 30): "ask 5 s, status 2 s",
+        (100_000, 50): "a tenth of the next",
+        (1_000_000, 50): "start and ask 60 s, 4 GB",
+    }
+    for (items, models), target in sizes.items():
+        yield f"{items:,} × {models} (target: {target})"
+        with tempfile.TemporaryDirectory() as folder:
+            table, store = Path(folder, "predictions.csv"), Path(folder, "pick.jaxsel")
+            data = _simulated(items, models, 7)
+            rows = ([n, *row.tolist()] for n, row in enumerate(data.predictions))
+            write_delimited(table, itertools.chain([["id", *data.model_names]], rows))
+            asks = [("ask", store, "-n", 50, "--out", f"{folder}/{n}.csv") for n in range(2)]
+            for command in [("start", table, "--into", store), *asks, ("status", store)]:
+                yield f"  {command[0]}: {process('-m', 'jaxsel', *command, cache=folder)}"
+
+
+def trials() -> Iterator[str]:
+    """128 trials on NATS-Bench, as whole processes that compile."""
+    from experiments.optuna_baseline import tpe_rows
+
+    table, cores = nats_bench(), num_cores()
+    with multiprocessing.get_context("spawn").Pool(cores) as workers:
+        workers.starmap(tpe_rows, [(table, seed, 128) for seed in range(cores)], chunksize=1)
+        started = time.perf_counter()
+        workers.starmap(tpe_rows, [(table, seed, 128) for seed in range(20 * cores)])
+        optuna = (time.perf_counter() - started) * 1000 / (20 * cores)
+    study = "+experiment=nats_samplers"
+    ours = experiment(study, "samplers=[tpe]", "trials=[128]", "repetitions=1000")
+    yield f"1,000 repetitions of TPE on {table.title}: Optuna {optuna:.0f} s, jaxsel {ours}"
+    yield f"  {optuna / ours.seconds:.0f}× (target 50×)"
+    yield f"six samplers, 100 repetitions: {experiment(study, 'plots=true')} (target 180 s)"
+
+
+def _simulated(items: int, models: int, classes: int) -> Collection:
+    accuracies = (0.6, 0.72, 0.78, 0.82), (0.88, 0.87)
+    return generate("benchmark", Recipe(items, models, classes, *accuracies, 0.6, 0.6, 0.2))
+
+
+SECTIONS = {s.__name__: s for s in (grid, floor, growth, strategies, bayes, live, trials)}
 
 if __name__ == "__main__":
+    if strays := set(sys.argv[1:]) - set(SECTIONS):
+        sys.exit(f"There is no section {strays.pop()}. They are {', '.join(SECTIONS)}.")
     for section in sys.argv[1:] or SECTIONS:
         print(f"{section}, on {num_cores()} cores: {SECTIONS[section].__doc__}")
         for line in SECTIONS[section]():

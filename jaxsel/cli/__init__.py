@@ -21,8 +21,8 @@ for command in (
     *(verdicts.status, verdicts.confirm, verdicts.report, verdicts.export),
 ):
     app.command(rich_help_panel="Choosing a model")(command)
-for command in (collections.collect, collections.rankings, auditing.audit, sweeps.gather):
-    app.command()(command)
+for other in (collections.collect, collections.rankings, auditing.audit, sweeps.gather):
+    app.command()(other)
 app.add_typer(data.app, name="data")
 
 

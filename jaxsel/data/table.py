@@ -86,7 +86,7 @@ class Table:
         header = [cell.strip() for cell in top[start][1]]
         numbers, columns = _encode(itertools.chain(top[start + 1 :], filled), len(header))
 
-        named = {}
+        named: dict[str, Column] = {}
         for name, column in zip(header, columns, strict=True):
             if name in named:
                 raise InputError(f"two columns are named {name!r}.")

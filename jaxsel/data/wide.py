@@ -125,7 +125,7 @@ def _spellings(columns: Sequence[Column]) -> tuple[dict[str, str], list[str]]:
         are_names = any(text != str(int(text)) for text in whole.values())
         return {text: whole.get(text, text * are_names) for text in totals}, []
 
-    alike, spelling, notes = defaultdict(list), {}, []
+    alike, spelling, notes = defaultdict(list), dict[str, str](), []
     for text in sorted(totals, key=lambda text: (-totals[text], text)):
         alike[text.casefold()].append(text)
     for texts in alike.values():

@@ -88,7 +88,7 @@ def create(
     settings: Settings,
     predictions: np.ndarray,
     ids: Sequence[str],
-    details: Mapping[str, Sequence[str]],
+    details: Mapping[str, np.ndarray],
 ) -> None:
     packed = io.BytesIO()
     np.save(packed, predictions)

@@ -29,7 +29,7 @@ def render(path: Path) -> str:
         settings=settings,
         wording=wording,
         points=points,
-        ticks=ticks.astype(int).tolist(),
+        ticks=[int(tick) for tick in ticks],
         today=datetime.date.today().isoformat(),
     )
 

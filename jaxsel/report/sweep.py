@@ -2,7 +2,7 @@
 
 import csv
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -97,7 +97,7 @@ def plot(sweep: Sweep) -> Figure:
     return figure
 
 
-def _rank(row: Row) -> Sequence[float]:
+def _rank(row: Row) -> list[float]:
     return [-float(row.get("trials", 0)), float(row.get("labels_to_stay_90") or "inf")]
 
 

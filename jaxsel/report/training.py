@@ -65,7 +65,7 @@ def plot_bias(trials: Rows, title: str) -> "Figure":
             is_log = parameter == "learning_rate"
             bins = np.geomspace(low, high, 16) if is_log else np.linspace(0, high, 17) + low / 2
             counts, scores = panels[f"{parameter} counts"], panels[parameter]
-            counts.hist(values, bins, alpha=0.5)
+            counts.hist(values, bins.tolist(), alpha=0.5)
             scores.plot(values, accuracy.ravel(), ".", alpha=0.6)
             for axes, label in ((counts, "Trials"), (scores, "Accuracy (%)")):
                 scale, name = "log" if is_log else "linear", parameter.replace("_", " ")

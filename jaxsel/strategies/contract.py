@@ -16,8 +16,8 @@ Data = Any
 """A pytree of arrays that describes one pool, and stays the same while it is labelled."""
 State = Any
 """A pytree of arrays that carries what the labels have taught."""
-Params = Mapping[str, jax.Array]
-"""One variant's value of each setting. They are traced, so `vmap` sweeps them."""
+Params = Mapping[str, Any]
+"""One variant's value of each setting, a scalar. They are traced, so `vmap` sweeps them."""
 
 
 class Belief(NamedTuple):

@@ -115,7 +115,7 @@ def fit(
     is_labelled = counts.sum(axis=1) > 0
     (labelled,) = jnp.nonzero(is_labelled, size=len(counts) + _LABELLED_AT_ONCE)
 
-    def newton_step(carry: tuple[jax.Array, ...]) -> tuple[jax.Array, ...]:
+    def newton_step(carry: tuple) -> tuple:
         weights, _, _, steps = carry
 
         def add_labels(chunk: jax.Array, sums: tuple[jax.Array, ...]) -> tuple[jax.Array, ...]:

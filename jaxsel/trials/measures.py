@@ -43,7 +43,7 @@ def measure(benchmark: Benchmark, rows: np.ndarray) -> dict[str, float]:
         by_group["sampling_bias"] = 100 * (odds / _odds(benchmark.sizes) - 1)
     found["sampling_bias"] = by_group["sampling_bias"][:, 0]
 
-    low, high = welch.difference(*samples[:2])
+    low, high = welch.difference(samples[0], samples[1])
     truth = benchmark.means[0] - benchmark.means[1]
     found["wrong_conclusion"] = _means(~(low > 0))
     found["reversed_conclusion"] = _means(high < 0)
@@ -52,7 +52,7 @@ def measure(benchmark: Benchmark, rows: np.ndarray) -> dict[str, float]:
         for group, column in zip(benchmark.group_names, values.T, strict=True):
             found[f"{name}:{group}"] = column
 
-    row = {}
+    row: dict[str, float] = {}
     with warnings.catch_warnings(action="ignore"):  # an interval may have no value at all
         for name, values in found.items():
             ends = np.nanquantile(values[1:], [0.025, 0.975], method="inverted_cdf").tolist()

@@ -54,7 +54,7 @@ def run_study(
 ) -> Study:
     samplers, budgets = list(dict.fromkeys(samplers)), sorted(set(budgets))
     _require_runnable(samplers, budgets, repetitions, seed)
-    compile_seconds, tried = 0.0, {}
+    compile_seconds, tried = 0.0, dict[tuple[str, int], np.ndarray]()
     for name in samplers:
         sampler = SAMPLERS[name]
         execution.progress(name, 0)

@@ -23,7 +23,9 @@ def require_extra() -> None:
 class HubModel:
     """It reads the model's config at once, and its weights only when asked."""
 
-    def __init__(self, name: str, kind: str, classes: Sequence[str], trust_remote_code: bool):
+    def __init__(
+        self, name: str, kind: str, classes: Sequence[str], trust_remote_code: bool
+    ) -> None:
         from huggingface_hub import hf_hub_download
 
         is_local = Path(name).is_dir()

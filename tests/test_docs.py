@@ -1,0 +1,66 @@
+"""The examples in the docs run as they are written."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+from tests.helpers import python, rows
+
+ROOT = Path(__file__).parent.parent
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+
+
+def shell(script, folder):
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    done = subprocess.run(
+        ["bash", "-ec", script],
+        cwd=folder,
+        env=os.environ | {"PATH": path},
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def test_the_walk_through(tmp_path):
+    printed = " ".join(shell("".join(blocks("README.md", "sh")[1:3]), tmp_path).split())
+    (shown,) = blocks("README.md", "text")
+    assert re.sub(r"\d+%", "", " ".join(shown.split())) in re.sub(r"\d+%", "", printed)
+    assert "Confirmed" in printed
+    assert (tmp_path / "demo/report.html").exists()
+
+
+def test_the_python_examples(tmp_path):
+    script = "".join(blocks("README.md", "python") + blocks("docs/selection.md", "python"))
+    done = python("-c", script, cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    assert (tmp_path / "success.png").exists()
+
+
+def test_adding_a_strategy(tmp_path):
+    page = "docs/own-strategy.md"
+    strategy, script = blocks(page, "python")
+    (tmp_path / "challenger.py").write_text(strategy)
+    (tmp_path / "myconf/strategies").mkdir(parents=True)
+    (tmp_path / "myconf/strategies/challenger.yaml").write_text(*blocks(page, "yaml"))
+    done = python("-c", script, cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    shell(*blocks(page, "sh"), tmp_path)
+    (summary,) = tmp_path.glob("outputs/*/*/summary.csv")
+    assert done.stdout.strip() == str([int(row["labels_to_90"]) for row in rows(summary)])
+
+
+def test_links_lead_somewhere():
+    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+        for file, anchor in re.findall(r"\]\(([\w./-]*)#?([\w-]*)\)", page.read_text()):
+            headings = re.findall(
+                r"^#+ (.*)", (page.parent / (file or page.name)).read_text(), re.M
+            )
+            assert not anchor or anchor in [h.lower().replace(" ", "-") for h in headings], page

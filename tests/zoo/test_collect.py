@@ -1,0 +1,151 @@
+import sys
+
+import numpy as np
+import pytest
+from PIL import Image
+from sklearn.datasets import load_digits
+from sklearn.linear_model import RidgeClassifier
+from sklearn.naive_bayes import GaussianNB
+
+import jaxsel
+from jaxsel.zoo.images import load_images
+from tests.helpers import command, python
+
+TEXTS = ["purr", "woof", "purr purr", "woof woof", "purr woof"]
+
+
+def classes_of(collection):
+    return np.array(collection.class_names)[collection.predictions].T.tolist()
+
+
+def by_first_word(texts):
+    return ["cat" if text.startswith("purr") else "dog" for text in texts]
+
+
+def sorted_by_score(texts):
+    """As a pipeline gives them, and in capitals."""
+    return [{"DOG": 0.8, "CAT": 0.2} if "woof" in t else {"CAT": 0.9, "DOG": 0.1} for t in texts]
+
+
+class Counting:
+    def __init__(self, stop_at=None):
+        self.seen, self.stop_at = [], stop_at
+
+    def __call__(self, texts):
+        if self.stop_at in texts:
+            raise KeyboardInterrupt
+        self.seen += texts
+        return by_first_word(texts)
+
+
+def test_estimators_give_their_own_predictions(tmp_path):
+    pixels, labels = load_digits(return_X_y=True)
+    models = {"bayes": GaussianNB(), "ridge": RidgeClassifier()}
+    for model in models.values():
+        model.fit(pixels[200:], labels[200:])
+    made = jaxsel.collect(
+        models, pixels[:100], tmp_path / "c", labels=labels[:100], embed=lambda x: x[:, :5]
+    )
+    expected = [model.predict(pixels[:100]).astype(str).tolist() for model in models.values()]
+    assert classes_of(made) == expected
+    np.testing.assert_allclose(
+        made.probabilities[np.arange(100)][:, 0],
+        models["bayes"].predict_proba(pixels[:100]),
+        atol=1e-6,
+    )
+    np.testing.assert_array_equal(made.embeddings, pixels[:100, :5])
+    result = jaxsel.simulate(jaxsel.load(tmp_path / "c"), "qdd", realisations=2)
+    assert result.summary()[0]["labels_to_90"]
+
+
+def test_classes_are_joined_by_name_and_never_by_place(tmp_path):
+    models = {"words": by_first_word, "scores": sorted_by_score}
+    made = jaxsel.collect(models, TEXTS, tmp_path / "c", classes=["dog", "cat"], batch_size=1)
+    assert classes_of(made) == [
+        ["cat", "dog", "cat", "dog", "cat"],
+        ["cat", "dog", "cat", "dog", "dog"],
+    ]
+    np.testing.assert_allclose(made.probabilities[np.arange(2)][:, 1], [[0.1, 0.9], [0.8, 0.2]])
+
+
+def test_other_names_need_a_class_map(tmp_path):
+    models = {"numbered": lambda texts: [{"LABEL_0": 1, "LABEL_1": 0}] * len(texts)}
+    models["scores"] = sorted_by_score
+    with pytest.warns(UserWarning, match="numbered: what do 'LABEL_0', 'LABEL_1' mean"):
+        assert jaxsel.collect(models, TEXTS, tmp_path / "c").model_names == ("scores",)
+    class_map = {"numbered": {"LABEL_0": "dog", "LABEL_1": "cat"}}
+    made = jaxsel.collect(models, TEXTS, tmp_path / "c", class_map=class_map)
+    assert classes_of(made) == [["dog"] * 5, ["cat", "dog", "cat", "dog", "dog"]]
+
+
+def test_an_interrupted_run_repeats_no_batch(tmp_path):
+    options = {"batch_size": 2, "resume": True}
+    with pytest.raises(KeyboardInterrupt):
+        jaxsel.collect({"m": Counting(stop_at=TEXTS[2])}, TEXTS, tmp_path / "c", **options)
+    made = jaxsel.collect({"m": (again := Counting())}, TEXTS, tmp_path / "c", **options)
+    assert again.seen == TEXTS[2:]
+    assert classes_of(made) == [by_first_word(TEXTS)]
+
+    changed = ["woof", *TEXTS[1:]]
+    made = jaxsel.collect({"m": (again := Counting())}, changed, tmp_path / "c", **options)
+    assert again.seen == changed[:2]
+    assert classes_of(made) == [by_first_word(changed)]
+
+
+@pytest.mark.parametrize(
+    ("broken", "reason"),
+    [
+        (lambda texts: 1 / 0, "ZeroDivisionError"),
+        (lambda texts: ["cat"], "1 answers for 5 inputs"),
+        (lambda texts: np.full((len(texts), 2), 3.0), "softmax"),
+        (lambda texts: ["eel"] * len(texts), "it has 'eel'"),
+    ],
+)
+def test_a_model_that_fails_costs_no_other(tmp_path, broken, reason):
+    models = {"first": by_first_word, "broken": broken, "last": sorted_by_score}
+    with pytest.warns(UserWarning, match=f"broken: .*{reason}"):
+        made = jaxsel.collect(models, TEXTS, tmp_path / "c", classes=["cat", "dog"])
+    assert made.model_names == ("first", "last")
+
+
+def test_an_unreadable_image_is_left_out(tmp_path):
+    (folder := tmp_path / "images").mkdir()
+    for name, colour in {"a.png": "red", "c.PNG": "blue"}.items():
+        Image.new("RGB", (4, 4), colour).save(folder / name)
+    (folder / "b.jpg").write_text("no image")
+    model = {"m": lambda images: ["red" if i.getpixel((0, 0))[0] else "blue" for i in images]}
+    with pytest.warns(UserWarning, match=r"Left out b\.jpg"):
+        made = jaxsel.collect(model, folder, tmp_path / "c", batch_size=1)
+    assert (made.ids.tolist(), classes_of(made)) == (["a.png", "c.PNG"], [["red", "blue"]])
+
+
+def test_a_folder_of_other_files_is_not_written_to(tmp_path):
+    (tmp_path / "labels.npy").write_text("mine")
+    with pytest.raises(jaxsel.InputError, match="neither empty"):
+        jaxsel.collect({"m": by_first_word}, TEXTS, tmp_path)
+    assert (tmp_path / "labels.npy").read_text() == "mine"
+
+
+def test_a_missing_extra_is_named(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "torch", None)
+    (tmp_path / "t.csv").write_text("id,text\n1,purr\n")
+    printed = command(
+        "collect", tmp_path / "t.csv", "--model", "a/b", "--out", tmp_path / "c", status=2
+    )
+    assert 'pip install ".[hub]"' in printed
+    monkeypatch.setitem(sys.modules, "sklearn.datasets", None)
+    with pytest.raises(jaxsel.InputError, match=r'pip install ".\[train\]"'):
+        load_images(None)
+
+
+def test_no_module_imports_an_extra():
+    script = """
+import importlib, pkgutil, sys, jaxsel
+for module in pkgutil.walk_packages(jaxsel.__path__, "jaxsel."):
+    if module.name != "jaxsel.__main__":
+        importlib.import_module(module.name)
+print(*sys.modules)
+"""
+    imported = set(python("-c", script).stdout.split())
+    assert "jaxsel.zoo.hub" in imported
+    assert not imported & {"torch", "transformers", "timm", "sklearn", "optuna", "pandas"}
