@@ -121,7 +121,7 @@ def live() -> Iterator[str]:
         with tempfile.TemporaryDirectory() as folder:
             table, store = Path(folder, "predictions.csv"), Path(folder, "pick.jaxsel")
             data = _simulated(items, models, 7)
-            rows = ([n, *row.tolist()] for n, row in enumerate(data.predictions))
+            rows = ([*map(str, [n, *row.tolist()])] for n, row in enumerate(data.predictions))
             write_delimited(table, itertools.chain([["id", *data.model_names]], rows))
             asks = [("ask", store, "-n", 50, "--out", f"{folder}/{n}.csv") for n in range(2)]
             for command in [("start", table, "--into", store), *asks, ("status", store)]:

@@ -5,4 +5,3 @@ defaults:
   - _self_
 
 epsilon: 0.43
-budget: 300

@@ -1,5 +1,6 @@
 """A run as a person follows it in the terminal."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -34,7 +35,7 @@ def summary_table(result: Result) -> Table:
 
     cells = [_cells(row, protocol.budget) for row in rows]
     headings = list(dict.fromkeys(heading for row in cells for heading in row))
-    table.add_column("Strategy", no_wrap=True)
+    table.add_column("Strategy", overflow="fold")  # the one column that may give way
     for heading in headings:
         table.add_column(heading, justify="right", no_wrap=True)
     stars = []
@@ -79,4 +80,5 @@ def _cells(row: Mapping[str, Any], budget: int) -> dict[str, str]:
 
 def variant_name(row: Mapping[str, Any]) -> str:
     epsilon = "" if row["epsilon"] is None else f"ε={row['epsilon']:g}"
-    return " ".join(filter(None, [row["strategy"], epsilon, row["variant"]]))
+    others = re.sub(r"\.\d{6}\b", lambda digits: digits[0][:4], row["variant"])  # as in 1/3
+    return " ".join(filter(None, [row["strategy"], epsilon, others]))

@@ -35,7 +35,7 @@ def plot_shift(models: Rows, title: str) -> "Figure":
     middle = np.mean([model["test"] for model in models])
     axes.axline((middle, middle), slope=1, color="0.3", lw=0.8, ls=":", label="No shift")
     axes.set(xlabel="Validation accuracy (%)", ylabel="Test accuracy (%)")
-    axes.legend(frameon=False)
+    figure.legend(loc="outside lower center", ncols=4, frameon=False)
     return figure
 
 
