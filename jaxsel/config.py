@@ -168,7 +168,7 @@ class Bias(Training):
     name = "bias"
 
     trials: int = 60
-    repetitions: int = 3  # seeds
+    repetitions: int = 5  # seeds
 
 
 def _build_strategy(name: str, node: Any) -> Strategy:

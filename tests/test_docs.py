@@ -38,7 +38,8 @@ def test_the_walk_through(tmp_path):
 
 
 def test_the_python_examples(tmp_path):
-    script = "".join(blocks("README.md", "python") + blocks("docs/selection.md", "python"))
+    pages = "README.md", "docs/selection.md", "docs/collections.md"
+    script = "".join(block for page in pages for block in blocks(page, "python"))
     done = python("-c", script, cwd=tmp_path)
     assert done.returncode == 0, done.stderr
     assert (tmp_path / "success.png").exists()
