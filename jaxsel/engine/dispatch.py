@@ -44,7 +44,11 @@ class Execution:
             require_count("chunk_size", self.chunk_size)
 
 
-@functools.partial(jax.jit, static_argnames=("plan", "mesh", "pools_at_once"))
+@functools.partial(
+    jax.jit,
+    static_argnames=("plan", "mesh", "pools_at_once"),
+    compiler_options={"xla_cpu_prefer_vector_width": 512},  # XLA leaves half of AVX-512 idle
+)
 def label_on_mesh(
     plan: Plan, mesh: Mesh, pools_at_once: int | None, params: Params, problems: Problem
 ) -> Outcome:

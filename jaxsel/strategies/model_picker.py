@@ -31,7 +31,7 @@ DEFAULT_GRID = tuple(hundredths / 100 for hundredths in range(35, 50))
 
 # Items are sorted by their number of groups, so that the groups numbered from one of these edges
 # to the next fill a dense block over the first so many items: no scatter, and little padding.
-_BLOCK_EDGES = (0, 2, 3, 4, 6, 10, 2**15)
+_BLOCK_EDGES = (0, 2, 3, 4, 5, 6, 7, 8, 10, 2**15)
 
 # Past this lead, in nats, the gains only shrink in proportion, and would soon underflow.
 _SATURATED = 25.0
@@ -45,7 +45,8 @@ class Votes:
     predictions: jax.Array  # [N, K]
     alone: jax.Array  # [K, N] whether a model is the only member of its group
     members: jax.Array  # [K, any] the members of the larger groups, block after block
-    blocks: tuple[tuple[int, int], ...] = dataclasses.field(metadata={"static": True})
+    # For each group number, the items that have such a group.
+    widths: tuple[int, ...] = dataclasses.field(metadata={"static": True})
 
 
 def model_picker(epsilon: float | Sequence[float] = DEFAULT_GRID) -> Strategy:
@@ -95,8 +96,8 @@ def expand(packed: tuple[jax.Array, jax.Array, tuple[jax.Array, ...]]) -> Votes:
 
     rows = [bits.reshape(-1, alone.shape[1]) for bits in blocks if bits.size]
     members = jnp.concatenate(rows or [alone[:1]])  # JAX cannot unpack an empty array
-    shapes = tuple((bits.shape[0], bits.shape[1]) for bits in blocks if bits.size)
-    return Votes(predictions, unpack(alone), unpack(members), shapes)
+    widths = tuple(bits.shape[1] for bits in blocks for _ in range(len(bits)))
+    return Votes(predictions, unpack(alone), unpack(members), widths)
 
 
 def init(votes: Votes, params: Params, key: jax.Array) -> jax.Array:
@@ -136,17 +137,22 @@ def score(votes: Votes, params: Params, hits: jax.Array) -> jax.Array:
         z = jnp.maximum(1 + x, 1e-30)
         return (y - (x - (z - 1))) / z - jnp.log(z)
 
-    gains = jnp.matmul(gain(terms), votes.alone, precision="highest")
     by_group = gain(jnp.matmul(terms, votes.members, precision="highest"))
-    start = 0
-    for num_groups, width in votes.blocks:
-        # Slices and sums, because a pad or a reduction here keeps XLA from vectorising log1p.
-        total = gains[:width]
-        for _ in range(num_groups):
-            total += by_group[start : start + width]
-            start += width
-        gains = jax.lax.dynamic_update_slice(gains, total, (0,))
-    return gains
+    rows = [jnp.matmul(gain(terms), votes.alone, precision="highest")]
+    for start, stop in itertools.pairwise(itertools.accumulate(votes.widths, initial=0)):
+        rows.append(by_group[start:stop])
+    return _ragged_sum(rows)
+
+
+def _ragged_sum(rows: Sequence[jax.Array]) -> jax.Array:
+    """As if the short rows went on in zeros. A real pad keeps XLA from vectorising the log."""
+    edges = sorted({0, *map(len, rows)})
+    return jnp.concatenate(
+        [
+            sum(row[start:stop] for row in rows if len(row) >= stop)
+            for start, stop in itertools.pairwise(edges)
+        ]
+    )
 
 
 def _reward(params: Params) -> jax.Array:
