@@ -22,6 +22,7 @@ from timing import (
     on_cores,
     process,
     step_seconds,
+    tpe_seconds,
 )
 
 from jaxsel.data.catalogue import CATALOGUE, find
@@ -129,7 +130,7 @@ def live() -> Iterator[str]:
 
 
 def trials() -> Iterator[str]:
-    """128 trials on NATS-Bench, as whole processes that compile."""
+    """128 trials on NATS-Bench. Neither side's call includes imports or reading the table."""
     from experiments.optuna_baseline import tpe_rows
 
     table, cores = nats_bench(), num_cores()
@@ -138,10 +139,15 @@ def trials() -> Iterator[str]:
         started = time.perf_counter()
         workers.starmap(tpe_rows, [(table, seed, 128) for seed in range(20 * cores)])
         optuna = (time.perf_counter() - started) * 1000 / (20 * cores)
+    yield f"1,000 repetitions of TPE on {table.title}: Optuna {optuna:.0f} s"
+    call = on_cores(cores, tpe_seconds, table, 128, 1000)
+    yield f"  the call, which compiles, {call:.2f} s: {optuna / call:.0f}× (target 50×)"
     study = "+experiment=nats_samplers"
-    ours = experiment(study, "samplers=[tpe]", "trials=[128]", "repetitions=1000")
-    yield f"1,000 repetitions of TPE on {table.title}: Optuna {optuna:.0f} s, jaxsel {ours}"
-    yield f"  {optuna / ours.seconds:.0f}× (target 50×)"
+    settings = "samplers=[tpe]", "trials=[128]", "repetitions=1000"
+    with tempfile.TemporaryDirectory() as cache:
+        for state in ("cold", "warm"):
+            ours = experiment(study, *settings, cache=cache)
+            yield f"  a whole process, {state} {ours}: {optuna / ours.seconds:.0f}×"
     yield f"six samplers, 100 repetitions: {experiment(study, 'plots=true')} (target 180 s)"
 
 

@@ -19,12 +19,14 @@ from threadpoolctl import threadpool_limits
 from jaxsel.data.collection import Collection
 from jaxsel.data.loading import by_name
 from jaxsel.engine import devices, stacking
-from jaxsel.engine.dispatch import label_on_mesh
+from jaxsel.engine.dispatch import Execution, label_on_mesh
 from jaxsel.engine.loop import Plan
 from jaxsel.engine.pools import Realisations, true_oracle
 from jaxsel.engine.protocol import Protocol
 from jaxsel.strategies import model_picker
 from jaxsel.strategies.contract import Strategy
+from jaxsel.trials.benchmarks import Benchmark
+from jaxsel.trials.study import run_study
 
 
 class Timing(NamedTuple):
@@ -131,6 +133,12 @@ def step_seconds(strategy: Strategy, collection: Collection) -> float:
         state = jax.block_until_ready(step(*fixed, state))
         seconds.append(time.perf_counter() - started)
     return max(seconds[2:])  # the first ones compile
+
+
+def tpe_seconds(table: Benchmark, trials: int, repetitions: int) -> float:
+    """With tracing and compilation."""
+    jax.config.update("jax_enable_compilation_cache", False)
+    return _seconds(run_study, table, ["tpe"], [trials], repetitions, 0, Execution())
 
 
 def _seconds(function: Callable[..., Any], *arguments: Any) -> float:
