@@ -79,7 +79,8 @@ def label(path: options.Store, new_classes: options.NewClasses = False) -> None:
     # Other pending items may be out with colleagues, so only the undone ones are asked again.
     queue, was_done = [], selection.status().can_stop
     asked = {question.item_id: question for question in selection.pending()}
-    if asked and _read(f"{len(asked):,} items are pending. Label those first? [y/N] ") == "y":
+    offer = f"{wording.count(len(asked), 'item')} pending. Label those first? [y/N] "
+    if asked and _read(offer).lower() in ("y", "yes"):
         queue = list(asked.values())[::-1]
     say(f"Classes: {first_few(selection.classes, 40)}")
     say("Type a class or the start of one, /s to skip, /u to undo or /q to quit.")

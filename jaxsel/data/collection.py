@@ -13,6 +13,11 @@ from jaxsel.data.pool import Pool, Rows, vote_groups
 Source = Literal["real", "simulated"]
 
 
+def titled(name: str, source: str) -> str:
+    """A name as shown to people, which owns up to simulated data."""
+    return f"{name} (simulated)" if source == "simulated" else name
+
+
 @dataclasses.dataclass(frozen=True, eq=False, kw_only=True, repr=False)
 class Collection:
     """Predictions, with names and perhaps labels. `jaxsel.load` builds and checks one."""
@@ -40,8 +45,7 @@ class Collection:
 
     @property
     def title(self) -> str:
-        """The name as shown to people, which owns up to simulated data."""
-        return f"{self.name} (simulated)" if self.source == "simulated" else self.name
+        return titled(self.name, self.source)
 
     @property
     def num_items(self) -> int:

@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from jaxsel.data.collection import titled
 from jaxsel.data.readers import read_npz
 from jaxsel.engine import metrics
 from jaxsel.engine.protocol import Protocol
@@ -55,7 +56,7 @@ class Result:
 
     @property
     def title(self) -> str:
-        return f"{self.dataset} (simulated)" if self.source == "simulated" else self.dataset
+        return titled(self.dataset, self.source)
 
     def gaps(self, strategy: str, variant: int = 0) -> np.ndarray:
         """[R, B] Points by which the recommended model trails the best, after 1, 2, … labels."""

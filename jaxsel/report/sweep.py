@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from matplotlib.figure import Figure
 
+from jaxsel.data.collection import titled
 from jaxsel.errors import InputError
 from jaxsel.report.folder import EXECUTION_KEYS, read_record
 
@@ -48,7 +49,7 @@ class Sweep(NamedTuple):
             for key in (*_NAMING, "parameter", *self.swept)
             if row.get(key)
         ]
-        return " ".join(words) + " (simulated)" * (row.get("source") == "simulated")
+        return titled(" ".join(words), row["source"])
 
     def estimate(self, row: Row) -> list[str]:
         """The measure, and the ends of its interval. Empty where the budget was not enough."""

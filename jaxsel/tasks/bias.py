@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from jaxsel import config
+from jaxsel.data.collection import titled
 from jaxsel.errors import require_count
 from jaxsel.report import console, training
 from jaxsel.report.folder import write_csv
@@ -31,6 +32,6 @@ def run(task: config.Bias, folder: Path) -> None:
         write_csv(scratch / "summary.csv", rows)
         write_csv(scratch / "trials.csv", trials)
         if task.plots:
-            title = images.name + " (simulated)" * (images.source == "simulated")
+            title = titled(images.name, images.source)
             training.plot_bias(trials, title).savefig(scratch / "bias.png")
         console.stdout.print(training.bias_table(rows))

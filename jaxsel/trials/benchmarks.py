@@ -11,7 +11,7 @@ from typing import Self
 import numpy as np
 
 from jaxsel.data.catalogue import find
-from jaxsel.data.collection import Source
+from jaxsel.data.collection import Source, titled
 from jaxsel.data.numbers import numbers
 from jaxsel.data.table import INDEX, Column, Table
 from jaxsel.data.table_files import read_table
@@ -59,7 +59,7 @@ class Benchmark:
 
     @property
     def title(self) -> str:
-        return f"{self.name} (simulated)" if self.source == "simulated" else self.name
+        return titled(self.name, self.source)
 
     @property
     def sha256(self) -> str:

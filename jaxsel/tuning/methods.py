@@ -123,7 +123,9 @@ def _by_subset(searcher: Searcher) -> Tuning:
     size = searcher.subset_size
     require_count("subset_size", size)
     if size > searcher.collection.num_items:
-        raise InputError(f"subset_size is {size:,}, but there are only {searcher.collection!r}.")
+        raise InputError(
+            f"subset_size is {size:,}, more than the items of {searcher.collection!r}."
+        )
     search = searcher.with_protocol(pool_size=size, budget=size).search(DEFAULT_GRID)
     return Tuning(epsilon=best_epsilon(search), labels=size, searches={"subset": search})
 
