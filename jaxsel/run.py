@@ -1,7 +1,9 @@
 """Runs an experiment: `python -m jaxsel.run +experiment=pacs`. See docs/experiments.md."""
 
+import atexit
 import contextlib
 import dataclasses
+import gc
 import importlib
 import os
 import sys
@@ -41,6 +43,7 @@ def job(settings: DictConfig) -> None:
 
 
 def main() -> None:
+    atexit.register(gc.freeze)  # a last sweep of JAX's objects would take half a second
     os.environ["HYDRA_FULL_ERROR"] = "1"  # so that Hydra raises its errors, and does not exit
     try:
         job()

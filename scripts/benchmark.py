@@ -2,15 +2,17 @@
 
     scripts/py scripts/benchmark.py [SECTION ...]
 
-Each comparison is made side by side, because timings drift on a shared machine.
+Each comparison is made side by side, because timings drift on a shared machine. Those of Model
+Picker's grid are made in several rounds, and give the median with its range.
 """
 
 import itertools
 import multiprocessing
+import statistics
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy_baseline
@@ -44,6 +46,7 @@ GRID_TARGETS = {
     "imagenet_v2_27": (7000, 20_000),
 }
 MODEL_PICKER = "strategies=[model_picker]"
+ROUNDS = 5
 
 
 def grid() -> Iterator[str]:
@@ -53,23 +56,29 @@ def grid() -> Iterator[str]:
             yield f"{name}: skipped, not in $JAXSEL_DATA"
             continue
         collection = by_name(name)
-        baseline = numpy_baseline.seconds_per_grid(collection, 1500, 1000, num_cores())
-        yield f"{collection.title}: NumPy {baseline:,.0f} s"
-        with tempfile.TemporaryDirectory() as cache:
-            for state, target in zip(("cold", "warm"), targets, strict=True):
-                ours = experiment(f"dataset.name={name}", MODEL_PICKER, cache=cache)
-                yield f"  {state} {ours}: {baseline / ours.seconds:,.0f}× (target {target:,}×)"
+        settings, baselines, cold, warm = (f"dataset.name={name}", MODEL_PICKER), [], [], []
+        for _ in range(ROUNDS):
+            baselines.append(numpy_baseline.seconds_per_grid(collection, 1500, 1000, num_cores()))
+            with tempfile.TemporaryDirectory() as cache:
+                cold.append(experiment(*settings, cache=cache))
+                warm.append(experiment(*settings, cache=cache))
+        yield f"{collection.title}: NumPy {statistics.median(baselines):,.0f} s"
+        for state, ours, target in zip(("cold", "warm"), (cold, warm), targets, strict=True):
+            faster = _ratio(baselines, [timing.seconds for timing in ours], ",.0f")
+            yield f"  {state} {statistics.median_low(ours)}: {faster} (target {target:,}×)"
 
 
 def floor() -> Iterator[str]:
     """The compiled call for 1,000 realisations of cifar10_high, against its matrix products."""
     job = "cifar10_high", {"realisations": 1000}
-    flops, rate = on_cores(2, grid_flops, *job), on_cores(2, flops_per_second)
-    two, one = on_cores(2, grid_seconds, *job), on_cores(1, grid_seconds, *job)
-    least = flops / rate
-    yield f"floor: {flops / 1e9:,.0f} GFLOP at {rate / 1e9:.0f} GFLOP/s, {least:.1f} s"
-    yield f"two cores: {two:.1f} s, {two / least:.2f} times the floor (target 1.5)"
-    yield f"one core: {one:.1f} s, {one / two:.2f} times as long (target 1.7)"
+    flops, least, two, one = on_cores(2, grid_flops, *job), [], [], []
+    for _ in range(ROUNDS):
+        least.append(flops / on_cores(2, flops_per_second))
+        two.append(on_cores(2, grid_seconds, *job))
+        one.append(on_cores(1, grid_seconds, *job))
+    yield f"floor: {flops / 1e9:,.0f} GFLOP in {statistics.median(least):.1f} s"
+    yield f"two cores: {statistics.median(two):.1f} s, {_ratio(two, least)} the floor (target 1.5×)"
+    yield f"one core: {statistics.median(one):.1f} s, {_ratio(one, two)} as long (target 1.7×)"
 
 
 def growth() -> Iterator[str]:
@@ -79,12 +88,11 @@ def growth() -> Iterator[str]:
     yield f"  {many.seconds / few.seconds:.1f}× the time (target 11×)"
     yield f"  {many.gigabytes / few.gigabytes:.2f}× the memory (target 1.5×)"
     settings = {"realisations": 4 * num_cores(), "budget": 500, "early_stop": False}
-    small, large = (
-        on_cores(num_cores(), grid_seconds, "cifar10_high", settings | {"pool_size": size}) / 2000
-        for size in (1000, 10_000)
-    )
-    yield f"a step on 1,000 items {1e6 * small:,.0f} µs; on 10,000 {1e6 * large:,.0f} µs"
-    yield f"  {large / small:.1f}× (target 12×)"
+    seconds = [
+        on_cores(num_cores(), grid_seconds, "cifar10_high", settings | {"pool_size": size})
+        for size in (1000, 10_000) * ROUNDS
+    ]
+    yield f"a step on 10,000 items: {_ratio(seconds[1::2], seconds[::2])} one on 1,000 (target 12×)"
 
 
 def strategies() -> Iterator[str]:
@@ -149,6 +157,11 @@ def trials() -> Iterator[str]:
             ours = experiment(study, *settings, cache=cache)
             yield f"  a whole process, {state} {ours}: {optuna / ours.seconds:.0f}×"
     yield f"six samplers, 100 repetitions: {experiment(study, 'plots=true')} (target 180 s)"
+
+
+def _ratio(slow: Sequence[float], fast: Sequence[float], style: str = ".2f") -> str:
+    ratios = sorted(a / b for a, b in zip(slow, fast, strict=True))
+    return f"{statistics.median(ratios):{style}}× [{ratios[0]:{style}}–{ratios[-1]:{style}}]"
 
 
 def _simulated(items: int, models: int, classes: int) -> Collection:
