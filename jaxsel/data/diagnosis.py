@@ -26,7 +26,7 @@ class Oddities:
         found = [f"{first_few(names, 10)} predict exactly the same." for names in self.duplicates]
         found += [f"{name!r} predicts the same class for every item." for name in self.constant]
         found += [
-            f"{name!r} has no prediction for {count:,} items, and counts as wrong on them."
+            f"{name!r} has no prediction for {count:,} of the items, and counts as wrong on them."
             for name, count in self.missing.items()
         ]
         for name, renames in self.mismapped.items():

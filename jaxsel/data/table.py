@@ -4,6 +4,7 @@ import collections
 import dataclasses
 import itertools
 import re
+import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
@@ -110,6 +111,11 @@ class Table:
 def fold(name: str) -> str:
     """A column's name, such that "Item ID" is item_id."""
     return re.sub(r"[\s_-]+", "_", name.strip().casefold())
+
+
+def caseless(text: str) -> str:
+    """Equal for texts that differ only in letter case, or in how their accents are stored."""
+    return unicodedata.normalize("NFC", text.casefold())
 
 
 def as_text(value: Any) -> str:

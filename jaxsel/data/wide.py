@@ -2,6 +2,7 @@
 
 import dataclasses
 import re
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 
@@ -11,11 +12,12 @@ from jaxsel.data import roles
 from jaxsel.data.arrays import MAX_MODELS
 from jaxsel.data.collection import Collection
 from jaxsel.data.pool import MISSING
-from jaxsel.data.table import Column, Table, fold
+from jaxsel.data.table import Column, Table, caseless, fold
 from jaxsel.errors import InputError, first_few
 
 SIMULATED_ID = "simulated-"
 """A table has no other place to say that it is simulated than the start of its ids."""
+_MOST_LOOKALIKES = 5
 _WHOLE = re.compile(r"(-?\d+)(\.0+)?")
 
 
@@ -127,7 +129,7 @@ def _spellings(columns: Sequence[Column]) -> tuple[dict[str, str], list[str]]:
 
     alike, spelling, notes = defaultdict(list), dict[str, str](), []
     for text in sorted(totals, key=lambda text: (-totals[text], text)):
-        alike[text.casefold()].append(text)
+        alike[caseless(text)].append(text)
     for texts in alike.values():
         told_apart = len(texts) > 1 and sum(len(u.keys() & texts) > 1 for u in used) > len(used) / 2
         spelling |= {text: text if told_apart else texts[0] for text in texts}
@@ -135,7 +137,19 @@ def _spellings(columns: Sequence[Column]) -> tuple[dict[str, str], list[str]]:
             notes.append(f"Most columns use both of {first_few(texts)}, so they are kept apart.")
         elif len(texts) > 1:
             notes.append(f"{first_few(texts[1:])} is taken as the class {texts[0]!r}.")
-    return spelling, notes
+    return spelling, notes + _lookalikes([texts[0] for texts in alike.values()])
+
+
+def _lookalikes(classes: Sequence[str]) -> list[str]:
+    """Language models answer "dog." or "**dog**", and only the user knows whether that counts."""
+    alike = defaultdict(list)
+    for text in classes:
+        alike[caseless(unicodedata.normalize("NFKC", text)).rstrip(".!").strip("*'\"")].append(text)
+    return [
+        f"{first_few(texts)} are different classes here. A --class-map can make them one."
+        for texts in alike.values()
+        if len(texts) > 1
+    ][:_MOST_LOOKALIKES]
 
 
 def _naturally(text: str) -> tuple[float, str]:

@@ -5,6 +5,7 @@ import difflib
 from collections import defaultdict
 from collections.abc import Sequence
 
+from jaxsel.data.table import caseless
 from jaxsel.errors import InputError, first_few
 from jaxsel.live.answers import Answer
 from jaxsel.live.ledger import Ledger
@@ -125,7 +126,7 @@ class Classes:
 
 def _loosely(text: str) -> str | float:
     """What is left of a text after a typist and a spreadsheet have had it."""
-    text = " ".join(text.removeprefix("'").casefold().split())
+    text = " ".join(caseless(text.removeprefix("'")).split())
     try:
         return text if text == "nan" else float(text)
     except ValueError:

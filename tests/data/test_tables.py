@@ -89,6 +89,20 @@ def test_whole_numbers_are_one_class_however_they_are_written(load):
     assert diagnose(collection).missing == {"b": 1}
 
 
+def test_an_accent_stored_in_two_ways_is_one_class(load):
+    collection = load("id,a,b\nx,caf\u00e9,Cafe\u0301\ny,tea,caf\u00e9\nz,tea,tea\n")
+    assert collection.class_names == ("caf\u00e9", "tea")
+    assert collection.predictions.tolist() == [[0, 0], [1, 0], [1, 1]]
+
+
+@pytest.mark.parametrize("odd", ["dog.", "**Dog**", "\uff44\uff4f\uff47"])
+def test_a_class_that_looks_like_another_is_kept_and_named(load, odd):
+    collection = load(f"id,a,b\nw,dog,{odd}\nx,dog,dog\ny,C,C++\nz,C++,C\n")
+    assert collection.num_classes == 4
+    (note,) = collection.notes
+    assert repr(odd) in note and "'dog'" in note and "--class-map" in note
+
+
 def test_a_stranger_is_left_out_aloud_and_a_class_map_lets_it_in(load):
     text = "id,a,b,c\n1,cat,cat,LABEL_0\n2,dog,cat,LABEL_1\n3,dog,dog,LABEL_1\n"
     with pytest.warns(UserWarning, match="Left out.*'c'"):
