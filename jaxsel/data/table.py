@@ -48,6 +48,16 @@ class Column(NamedTuple):
         merged = Column.of(map(function, self.values))
         return Column(merged.values, merged.codes[self.codes])
 
+    def spelt_alike(self) -> "Column":
+        """Texts that differ in case take the first spelling. 3.0, as pandas may write 3, is 3."""
+        spellings: dict[str, str] = {}
+
+        def spelt(text: str) -> str:
+            text = text.removesuffix(".0") if text.removesuffix(".0").isdecimal() else text
+            return spellings.setdefault(caseless(text), text)
+
+        return self.mapped(spelt)
+
     def take(self, rows: np.ndarray) -> "Column":
         return Column(self.values, self.codes[rows])
 
@@ -116,6 +126,12 @@ def fold(name: str) -> str:
 def caseless(text: str) -> str:
     """Equal for texts that differ only in letter case, or in how their accents are stored."""
     return unicodedata.normalize("NFC", text.casefold())
+
+
+def renamed(classes: Sequence[str], renames: Mapping[str, str]) -> list[str]:
+    """A model's classes under its class map. A name that it lacks may fit in another case."""
+    loose = {caseless(old): new for old, new in renames.items() if old not in classes}
+    return [renames.get(name, loose.get(caseless(name), name)) for name in classes]
 
 
 def as_text(value: Any) -> str:

@@ -12,7 +12,7 @@ from jaxsel.data import roles
 from jaxsel.data.arrays import MAX_MODELS
 from jaxsel.data.collection import Collection
 from jaxsel.data.pool import MISSING
-from jaxsel.data.table import Column, Table, caseless, fold
+from jaxsel.data.table import Column, Table, caseless, fold, renamed
 from jaxsel.errors import InputError, first_few
 
 SIMULATED_ID = "simulated-"
@@ -94,16 +94,24 @@ def unique_ids(table: Table, name: str) -> np.ndarray:
 
 
 def _mended(table: Table, class_map: Mapping[str, Mapping[str, str]]) -> dict[str, Column]:
+    by_column = defaultdict[str, dict[str, str]](dict)
+    for model, renames in class_map.items():
+        for old, new in renames.items():
+            if by_column[table.require(model)].setdefault(old, new) != new:
+                raise InputError(f"the class map takes {old!r} of {model!r} to two classes.")
+
     def mend(name: str, renames: Mapping[str, str]) -> Column:
         column = table.columns[name]
-        if not {value.removesuffix(".0") for value in column.values} & set(renames):
+        classes = [value.removesuffix(".0") for value in column.values]
+        if set(map(caseless, classes)).isdisjoint(map(caseless, renames)):
             raise InputError(
                 f"the class map has {first_few(list(renames))}, and {name!r} does not."
             )
-        return column.mapped(lambda text: renames.get(text.removesuffix(".0"), text))
+        pairs = zip(classes, renamed(classes, renames), strict=True)
+        changes = {old: new for old, new in pairs if old != new}
+        return column.mapped(lambda text: changes.get(text.removesuffix(".0"), text))
 
-    names = {table.require(model): renames for model, renames in class_map.items()}
-    return {name: mend(name, renames) for name, renames in names.items()}
+    return {name: mend(name, renames) for name, renames in by_column.items()}
 
 
 def _require_upright(table: Table) -> None:

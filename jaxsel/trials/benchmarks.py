@@ -112,8 +112,8 @@ def read_benchmark(
         is_whole = np.isfinite(scores) & (table.columns[group].cells() != "")
         for row in table.row_numbers[~is_whole | (weights is not None and ~(weights > 0))]:
             raise InputError(f"row {row} lacks its {group}, its {score} or a weight above 0.")
-    columns = [table.columns[name].cells() for name in names]
-    groups = table.columns[group].cells()
+    columns = [table.columns[name].spelt_alike().cells() for name in names]
+    groups = table.columns[group].spelt_alike().cells()
     # A group that the factors do not settle is itself for the sampler to choose.
     if len({*zip(*columns, groups, strict=True)}) > len({*zip(*columns, strict=True)}):
         columns.append(groups)

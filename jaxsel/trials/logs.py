@@ -37,7 +37,7 @@ def read_log(path: Path, by: str, score: str | None = None, ignore: Sequence[str
         table = read_table(path)
         by, score = _column(table, by), _column(table, score) if score else _usual_score(table)
         order, state = table.find(*_ORDERS), table.find("state", "status")
-        scores, groups = numbers(table, score), _group_names(table, by)
+        scores, groups = numbers(table, score), table.columns[by].spelt_alike().cells()
         reasons = np.select([~np.isfinite(scores), groups == ""], [f"no {score}", f"no {by}"], "")
         if state:
             states = _states(table, state)
@@ -89,17 +89,6 @@ def _values(table: Table, name: str) -> np.ndarray:
     # A word such as "none" beside numbers is a level of its own.
     is_plain = np.isfinite(values) | (table.columns[name].cells() == "")
     return values if is_plain.all() else table.columns[name].cells()
-
-
-def _group_names(table: Table, name: str) -> np.ndarray:
-    """3.0 is 3, since pandas writes whole numbers so in a column with gaps. Case is ignored."""
-    spellings: dict[str, str] = {}
-
-    def spelt(text: str) -> str:
-        text = text.removesuffix(".0") if text.removesuffix(".0").isdecimal() else text
-        return spellings.setdefault(text.casefold(), text)
-
-    return table.columns[name].mapped(spelt).cells()
 
 
 def _require_comparable(groups: np.ndarray, by: str) -> None:

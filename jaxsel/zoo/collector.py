@@ -120,7 +120,7 @@ class Collector:
 
     def _check_classes(self, name: str, output: Output) -> None:
         """At the first batch, so that a model that cannot join the others is not run for hours."""
-        names = outputs.renamed(output, self.class_map.get(name, {}))
+        names = output.names(self.class_map.get(name, {}))
         if self._common:
             outputs.places(names, self._common)
         elif output.has_all_classes:
@@ -132,7 +132,7 @@ class Collector:
         for name, files in batches.items():
             for rows, output in map(_read_batch, files):
                 is_read[rows] = True
-                names = outputs.renamed(output, self.class_map.get(name, {}))
+                names = output.names(self.class_map.get(name, {}))
                 own_classes[name] = list(dict.fromkeys(own_classes.get(name, []) + names))
         classes = self._common or sorted({c for names in own_classes.values() for c in names})
         for name, names in own_classes.items():
@@ -172,7 +172,7 @@ class Collector:
         """[N] One model's predictions and [N, C] its probabilities, in the common classes."""
         predictions, probabilities = [], []
         for _, output in map(_read_batch, files):
-            places = outputs.places(outputs.renamed(output, self.class_map.get(name, {})), classes)
+            places = outputs.places(output.names(self.class_map.get(name, {})), classes)
             predictions.append(places[output.chosen])
             probabilities.append(output.probabilities @ (places[:, None] == range(len(classes))))
         return np.concatenate(predictions), np.concatenate(probabilities)

@@ -79,7 +79,8 @@ def _read_texts(path: Path, text_column: str | None, hints: Hints) -> Inputs:
     others = [name for name in table.columns if name not in (id_column, label, INDEX)]
     text = table.require(text_column) if text_column else table.find("text", "sentence")
     if not text and (len(others) != 1 or len(table.columns) == 1):  # which may have no header
-        raise InputError(f"name the texts with --text-column: one of {first_few(others, 8)}.")
+        columns = first_few(others or list(table.columns), 8)
+        raise InputError(f"name the texts with --text-column: one of {columns}.")
     if not len(table):
         raise InputError("it has a header and no rows.")
     return Inputs(

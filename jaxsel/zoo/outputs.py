@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from jaxsel.data.table import as_text
+from jaxsel.data.table import as_text, renamed
 from jaxsel.errors import InputError, first_few
 
 _PLACEHOLDER = re.compile(r"label_\d+", re.IGNORECASE)
@@ -18,6 +18,9 @@ class Output(NamedTuple):
     probabilities: np.ndarray  # [n, c]
     chosen: np.ndarray  # [n] indices into the classes
     has_all_classes: bool = True  # and not only those that it predicted in this batch
+
+    def names(self, renames: Mapping[str, str]) -> list[str]:
+        return renamed(self.classes.tolist(), renames)
 
     @classmethod
     def of(cls, classes: Sequence[Any], probabilities: Any) -> Self:
@@ -50,10 +53,6 @@ def call(model: Any, batch: Any, classes: Sequence[str]) -> Output:
         return Output.of(classes, said)
     labels, chosen = np.unique([as_text(label) for label in said], return_inverse=True)
     return Output(labels, np.eye(len(labels), dtype=np.float32)[chosen], chosen, False)
-
-
-def renamed(output: Output, renames: Mapping[str, str]) -> list[str]:
-    return [renames.get(name, name) for name in output.classes.tolist()]
 
 
 def common_classes(names: Sequence[str]) -> list[str]:

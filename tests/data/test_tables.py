@@ -90,14 +90,16 @@ def test_whole_numbers_are_one_class_however_they_are_written(load):
 
 
 def test_an_accent_stored_in_two_ways_is_one_class(load):
-    collection = load("id,a,b\nx,caf\u00e9,Cafe\u0301\ny,tea,caf\u00e9\nz,tea,tea\n")
+    with pytest.warns(UserWarning, match="is taken as"):
+        collection = load("id,a,b\nx,caf\u00e9,Cafe\u0301\ny,tea,caf\u00e9\nz,tea,tea\n")
     assert collection.class_names == ("caf\u00e9", "tea")
     assert collection.predictions.tolist() == [[0, 0], [1, 0], [1, 1]]
 
 
 @pytest.mark.parametrize("odd", ["dog.", "**Dog**", "\uff44\uff4f\uff47"])
 def test_a_class_that_looks_like_another_is_kept_and_named(load, odd):
-    collection = load(f"id,a,b\nw,dog,{odd}\nx,dog,dog\ny,C,C++\nz,C++,C\n")
+    with pytest.warns(UserWarning, match="different classes"):
+        collection = load(f"id,a,b\nw,dog,{odd}\nx,dog,dog\ny,C,C++\nz,C++,C\n")
     assert collection.num_classes == 4
     (note,) = collection.notes
     assert repr(odd) in note and "'dog'" in note and "--class-map" in note
@@ -109,6 +111,20 @@ def test_a_stranger_is_left_out_aloud_and_a_class_map_lets_it_in(load):
         assert load(text).model_names == ("a", "b")
     mended = load(text, class_map={"c": {"LABEL_0": "cat", "LABEL_1": "dog"}})
     assert mended.predictions[:, 2].tolist() == [0, 1, 1]
+
+
+def test_a_class_map_may_be_typed_in_any_case(load):
+    text = "id,a,b,c\n1,cat,cat,dog\n2,dog,cat,cat\n3,dog,dog,cat\n"
+    swapped = load(text, class_map={"C": {"Cat": "dog"}, "c": {"dog": "cat"}})
+    assert swapped.predictions[:, 2].tolist() == [0, 1, 1]
+    with pytest.raises(jaxsel.InputError, match="to two classes"):
+        load(text, class_map={"C": {"dog": "dog"}, "c": {"dog": "cat"}})
+
+
+def test_a_class_map_keeps_apart_the_cases_that_a_model_tells_apart(load):
+    with pytest.warns(UserWarning, match="kept apart"):
+        letters = load("id,m,n,o\n1,A,A,A\n2,a,a,a\n3,b,b,b\n", class_map={"n": {"A": "b"}})
+    assert [letters.class_names[c] for c in letters.predictions[:, 1]] == ["b", "a", "b"]
 
 
 @pytest.mark.parametrize(

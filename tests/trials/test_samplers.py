@@ -148,5 +148,12 @@ def test_a_users_table_with_gaps_and_decimal_commas(tmp_path):
         benchmarks.read_benchmark(file, "kind", "score")
 
 
+def test_a_group_or_level_in_another_case_is_the_same(tmp_path):
+    (tmp_path / "t.csv").write_text("size,kind,score\nbig,res,4\nsmall,Res,2\nBIG,plain,1\n")
+    table = benchmarks.read_benchmark(tmp_path / "t.csv", "kind", "score")
+    assert table.means.tolist() == [3, 1]
+    assert table.levels[0, 0] == table.levels[2, 0] != table.levels[1, 0]
+
+
 def test_without_the_table_a_simulated_one_stands_in():
     assert benchmarks.nats_bench().title == "nats_bench (simulated)"
