@@ -10,6 +10,7 @@ import time
 import pytest
 
 from jaxsel.engine.devices import num_cores
+from jaxsel.report.sweep import Sweep
 from tests.helpers import command, python, rows
 
 RUN = ["-m", "jaxsel.run", "dataset=emotion", "pool_size=300", "plots=false"]
@@ -92,3 +93,12 @@ def test_a_sweep_runs_gathers_and_is_not_done_twice(tmp_path, launcher):
         python(*sweep, "seed=1,3", "resume=true", "-m")
         assert (tmp_path / "0/summary.csv").stat().st_mtime_ns == finished
         assert record(tmp_path / "1")["config"]["seed"] == 3
+
+
+def test_a_gathered_grid_shows_the_highest_epsilon_of_those_nearly_tied():
+    needs = {"0.4": "124", "0.42": "126", "0.44": "127", "0.49": ""}
+    grid = [
+        {"run": "0", "epsilon": epsilon, "labels_to_90": labels, "labels_to_stay_90": labels}
+        for epsilon, labels in needs.items()
+    ]
+    assert Sweep(grid, [], []).headlines() == [grid[1]]

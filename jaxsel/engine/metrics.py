@@ -5,6 +5,7 @@ best, in each realisation, after 1, 2, … labels.
 """
 
 import functools
+from collections.abc import Sequence
 from statistics import NormalDist
 
 import numpy as np
@@ -13,6 +14,7 @@ from jaxsel.engine.protocol import Protocol
 
 TARGET = 0.9
 RESAMPLES = 1000
+_NEAR_TIE = 1.02
 _Z = NormalDist().inv_cdf(0.975)
 
 
@@ -40,6 +42,12 @@ def labels_to_reach(success: np.ndarray) -> np.ndarray:
 def labels_to_stay(success: np.ndarray) -> np.ndarray:
     """From when success [..., B] stays at or above 90%. Never counts as B + 1."""
     return labels_to_reach(np.minimum.accumulate(success[..., ::-1], axis=-1)[..., ::-1])
+
+
+def best_of_grid(labels: Sequence[float], epsilons: Sequence[float]) -> int:
+    """The variant that needs the fewest labels. Of near ties, the highest ε (§5.2)."""
+    close = [v for v, needed in enumerate(labels) if needed <= min(labels) * _NEAR_TIE]
+    return max(close, key=lambda v: (epsilons[v], -labels[v]))
 
 
 def resampled_means(values: np.ndarray) -> np.ndarray:

@@ -15,7 +15,6 @@ from jaxsel.engine.protocol import Protocol
 from jaxsel.errors import InputError, naming
 
 FORMAT = 1
-_NEAR_TIE = 1.02
 
 
 @dataclasses.dataclass(frozen=True, eq=False, kw_only=True, repr=False)
@@ -75,8 +74,7 @@ class Result:
         labels = metrics.labels_to_stay(success)
         if labels.min() > self.protocol.budget:
             return int(success.mean(axis=1).argmax())
-        close = np.flatnonzero(labels <= labels.min() * _NEAR_TIE)
-        return int(max(close, key=lambda v: (variants[v].get("epsilon", 0), -labels[v])))
+        return metrics.best_of_grid(labels.tolist(), [v.get("epsilon", 0) for v in variants])
 
     def summary(self) -> list[dict[str, Any]]:
         """A row per variant, as in summary.csv."""

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from matplotlib.figure import Figure
 
 from jaxsel.data.collection import titled
+from jaxsel.engine.metrics import best_of_grid
 from jaxsel.errors import InputError
 from jaxsel.report.folder import EXECUTION_KEYS, read_record
 
@@ -36,12 +37,12 @@ class Sweep(NamedTuple):
 
     def headlines(self) -> list[Row]:
         """A row for each run and method: of a grid its best, and of budgets the largest."""
-        best: dict[tuple[str | None, ...], Row] = {}
+        methods: dict[tuple[str | None, ...], list[Row]] = {}
         for row in self.rows:
             key = (row["run"], row.get("strategy"), row.get("sampler"), row.get("parameter"))
-            if self.measure in row and (key not in best or _rank(row) < _rank(best[key])):
-                best[key] = row
-        return list(best.values())
+            if self.measure in row:
+                methods.setdefault(key, []).append(row)
+        return [_headline(rows) for rows in methods.values()]
 
     def name(self, row: Row) -> str:
         words = [
@@ -98,8 +99,11 @@ def plot(sweep: Sweep) -> Figure:
     return figure
 
 
-def _rank(row: Row) -> list[float]:
-    return [-float(row.get("trials", 0)), float(row.get("labels_to_stay_90") or "inf")]
+def _headline(rows: list[Row]) -> Row:
+    if "labels_to_stay_90" not in rows[0]:
+        return max(rows, key=lambda row: float(row.get("trials", 0)))
+    labels = [float(row["labels_to_stay_90"] or "inf") for row in rows]
+    return rows[best_of_grid(labels, [float(row["epsilon"] or 0) for row in rows])]
 
 
 def _flat(config: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
