@@ -108,7 +108,8 @@ def test_a_batch_does_not_pile_onto_copies_of_the_best_item():
 @pytest.mark.parametrize("name", ["emotion", "domain_drift"])
 def test_on_real_data_it_beats_model_picker_and_stops_rightly(real, name):
     strategies = ["bayes_picker", "model_picker"]
-    ours, theirs = jaxsel.simulate(real(name), strategies, epsilon=0.43, realisations=40).summary()
+    ours, theirs = jaxsel.simulate(real(name), strategies, epsilon=0.43).summary()
     assert ours["regret_100"] < 0.6 * theirs["regret_100"]
-    assert ours["stop_labels"] <= 1.1 * theirs["labels_to_stay_90"]
+    assert ours["stop_share"] == 1
+    assert ours["stop_labels"] <= min(200, 1.1 * theirs["labels_to_stay_90"])
     assert ours["stop_correct"] >= 0.9
