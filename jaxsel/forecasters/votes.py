@@ -45,7 +45,7 @@ class Votes(Forecaster):
 
     @classmethod
     def serves(cls, metric: Metric) -> bool:
-        return isinstance(metric, Accuracy)
+        return isinstance(metric, Accuracy) and not metric.has_probabilities
 
     def prepare(self, pool: Pool) -> Patterns:
         return find_patterns(pool)

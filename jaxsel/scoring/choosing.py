@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from jaxsel.data.collection import Collection
 from jaxsel.errors import InputError, first_few, unknown_name
+from jaxsel.formats.table import caseless
 from jaxsel.scoring.metric import Metric
 from jaxsel.scoring.registry import METRICS
 
@@ -35,6 +36,7 @@ def metric_for(
             raise InputError(f"the metric {name} needs {needed}, and {collection.title} has none.")
     return kind(
         num_classes=len(classes),
+        has_probabilities=collection.probabilities is not None,
         positive=_positive(classes, positive, name) if "positive" in kind.takes else None,
         costs=_cost_table(classes, costs) if "costs" in kind.takes else (),
     )
@@ -73,7 +75,7 @@ def _cost_table(classes: Sequence[str], costs: Costs | None) -> tuple[tuple[floa
 
 def _number_of(key: str, typed: str, classes: Sequence[str]) -> int:
     """The class of this name, or else the one that differs from it only in letter case."""
-    alike = [name for name in classes if name.casefold() == typed.casefold()]
+    alike = [name for name in classes if caseless(name) == caseless(typed)]
     if typed not in classes and len(alike) != 1:
         raise unknown_name(key, typed, classes)
     return classes.index(typed if typed in classes else alike[0])

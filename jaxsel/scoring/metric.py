@@ -37,6 +37,7 @@ class Metric(abc.ABC):
     resolution: ClassVar[int] = 0  # 1 if it counts whole items, so that any lead is at least 1
 
     num_classes: int = 0
+    has_probabilities: bool = False  # whether the collection has them, for a forecast to use
     positive: int | None = None  # a class
     costs: tuple[tuple[float, ...], ...] = ()  # by true and predicted class
 

@@ -56,7 +56,7 @@ def bayes_picker() -> Strategy:
 
 
 def _for_metric(metric: Metric) -> Strategy:
-    if isinstance(metric, Accuracy):
+    if isinstance(metric, Accuracy) and not metric.has_probabilities:
         metric = Accuracy()  # the same strategy, and so the same compiled loop, for any classes
     forecaster = forecaster_for(metric)
     rule = _rule_with(forecaster)
