@@ -19,6 +19,9 @@ class Hints:
     class_map: Mapping[str, Mapping[str, str]] = dataclasses.field(default_factory=dict)
     logged_metric: Sequence[str] = ()
     filter: Sequence[str] = ()
+    metric: str | None = None  # It says whether numbers are quantities, scores or classes.
+    positive: str | None = None  # The class that a score is of.
+    threshold: float | None = None  # The lowest score that predicts the positive class.
     classes: Collection[str] = ()  # Texts that the user has declared to be classes.
     has_label_file: bool = False  # If so, `label_column` may be a column of that file instead.
     known_models: Collection[str] = ()  # Columns whose names say nothing of their role.

@@ -17,7 +17,7 @@ from jaxsel.formats.class_maps import ClassMap, read_class_map
 from jaxsel.formats.hints import Hints
 from jaxsel.formats.limits import UNLIMITED, Limits, SizeCheck
 from jaxsel.formats.sources import from_table, read, with_hints
-from jaxsel.formats.table import Table
+from jaxsel.formats.table import Table, as_text
 
 PathLike = str | os.PathLike[str]
 
@@ -32,6 +32,9 @@ def load(
     class_map: ClassMap | None = None,
     logged_metric: Sequence[str] = (),
     filter: Sequence[str] = (),
+    metric: str | None = None,
+    positive: str | int | None = None,
+    threshold: float | None = None,
 ) -> Collection:
     """Loads a collection of predictions, and checks it. docs/data.md has the forms.
 
@@ -46,6 +49,9 @@ def load(
         class_map: `{model: {its class: the common class}}`, or a file that holds one.
         logged_metric: The metric that decides, in lm-evaluation-harness logs with several.
         filter: The filter whose answers count, in such logs.
+        metric: The metric that you will choose by. With mae or rmse, numbers are a regression's.
+        positive: The class that a model's score is of.
+        threshold: The lowest score that predicts the positive class, if it is not 0.5.
 
     Warns:
         If a simulated collection stands in for a real one, or a column may have been misjudged.
@@ -58,6 +64,9 @@ def load(
         class_map=read_class_map(class_map),
         logged_metric=_listed(logged_metric),
         filter=_listed(filter),
+        metric=metric,
+        positive=None if positive is None else as_text(positive),
+        threshold=threshold,
     )
     return load_within(UNLIMITED, source, hints)
 

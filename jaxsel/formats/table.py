@@ -90,6 +90,10 @@ class Table:
             return found
         raise unknown_name("column", name, self.columns)
 
+    def take(self, rows: np.ndarray) -> "Table":
+        columns = {name: column.take(rows) for name, column in self.columns.items()}
+        return Table(columns, self.row_numbers[rows])
+
     @classmethod
     def from_rows(cls, header: Sequence[str], rows: Iterator[Row]) -> Self:
         """Passes over empty columns, and spaces around a cell."""
