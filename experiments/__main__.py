@@ -17,6 +17,7 @@ from experiments import (
     budgets,
     confirming,
     datasets,
+    forecasts,
     live,
     metrics,
     noisy_oracles,
@@ -59,7 +60,7 @@ BAYES = (
     live.live_forecasts,
     live.winners_interval,
     live.refitting,
-    metrics.other_metrics,
+    forecasts.other_metrics,
     metrics.misleading_losses,
 )
 TRIALS = (
