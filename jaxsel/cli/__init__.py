@@ -7,18 +7,27 @@ import typer
 
 from jaxsel import __version__
 from jaxsel.cache import keep_compilations
-from jaxsel.cli import auditing, collections, data, labelling, starting, sweeps, verdicts
+from jaxsel.cli import (
+    auditing,
+    collections,
+    data,
+    inspecting,
+    labelling,
+    starting,
+    sweeps,
+    verdicts,
+)
 from jaxsel.errors import InputError
 from jaxsel.report.console import escape_unencodable, printable
 
 app = typer.Typer(
-    help="Find the best of many classifiers with the fewest labels.",
+    help="Find the best of many models with the fewest labels.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
 )
 for command in (
-    starting.inspect,
+    inspecting.inspect,
     starting.start,
     labelling.ask,
     labelling.tell,

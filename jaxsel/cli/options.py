@@ -1,10 +1,15 @@
 """Arguments that several commands share."""
 
+import functools
+import inspect
 import json
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
+
+from jaxsel.errors import unknown_name
 
 if TYPE_CHECKING:
     from jaxsel.formats.hints import Hints
@@ -45,23 +50,49 @@ Filter = Annotated[
     list[str] | None,
     Option("--filter", help="The filter that counts, in such logs.", rich_help_panel=_PANEL),
 ]
+Threshold = Annotated[
+    float | None,
+    Option(
+        help="The lowest score that predicts the positive class, if it is not 0.5.",
+        rich_help_panel=_PANEL,
+    ),
+]
+# Written out, since importing the registry would slow every command down.
+Metric = Annotated[
+    str | None,
+    Option(
+        help="What better means: accuracy (the default), balanced_accuracy, macro_f1, f1, roc_auc, "
+        "cost, log_loss, or for regression mae or rmse."
+    ),
+]
+Positive = Annotated[
+    str | None, Option(help="The class that f1 and roc_auc are about, and that scores are of.")
+]
 
 
-def hints(
+def _hints(
     *,
-    id_column: str | None,
-    models: list[str] | None,
-    ignore: list[str] | None,
-    label_column: str | None,
-    class_map: Path | None,
-    logged_metric: list[str] | None,
-    filter_name: list[str] | None,
+    metric: Metric = None,
+    positive: Positive = None,
+    threshold: Threshold = None,
+    id_column: Id = None,
+    models: Models = None,
+    ignore: Ignore = None,
+    label_column: LabelColumn = None,
+    class_map: ClassMap = None,
+    logged_metric: LoggedMetric = None,
+    filter_name: Filter = None,
 ) -> "Hints":
-    """Gathers the options that say how to read the predictions."""
     from jaxsel.formats.class_maps import read_class_map
     from jaxsel.formats.hints import Hints
+    from jaxsel.scoring.registry import METRICS
 
+    if metric is not None and metric not in METRICS:
+        raise unknown_name("metric", metric, METRICS)
     return Hints(
+        metric=metric,
+        positive=positive,
+        threshold=threshold,
         id=id_column,
         models=listed(models),
         ignore=listed(ignore),
@@ -70,6 +101,22 @@ def hints(
         logged_metric=listed(logged_metric),
         filter=listed(filter_name),
     )
+
+
+def with_hints(command: Callable[..., None]) -> Callable[..., None]:
+    """Gives a command the options that say how to read predictions, as its argument `hints`."""
+    shared, own = inspect.signature(_hints).parameters, inspect.signature(command).parameters
+
+    def run(**arguments: Any) -> None:
+        hints = _hints(**{name: arguments.pop(name) for name in shared})
+        command(hints=hints, **arguments)
+
+    # Typer finds a command's options in its signature.
+    functools.update_wrapper(run, command, assigned=("__name__", "__doc__"))
+    parameters = [*(own[name] for name in own if name != "hints"), *shared.values()]
+    vars(run)["__signature__"] = inspect.Signature(parameters)
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return run
 
 
 def listed(values: list[str] | None) -> list[str]:

@@ -111,8 +111,8 @@ class Collection:
     def require_classes(self, what: str) -> None:
         if self.is_numeric:
             raise InputError(
-                f"{self.title} holds numbers, and {what} takes classes. Regression is so far only "
-                "simulated, with the metric mae or rmse."
+                f"{self.title} holds numbers, and {what} takes classes. Numbers are judged by "
+                "--metric mae or --metric rmse."
             )
 
     def take(self, items: np.ndarray) -> Self:

@@ -2,12 +2,13 @@
 
 import dataclasses
 import re
+import shlex
 from collections import defaultdict
 
 import numpy as np
 
 from jaxsel.data.collection import Collection
-from jaxsel.data.pool import MISSING, distinct_rows
+from jaxsel.data.pool import MISSING, distinct_rows, has_label
 from jaxsel.data.statistics import majority_vote
 from jaxsel.errors import first_few
 
@@ -17,6 +18,10 @@ _NOTICEABLE = 0.1
 _MANY_CLASSES = 20
 _COMPARED_MODELS = 50
 _TELLING_LABELS = 30
+_DOMINANT_SHARE = 0.8
+_FAR_OFF = 5
+_BY_PROBABILITIES = ("roc_auc", "log_loss")
+_COMPARED_ROWS = 200
 
 
 @dataclasses.dataclass(frozen=True)
@@ -27,10 +32,12 @@ class Oddities:
     mismapped: dict[str, dict[str, str]]  # a class map under which a model joins the others
     unlike_classes: str | None = None  # why the predictions may be quantities or free text
     flawless: list[str] = dataclasses.field(default_factory=list)  # may be the true labels
+    far_off: list[str] = dataclasses.field(default_factory=list)  # from the other models' numbers
+    imbalance: str | None = None  # why accuracy would mislead, and what to choose by instead
 
     def warnings(self) -> list[str]:
         found = [f"{first_few(names, 10)} predict exactly the same." for names in self.duplicates]
-        found += [f"{name!r} predicts the same class for every item." for name in self.constant]
+        found += [f"{name!r} predicts the same for every item." for name in self.constant]
         found += [
             f"{name!r} has no prediction for {count:,} of the items, and counts as wrong on them."
             for name, count in self.missing.items()
@@ -46,27 +53,47 @@ class Oddities:
         if self.unlike_classes:
             found.append(
                 f"This may be no classification: {self.unlike_classes}. Only an exact match counts "
-                "as right, so for quantities or free text the verdict may not be what you want."
+                "as right, so for quantities or free text the verdict may not be what you want. "
+                "For quantities, add --metric mae or --metric rmse."
             )
-        return found
+        found += [
+            f"The numbers of {name!r} are far from the other models'. If it is in other units, "
+            "convert it. If it is no model, name it with --ignore or --id."
+            for name in self.far_off
+        ]
+        return [*found, self.imbalance] if self.imbalance else found
 
 
-def diagnose(collection: Collection) -> Oddities:
-    columns = dict(zip(collection.model_names, collection.predictions.T, strict=True))
+def diagnose(collection: Collection, metric: str = "accuracy") -> Oddities:
+    """Looks at the predictions and known labels, for a choice by the metric of this name."""
+    names, predictions = collection.model_names, collection.predictions
+    is_constant = (predictions == predictions[0]).all(axis=0) & (collection.num_items > 1)
+    outputs = predictions.T
+    if metric in _BY_PROBABILITIES and collection.probabilities is not None:
+        # Models that predict the same classes may well differ in these.
+        rows = np.arange(0, len(predictions), 1 + len(predictions) // _COMPARED_ROWS)
+        chances = collection.probabilities[rows].swapaxes(0, 1)
+        outputs = chances.reshape(len(names), -1)
+        is_constant &= (chances == chances[:, :1]).all(axis=(1, 2))
     twins = defaultdict(list)
-    for name, number in zip(columns, distinct_rows(collection.predictions.T)[1], strict=True):
+    for name, number in zip(names, distinct_rows(outputs)[1], strict=True):
         twins[number].append(name)
-    missing = (collection.predictions == MISSING).sum(axis=0).tolist()
-    is_constant = (collection.predictions == collection.predictions[0]).all(axis=0)
-    return Oddities(
+    found = Oddities(
         duplicates=sorted(sorted(names) for names in twins.values() if len(names) > 1),
-        constant=[n for n, same in zip(columns, is_constant, strict=True) if same]
-        if collection.num_items > 1
-        else [],
-        missing={name: count for name, count in zip(columns, missing, strict=True) if count},
+        constant=[names[model] for model in np.flatnonzero(is_constant)],
+        missing={},
+        mismapped={},
+        flawless=flawless_models(collection),
+    )
+    if collection.is_numeric:
+        return dataclasses.replace(found, far_off=_far_off(collection))
+    missing = (predictions == MISSING).sum(axis=0).tolist()
+    return dataclasses.replace(
+        found,
+        missing={name: count for name, count in zip(names, missing, strict=True) if count},
         mismapped=_mismapped(collection),
         unlike_classes=_unlike_classes(collection),
-        flawless=flawless_models(collection),
+        imbalance=_imbalance(collection) if metric == "accuracy" else None,
     )
 
 
@@ -74,7 +101,7 @@ def flawless_models(collection: Collection) -> list[str]:
     """The models that match every known label, if there are enough labels for that to be odd."""
     if collection.labels is None or collection.has_checked_labels:
         return []
-    known = collection.labels != MISSING
+    known = has_label(collection.labels)
     if known.sum() < _TELLING_LABELS:
         return []
     matches = (collection.predictions[known] == collection.labels[known, None]).all(axis=0)
@@ -86,6 +113,53 @@ def flawless_warning(model: str) -> str:
         f"{model!r} matches every known label. If it holds the true labels and is no model, "
         "name it with --label-column or --ignore."
     )
+
+
+def _imbalance(collection: Collection) -> str | None:
+    """The warning that one class is so common that accuracy says little, if it is."""
+    sample = _sample(collection)
+    votes = majority_vote(sample.pool())[(sample.predictions != MISSING).any(axis=1)]
+    labels = np.zeros(0, int) if sample.labels is None else sample.labels[sample.labels != MISSING]
+    # A few labels are often those of doubtful items, which say little about the rest.
+    is_labelled = 2 * len(labels) > sample.num_items
+    counts = np.bincount(labels if is_labelled else votes, minlength=collection.num_classes)
+    if (
+        counts.sum() < _TELLING_LABELS
+        or len(counts) < 2
+        or counts.max() < _DOMINANT_SHARE * counts.sum()
+    ):
+        return None
+    names, share = collection.class_names, counts.max() / counts.sum()
+    percent = f"{share:.0%}" if share < 0.99 else f"{share:.1%}"
+    better = "--metric macro_f1 or --metric balanced_accuracy"
+    if len(names) == 2:
+        other = "balanced_accuracy" if collection.probabilities is None else "roc_auc"
+        better = (
+            f"--metric f1 --positive {shlex.quote(names[counts.argmin()])}, or --metric {other}"
+        )
+    return (
+        f"The classes are unbalanced: by the {'labels' if is_labelled else 'votes of the models'}, "
+        f"always answering {names[counts.argmax()]!r} would score about {percent}. "
+        f"Accuracy can then favour a model that misses the rare items. Consider {better}."
+    )
+
+
+def _far_off(collection: Collection) -> list[str]:
+    """The models whose numbers look like a feature, an id or other units."""
+    predictions = _sample(collection).predictions
+    if collection.num_models < 3 or collection.num_items < _TELLING_LABELS:
+        return []
+    middle = np.median(predictions, axis=1)
+    gaps = np.median(np.abs(predictions - middle[:, None]), axis=0)
+    spread = np.abs(middle - np.median(middle)).mean()  # about the gap of a constant model
+    is_far = gaps > max(_FAR_OFF * np.median(gaps), 1.5 * spread)
+    return [collection.model_names[model] for model in np.flatnonzero(is_far)]
+
+
+def _sample(collection: Collection) -> Collection:
+    """Evenly spaced items, without the probabilities, which may be large."""
+    items = np.arange(0, collection.num_items, 1 + collection.num_items // _SAMPLED_ITEMS)
+    return dataclasses.replace(collection, probabilities=None).take(items)
 
 
 def _unlike_classes(collection: Collection) -> str | None:
@@ -117,8 +191,7 @@ def _mismapped(collection: Collection) -> dict[str, dict[str, str]]:
     from scipy.optimize import linear_sum_assignment
 
     size, names = collection.num_classes, collection.class_names
-    stride = 1 + collection.num_items // _SAMPLED_ITEMS
-    sample = collection.take(np.arange(0, collection.num_items, stride))
+    sample = _sample(collection)
     if size > _MAX_CLASSES or sample.num_items < 5 * size or sample.num_models < 3:
         return {}
     majority = majority_vote(sample.pool())

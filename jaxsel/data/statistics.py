@@ -5,18 +5,22 @@ import dataclasses
 import numpy as np
 
 from jaxsel.data.collection import Collection
-from jaxsel.data.pool import MISSING, Pool
+from jaxsel.data.pool import MISSING, Pool, has_label
 from jaxsel.errors import InputError
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Statistics:
-    """Accuracies are shares of the labelled items, and None without any."""
+    """Accuracies are shares of the labelled items, and None without any.
+
+    Numbers have no accuracies and no kappa, but each model's mean absolute error.
+    """
 
     disagreeing_items: int
-    kappa: float
+    kappa: float | None
     accuracies: np.ndarray | None  # [K]
     majority_accuracy: float | None
+    absolute_errors: np.ndarray | None = None  # [K]
 
 
 def describe(collection: Collection) -> Statistics:
@@ -26,7 +30,8 @@ def describe(collection: Collection) -> Statistics:
             f"describe takes a collection, not {type(collection).__name__}. Make one with "
             "jaxsel.load."
         )
-    collection.require_classes("describing or inspecting it")
+    if collection.is_numeric:
+        return _describe_numbers(collection.predictions, collection.labels)
     pool, labels = collection.pool(), collection.labels
     accuracies = majority_accuracy = None
     if labels is not None and (known := labels != MISSING).any():
@@ -37,6 +42,19 @@ def describe(collection: Collection) -> Statistics:
         kappa=fleiss_kappa(pool),
         accuracies=accuracies,
         majority_accuracy=majority_accuracy,
+    )
+
+
+def _describe_numbers(predictions: np.ndarray, labels: np.ndarray | None) -> Statistics:
+    errors = None
+    if labels is not None and (known := has_label(labels)).any():
+        errors = np.abs(predictions[known] - labels[known, None]).mean(axis=0)
+    return Statistics(
+        disagreeing_items=int((predictions != predictions[:, :1]).any(axis=1).sum()),
+        kappa=None,
+        accuracies=None,
+        majority_accuracy=None,
+        absolute_errors=errors,
     )
 
 

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,9 @@ import numpy as np
 from jaxsel.data.collection import Collection
 from jaxsel.data.pool import MISSING
 from jaxsel.errors import InputError, first_few, unknown_name
+from jaxsel.formats import scores
+from jaxsel.formats.hints import Hints
+from jaxsel.formats.spelling import in_natural_order
 from jaxsel.formats.table import whole_text
 
 KEYS = (
@@ -22,25 +25,50 @@ KEYS = (
     "embeddings",
     "source",
 )
+OUTPUTS = ("predictions", "probabilities")
 MAX_MODELS = np.iinfo(np.int16).max
 
 
-def from_arrays(name: str, arrays: Mapping[str, Any]) -> Collection:
+def from_arrays(name: str, arrays: Mapping[str, Any], hints: Hints | None = None) -> Collection:
     """Checks the arrays named in `KEYS` against each other, and numbers the classes from 0."""
-    if "predictions" not in arrays:
+    hints, notes = hints or Hints(), list[str]()
+    given = [key for key in OUTPUTS if arrays.get(key) is not None]
+    if not given:
         raise InputError(f"there is no array named 'predictions', only {first_few(list(arrays))}.")
-    predictions = _predictions(arrays["predictions"])
-    num_items, num_models = predictions.shape
+    predictions = _predictions(_as_array(given[0], arrays[given[0]]))
+    probabilities = arrays["probabilities"] if len(given) == 2 else None
+    num_items, num_models = predictions.shape[:2]
+    models = _names(arrays, "model_names", num_models) or tuple(
+        f"model_{index}" for index in range(num_models)
+    )
     columns = {"predictions": predictions}
     if arrays.get("labels") is not None:
-        columns["labels"] = _labels(arrays["labels"], predictions.shape)
+        columns["labels"] = _labels(arrays["labels"], predictions.shape[:2])
 
-    probabilities, class_names = arrays.get("probabilities"), _names(arrays, "class_names", None)
-    if probabilities is None and class_names is None and _is_regression(columns):
-        indices, class_names = {key: _numbers(key, array) for key, array in columns.items()}, ()
+    class_names = _names(arrays, "class_names", None)
+    if probabilities is None and class_names is None and _is_regression(columns, hints):
+        indices, class_names = (
+            {key: _numbers(key, array, models) for key, array in columns.items()},
+            (),
+        )
+        if (
+            "labels" in columns
+            and columns["labels"].dtype.kind == "i"
+            and np.isnan(indices["labels"]).any()
+        ):
+            notes.append(
+                "The label -1 is taken as no label. If it is a number, save the labels as floats."
+            )
     else:
+        is_scored = (
+            predictions.ndim == 3 or _has_fractions(predictions) or "predictions" not in given
+        )
         if probabilities is not None:
-            probabilities = _probabilities(probabilities, predictions.shape)
+            probabilities = _probabilities(probabilities, predictions.shape[:2], models, hints)
+        elif is_scored:
+            columns, class_names, probabilities, notes = _from_scores(
+                columns, class_names, models, hints
+            )
         columns = {key: _classes(key, array) for key, array in columns.items()}
         indices, class_names = _number_classes(columns, class_names, probabilities)
 
@@ -53,12 +81,12 @@ def from_arrays(name: str, arrays: Mapping[str, Any]) -> Collection:
         source="simulated" if source == "simulated" else "real",
         predictions=indices["predictions"],
         labels=indices.get("labels"),
-        model_names=_names(arrays, "model_names", num_models)
-        or tuple(f"model_{index}" for index in range(num_models)),
+        model_names=models,
         class_names=class_names,
         item_ids=None if item_ids is None else np.array(item_ids),
         probabilities=probabilities,
         embeddings=_embeddings(arrays.get("embeddings"), num_items),
+        notes=tuple(notes),
     )
 
 
@@ -72,13 +100,11 @@ def _as_array(key: str, values: Any) -> np.ndarray:
         raise InputError(f"{key} has rows of different lengths.") from error
 
 
-def _predictions(values: Any) -> np.ndarray:
-    predictions = _as_array("predictions", values)
-    if predictions.ndim != 2 or predictions.size == 0:
-        hint = " These look like probabilities: take their argmax." if predictions.ndim == 3 else ""
+def _predictions(predictions: np.ndarray) -> np.ndarray:
+    if predictions.ndim not in (2, 3) or predictions.size == 0:
         raise InputError(
             f"predictions must have a row per item and a column per model, "
-            f"not the shape {predictions.shape}.{hint}"
+            f"not the shape {predictions.shape}."
         )
     if predictions.shape[1] > MAX_MODELS:
         raise InputError(
@@ -100,20 +126,72 @@ def _labels(values: Any, shape: tuple[int, ...]) -> np.ndarray:
     return labels
 
 
-def _is_regression(columns: Mapping[str, np.ndarray]) -> bool:
+def _has_fractions(array: np.ndarray) -> bool:
+    return array.dtype.kind == "f" and bool((np.nan_to_num(array) % 1).any())
+
+
+def _is_regression(columns: Mapping[str, np.ndarray], hints: Hints) -> bool:
     """Floats that are all whole are classes, as some programs store them."""
-    are_floats = len(columns) == 2 and all(array.dtype.kind == "f" for array in columns.values())
-    return are_floats and any((np.nan_to_num(array) % 1).any() for array in columns.values())
+    if columns["predictions"].ndim == 3:
+        return False
+    if hints.wants_numbers:
+        return all(array.dtype.kind in "fiu" for array in columns.values())
+    if len(columns) == 1 or any(array.dtype.kind != "f" for array in columns.values()):
+        return False
+    may_be_scores = hints.metric or hints.expects_scores
+    return _has_fractions(columns["labels"]) or (
+        _has_fractions(columns["predictions"]) and not may_be_scores
+    )
 
 
-def _numbers(key: str, array: np.ndarray) -> np.ndarray:
-    is_bad = np.isinf(array) if key == "labels" else ~np.isfinite(array)
-    if is_bad.any():
+def _numbers(key: str, array: np.ndarray, models: Sequence[str]) -> np.ndarray:
+    values = array.astype(float)
+    if array.dtype.kind == "i":
+        values[array == MISSING] = np.nan
+    for place in np.argwhere(np.isinf(values) if key == "labels" else ~np.isfinite(values))[:1]:
+        holder = key if key == "labels" else repr(models[place[1]])
         raise InputError(
-            f"{key} holds {array[is_bad][0]} in row {np.argwhere(is_bad)[0, 0]}. In regression, "
-            "every model needs a finite prediction for every item."
+            f"{holder} holds {array[tuple(place)]} in row {place[0]}. In regression, every model "
+            "needs a finite prediction for every item. Among integers, -1 means none."
         )
-    return array.astype(float)
+    return values
+
+
+def _from_scores(
+    columns: Mapping[str, np.ndarray],
+    names: tuple[str, ...] | None,
+    models: Sequence[str],
+    hints: Hints,
+) -> tuple[dict[str, np.ndarray], tuple[str, ...], np.ndarray, list[str]]:
+    """The predictions and labels, the classes, the probabilities and notes, from scores."""
+    given, labels = columns["predictions"], columns.get("labels")
+    if given.dtype.kind not in "fiub":
+        raise InputError(f"scores and probabilities must be numbers, not {given.dtype}.")
+    rows, check = np.arange(len(given)), scores.of_classes if given.ndim == 3 else scores.of_score
+    chances = [check(name, given[:, k].astype(float), rows, hints) for k, name in enumerate(models)]
+    if given.ndim == 3:
+        if names is None and labels is not None and labels.dtype.kind == "U":
+            raise InputError("class_names must say which class each column of probabilities is.")
+        names = names or tuple(map(str, range(given.shape[2])))
+        notes = [f"Read as the probabilities of {first_few(names, 6)}."]
+        positive = scores.positive_among(names, hints.positive)
+    else:
+        if names is None and labels is not None:  # Then a number is itself a name.
+            labels = _classes("labels", labels)
+            labels = np.where(labels == _gap(labels), "", labels.astype(str))
+        seen = names or [*hints.classes, *hints.given_labels]
+        if names is None and labels is not None:
+            seen = [*np.unique(labels).tolist(), *seen]
+        classes = scores.two_classes(seen, hints.positive)
+        names = names or tuple(in_natural_order(classes))
+        positive = scores.positive_among(names, classes[1])
+        chances = [values if positive else values[:, ::-1] for values in chances]
+        notes = [scores.score_note(models, classes, hints)]
+        if margins := [name for k, name in enumerate(models) if scores.are_margins(given[:, k])]:
+            notes.append(scores.margin_note(margins))
+    found = {"predictions": np.column_stack([scores.likeliest(own, positive) for own in chances])}
+    probabilities = np.stack([scores.stored(own, hints) for own in chances], axis=1)
+    return found | ({} if labels is None else {"labels": labels}), names, probabilities, notes
 
 
 def _classes(key: str, array: np.ndarray) -> np.ndarray:
@@ -129,7 +207,7 @@ def _classes(key: str, array: np.ndarray) -> np.ndarray:
     if fractional.any():
         raise InputError(
             f"{key} holds {filled[fractional][0]:g}, which is not a class. "
-            "If these are probabilities or scores, give the predicted classes."
+            "For regression, add --metric mae or --metric rmse."
         )
     return filled.astype(np.int64)
 
@@ -205,17 +283,26 @@ def _names(arrays: Mapping[str, Any], key: str, count: int | None) -> tuple[str,
     return names
 
 
-def _probabilities(values: Any, shape: tuple[int, ...]) -> Any:
+def _probabilities(values: Any, shape: tuple[int, ...], models: Sequence[str], hints: Hints) -> Any:
     probabilities = values if hasattr(values, "shape") else _as_array("probabilities", values)
     if len(probabilities.shape) != 3 or probabilities.shape[:2] != shape:
         raise InputError(
             f"probabilities has the shape {probabilities.shape}, "
             f"not ({shape[0]}, {shape[1]}, classes)."
         )
-    # They may be far larger than memory, so look at an even sample of the rows.
-    sample = np.asarray(probabilities[np.arange(0, shape[0], 1 + shape[0] // 100)])
-    if sample.dtype.kind not in "fiu" or not ((sample >= 0) & (sample <= 1.001)).all():
-        raise InputError("probabilities must lie between 0 and 1. Apply a softmax to logits.")
+    # Those on disk may be far larger than memory, so look at an even sample of their rows.
+    is_in_memory = type(probabilities) is np.ndarray
+    rows = np.arange(0, shape[0], 1 if is_in_memory else 1 + shape[0] // 100)
+    sample = probabilities if is_in_memory else np.asarray(probabilities[rows])
+    if sample.dtype.kind not in "fiu":
+        raise InputError(f"probabilities must be numbers, not {sample.dtype}.")
+    for place, model in enumerate(models):
+        own = sample[:, place]
+        for row in np.flatnonzero(np.isnan(own).any(axis=1)):
+            raise InputError(f"the probabilities of {model!r} hold NaN in row {rows[row]}.")
+        # Beside predictions they are only a guide, unless the metric is computed from them.
+        check = scores.of_classes if hints.metric == "log_loss" else scores.require_range
+        check(model, own, rows, hints)
     return probabilities
 
 
@@ -239,7 +326,9 @@ def as_numbers(collection: Collection) -> Collection:
     numbers = np.array([*collection.class_names, "nan"], float)  # MISSING finds the last
     return dataclasses.replace(
         collection,
-        predictions=_numbers("predictions", numbers[collection.predictions]),
+        predictions=_numbers(
+            "predictions", numbers[collection.predictions], collection.model_names
+        ),
         labels=None if collection.labels is None else numbers[collection.labels],
         class_names=(),
         probabilities=None,

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from jaxsel.data.collection import Collection
-from jaxsel.data.pool import MISSING, Rows
+from jaxsel.data.pool import MISSING, Rows, has_label
 from jaxsel.errors import InputError, first_few
 from jaxsel.formats import roles
 from jaxsel.formats.class_maps import mapped_classes, renames_by_model
@@ -23,7 +23,7 @@ class _Column:
 
     source: str
     model: int | None  # The model's number in its source, or None for labels.
-    codes: np.ndarray  # [N] indices into the classes, or MISSING
+    codes: np.ndarray  # [N] indices into the classes, or MISSING; in regression, the numbers
     classes: Sequence[str]
 
     def counts(self) -> dict[str, int]:
@@ -42,8 +42,12 @@ def combine(name: str, sources: Mapping[str, Collection], hints: Mapping[str, Hi
         sources: The collections, by the names that messages call them.
         hints: The hints that are still to be applied, for the sources that have any.
     """
-    for source in sources.values():
-        source.require_classes("picking or combining models")
+    is_numeric = any(source.is_numeric for source in sources.values())
+    if is_numeric and (classed := [key for key in sources if not sources[key].is_numeric]):
+        raise InputError(
+            f"{classed[0]} is read as classes, and another source as numbers. For regression, "
+            "add --metric mae or --metric rmse."
+        )
     rows, notes = _rows(sources)
     models: dict[str, _Column] = {}
     labels: list[_Column] = []
@@ -60,6 +64,16 @@ def combine(name: str, sources: Mapping[str, Collection], hints: Mapping[str, Hi
         role_of |= own_roles
     if not models:
         raise InputError("no model is left. Check --models and --ignore.")
+    joined = dataclasses.replace(
+        _joined_items(name, sources, rows), model_names=tuple(models), roles=role_of
+    )
+    if is_numeric:
+        return dataclasses.replace(
+            joined,
+            predictions=np.column_stack([column.codes for column in models.values()]),
+            labels=_merged([(column.source, column.codes) for column in labels], joined.ids),
+            notes=tuple(dict.fromkeys([*joined.notes, *notes])),
+        )
     _require_shared_classes(list(models.values()))
 
     counts = [column.counts() for column in [*models.values(), *labels]]
@@ -85,7 +99,6 @@ def combine(name: str, sources: Mapping[str, Collection], hints: Mapping[str, Hi
     def renumbered(column: _Column) -> np.ndarray:
         return renumbering(column)[column.codes]
 
-    joined = _joined_items(name, sources, rows)
     probabilities = None
     if keeps_probabilities:
         targets = [(column, renumbering(column)[:-1]) for column in models.values()]
@@ -94,10 +107,8 @@ def combine(name: str, sources: Mapping[str, Collection], hints: Mapping[str, Hi
         joined,
         predictions=np.column_stack([renumbered(column) for column in models.values()]),
         labels=_merged([(column.source, renumbered(column)) for column in labels], joined.ids),
-        model_names=tuple(models),
         class_names=tuple(classes),
         probabilities=probabilities,
-        roles=role_of,
         notes=tuple(dict.fromkeys([*joined.notes, *notes])),
     )
 
@@ -192,13 +203,13 @@ def _merged(labels: Sequence[tuple[str, np.ndarray]], ids: np.ndarray) -> np.nda
         return None
     _, merged = labels[0]
     for source, theirs in labels[1:]:
-        differing = (merged != theirs) & (merged != MISSING) & (theirs != MISSING)
+        differing = (merged != theirs) & has_label(merged) & has_label(theirs)
         if differing.any():
             raise InputError(
                 f"{source} has other labels than the sources before it, for the ids "
                 f"{first_few(ids[differing].tolist())}."
             )
-        merged = np.where(merged == MISSING, theirs, merged)
+        merged = np.where(has_label(merged), merged, theirs)
     return merged
 
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from jaxsel.data.simulated import Recipe, generate
 from jaxsel.files import require_absent, staged
+from jaxsel.formats.ids import SIMULATED_ID
 from jaxsel.formats.table_files import write_delimited
-from jaxsel.formats.wide import SIMULATED_ID
 
 _RECIPE = Recipe(5000, 12, 4, (0.74, 0.8, 0.84, 0.87), (0.92, 0.9), ease=0.6, lure=0.6, kinship=0.2)
 _TOPICS = {

@@ -2,9 +2,10 @@
 
 import dataclasses
 from collections.abc import Collection, Mapping, Sequence
+from numbers import Real
 from typing import Self
 
-from jaxsel.errors import unknown_name
+from jaxsel.errors import InputError, unknown_name
 from jaxsel.formats.table import Table, find_name, fold
 
 
@@ -23,8 +24,32 @@ class Hints:
     positive: str | None = None  # The class that a score is of.
     threshold: float | None = None  # The lowest score that predicts the positive class.
     classes: Collection[str] = ()  # Texts that the user has declared to be classes.
+    given_labels: Collection[str] = ()  # Those of a file of labels, which can name the classes.
     has_label_file: bool = False  # If so, `label_column` may be a column of that file instead.
     known_models: Collection[str] = ()  # Columns whose names say nothing of their role.
+
+    def __post_init__(self) -> None:
+        threshold = self.threshold
+        if threshold is not None and not (isinstance(threshold, Real) and 0 < threshold <= 1):
+            raise InputError(f"threshold must be above 0 and at most 1, not {threshold!r}.")
+
+    @property
+    def wants_numbers(self) -> bool:
+        return self.metric in ("mae", "rmse")
+
+    @property
+    def needs_probabilities(self) -> bool:
+        return self.metric in ("roc_auc", "log_loss")
+
+    @property
+    def expects_scores(self) -> bool:
+        """Whether the options speak for reading doubtful numbers as scores."""
+        has_options = self.positive is not None or self.threshold is not None
+        return has_options or self.needs_probabilities or self.metric == "f1"
+
+    @property
+    def known_classes(self) -> list[str]:
+        return [*self.classes, *self.given_labels, *filter(None, [self.positive])]
 
     def id_of(self, table: Table, *other_names: str) -> str | None:
         return table.require(self.id) if self.id else table.find("item_id", "id", *other_names)

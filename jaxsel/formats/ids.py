@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
+from jaxsel.data.collection import Source
 from jaxsel.errors import InputError, first_few
 from jaxsel.formats import roles
 from jaxsel.formats.hints import Hints
@@ -12,6 +13,13 @@ from jaxsel.formats.table import INDEX, Column, Table, fold
 PREDICTION = ("prediction", "pred", "predicted", "predicted_label", "predicted_class", "y_pred")
 """The usual names for the column of one model's predictions."""
 _ID_NAMES = {INDEX, "index", "idx", "uid", "guid", "uuid", "key"}
+SIMULATED_ID = "simulated-"
+"""A table has no other place to say that it is simulated than the start of its ids."""
+
+
+def source_of(ids: np.ndarray | None) -> Source:
+    is_simulated = ids is not None and np.char.startswith(ids, SIMULATED_ID).all()
+    return "simulated" if is_simulated else "real"
 
 
 def unique_ids(table: Table, name: str) -> np.ndarray:

@@ -1,7 +1,7 @@
 """Joins several tables, or the parts of a long one, into one wide table."""
 
 import dataclasses
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -9,10 +9,11 @@ from jaxsel.errors import InputError, naming
 from jaxsel.formats import roles
 from jaxsel.formats.hints import Hints
 from jaxsel.formats.ids import PREDICTION, aligned, id_columns, unique_ids
-from jaxsel.formats.model_columns import check_models, model_sources, spare_columns
+from jaxsel.formats.model_columns import check_models, model_sources, scores_of, spare_columns
 from jaxsel.formats.spelling import class_key
 from jaxsel.formats.table import INDEX, Column, Table, find_name, fold
 
+MODEL = ("model", "model_name")
 BY_POSITION = "The sources have no ids, so their rows are taken to be in the same order."
 
 
@@ -26,17 +27,18 @@ class Joined:
     notes: tuple[str, ...]
 
 
-def is_long(columns: Collection[str]) -> bool:
-    """Whether a table with these columns has a row for each item and model."""
-    return all(
-        any(find_name(name, columns) for name in names)
-        for names in (("model", "model_name"), PREDICTION)
-    )
+def is_long(table: Table, hints: Hints) -> bool:
+    """Whether a table has a row for each item and model."""
+    if not table.find(*MODEL):
+        return False
+    key = hints.about(table.columns).id_of(table, "item")
+    repeats_ids = key and 2 * len(table.columns[key].counts()) <= len(table)
+    return bool(table.find(*PREDICTION) or repeats_ids)
 
 
 def by_model(table: Table, hints: Hints) -> dict[str, Table]:
     """Splits a long table into a table for each model."""
-    model = table.find("model", "model_name")
+    model = table.find(*MODEL)
     assert model
     if not len(table):
         raise InputError("it has a header and no rows.")
@@ -47,8 +49,7 @@ def by_model(table: Table, hints: Hints) -> dict[str, Table]:
         rows = np.flatnonzero(names.codes == code)
         if not name:
             raise InputError(f"row {table.row_numbers[rows[0]]} has no {model}.")
-        columns = {key: column.take(rows) for key, column in table.columns.items() if key != model}
-        parts[name] = Table(columns, table.row_numbers[rows])
+        parts[name] = table.only(key for key in table.columns if key != model).take(rows)
     return parts
 
 
@@ -64,7 +65,7 @@ def joined(
             raise InputError(f"{name} has a header and no rows.")
     keys = id_columns(parts, hints, next((ids for ids in company if ids is not None), None))
     rows = _matched_rows(parts, keys)
-    sources = model_sources(parts, keys or {}, hints, has_company=bool(company))
+    sources = model_sources(parts, keys or {}, rows, hints, has_company=bool(company))
     spare = spare_columns(parts, keys or {}, hints, set(sources.values()))
     counters = [parts[name].columns[key] for name, key in (keys or {}).items()]
     is_by_position = all(ids.counts_rows() or ids.counts_rows(start=1) for ids in counters)
@@ -82,7 +83,10 @@ def joined(
                 heading = f"item_{column}" if column in sources else column
                 wide.setdefault(heading, part.columns[column].take(rows[name]))
 
+    scores = {}
     for model, (name, column) in sources.items():
+        if own_scores := scores_of(parts[name], column, hints, is_only_model=model == name):
+            scores[model] = own_scores._replace(table=own_scores.table.take(rows[name]))
         if model in wide or fold(model) == "label":
             raise InputError(f"no model may be named {model!r}.")
         wide[model] = parts[name].columns[column].take(rows[name])
@@ -107,7 +111,7 @@ def joined(
     own = dataclasses.replace(
         hints.about(wide), id=id_name, models=picked, known_models=after_parts
     )
-    table = Table(wide, first.row_numbers)
+    table = Table(wide, first.row_numbers, scores)
     has_models = (
         bool(picked) if hints.models else any(not find_name(m, own.ignore) for m in sources)
     )

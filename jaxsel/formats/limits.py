@@ -2,13 +2,16 @@
 
 import dataclasses
 import math
+import re
 from collections.abc import Callable, Mapping, Sequence
 
 from jaxsel.errors import InputError
-from jaxsel.formats import joins, roles
+from jaxsel.formats import joins, roles, score_columns
 from jaxsel.formats.hints import Hints
 from jaxsel.formats.ids import PREDICTION
 from jaxsel.formats.table import fold
+
+_MAY_BE_SCORE = re.compile(r"|[01]([.,]\d+)?(e-\d+)?|\d([.,]\d+)?e-\d+", re.IGNORECASE)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -46,23 +49,35 @@ class SizeCheck:
     other_sources: int = 0  # Each has at least one model.
 
     def shape(self, shape: Sequence[int]) -> None:
-        """Checks the shape of an array of predictions. Its reader refuses any but two axes."""
-        if len(shape) == 2:
-            num_items, num_columns = shape
+        """Checks the shape of an array of predictions. A third axis is that of the classes."""
+        if len(shape) in (2, 3):
+            num_items, num_columns = shape[:2]
             left_out = len(self.hints.ignore) + bool(self.hints.label_column)
             num_models = len(self.hints.models) or num_columns + self.other_sources - left_out
             self.limits.require(num_items, num_models)
 
     def table(self, first_row: Mapping[str, str]) -> Callable[[int], None]:
         """Returns the check for the number of rows of a table with this first row."""
-        if joins.is_long(first_row):  # Its rows say nothing of how many items or models it has.
-            return lambda num_rows: None
+        if any(fold(name) in joins.MODEL for name in first_row):
+            return lambda num_rows: None  # A long table's rows count neither items nor models.
         not_models = ("label", fold(self.hints.id or ""))
-        num_models = sum(
-            not (roles.is_content(name) or roles.is_bookkeeping(name) or roles.is_score(cell))
-            for name, cell in first_row.items()
-            if fold(name) not in not_models
-        )
+        names = [
+            name
+            for name in first_row
+            if not (
+                fold(name) in not_models or roles.is_content(name) or roles.is_bookkeeping(name)
+            )
+        ]
+        num_models = len(names)
+        if not self.hints.wants_numbers:
+            # A Parquet file's cells are not known yet, and a probability may be written 0.0.
+            scores = [name for name in names if _MAY_BE_SCORE.fullmatch(first_row[name])]
+            plain = sum(not roles.is_score(first_row[name]) for name in names)
+            by_class = score_columns.num_models(scores)
+            if by_class < len(scores):
+                num_models = by_class
+            elif plain > 1 or self.other_sources:  # Then the scores may be no models.
+                num_models = plain
         if self.other_sources and any(fold(name) in PREDICTION for name in first_row):
             num_models = 1
         return lambda num_rows: self.shape((num_rows, num_models))

@@ -1,5 +1,6 @@
 """The one way in for a collection: by name, from files, from arrays or from a data frame."""
 
+import contextlib
 import dataclasses
 import os
 import warnings
@@ -12,11 +13,12 @@ from jaxsel.data.collection import Collection
 from jaxsel.data.simulated import generate
 from jaxsel.data.stand_ins import STAND_INS
 from jaxsel.errors import InputError, unknown_name
+from jaxsel.formats.answers import read_answers
 from jaxsel.formats.arrays import KEYS, from_arrays
 from jaxsel.formats.class_maps import ClassMap, read_class_map
 from jaxsel.formats.hints import Hints
 from jaxsel.formats.limits import UNLIMITED, Limits, SizeCheck
-from jaxsel.formats.sources import from_table, read, with_hints
+from jaxsel.formats.sources import for_metric, from_table, read, with_hints
 from jaxsel.formats.table import Table, as_text
 
 PathLike = str | os.PathLike[str]
@@ -78,7 +80,7 @@ def load_within(limits: Limits, source: Any, hints: Hints) -> Collection:
         collection = by_name(source)
         if note := stand_in_note(collection):
             warnings.warn(note, stacklevel=3)
-        collection = with_hints(collection, hints)
+        collection = for_metric(with_hints(collection, hints), hints)
     elif isinstance(source, str | os.PathLike):
         collection = read(Path(source).expanduser(), hints=hints, limits=limits)
     elif isinstance(source, list | tuple) and source and isinstance(source[0], str | os.PathLike):
@@ -87,16 +89,28 @@ def load_within(limits: Limits, source: Any, hints: Hints) -> Collection:
         SizeCheck(limits, hints).table(_first_row(source))(len(source))
         numbered = [str(name) for name in source.columns if not isinstance(name, str)]
         hints = dataclasses.replace(hints, known_models=numbered)
-        collection = from_table("collection", Table.from_frame(source), hints)
+        collection = for_metric(from_table("collection", Table.from_frame(source), hints), hints)
     else:
         arrays = source if isinstance(source, Mapping) else {"predictions": source}
         if strays := [key for key in arrays if key not in KEYS]:
             raise unknown_name("key", str(strays[0]), KEYS)
-        SizeCheck(limits, hints).shape(getattr(arrays.get("predictions"), "shape", ()))
-        collection = with_hints(from_arrays("collection", arrays), hints)
+        first = arrays.get("predictions", arrays.get("probabilities"))
+        SizeCheck(limits, hints).shape(getattr(first, "shape", ()))
+        collection = for_metric(with_hints(from_arrays("collection", arrays, hints), hints), hints)
     for note in collection.notes:
         warnings.warn(note, stacklevel=3)
     return collection
+
+
+def with_label_file(hints: Hints, path: PathLike) -> Hints:
+    """Adds what a file of labels says about the predictions: it can name the classes of scores."""
+    answers = []
+    # Whatever is wrong with the file is reported when its labels are taken in.
+    with contextlib.suppress(InputError, OSError):
+        label_columns = [*filter(None, [hints.label_column]), "label"]
+        answers = read_answers(Path(path).expanduser(), label_columns, [hints.id or "id"])
+    labels = dict.fromkeys(label for answer in answers for label in answer.labels)
+    return dataclasses.replace(hints, has_label_file=True, given_labels=list(labels))
 
 
 def _listed(names: Sequence[str] | None) -> Sequence[str]:

@@ -1,6 +1,7 @@
 """Which columns hold the models, where predictions come in several tables."""
 
-from collections import Counter
+import dataclasses
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 
 import numpy as np
@@ -9,18 +10,27 @@ from jaxsel.errors import InputError, first_few, naming
 from jaxsel.formats import roles
 from jaxsel.formats.hints import Hints
 from jaxsel.formats.ids import PREDICTION
-from jaxsel.formats.table import Column, Table, find_name, fold
+from jaxsel.formats.numbers import holds_numbers
+from jaxsel.formats.score_columns import is_score_name, is_score_word
+from jaxsel.formats.spelling import class_key
+from jaxsel.formats.table import Column, Scores, Table, find_name, fold
 
 
 def model_sources(
-    parts: Mapping[str, Table], keys: Mapping[str, str], hints: Hints, has_company: bool
+    parts: Mapping[str, Table],
+    keys: Mapping[str, str],
+    rows: Mapping[str, np.ndarray],
+    hints: Hints,
+    has_company: bool,
 ) -> dict[str, tuple[str, str]]:
     """The part and the column in which each model's predictions are."""
     columns, users = {}, Counter(fold(column) for part in parts.values() for column in part.columns)
     shared = {heading for heading, times in users.items() if times > 1}
+    truths = _true_labels(parts, rows)
     for name, part in parts.items():
         with naming(name):
-            columns[name] = _model_columns(part, keys.get(name), hints.about(part.columns), shared)
+            own_hints = hints.about(part.columns)
+            columns[name] = _model_columns(part, keys.get(name), own_hints, shared, truths)
     # A file with one more column than its fellows, which no other column is like, holds one model.
     usual = {found[0] for found in columns.values() if len(found) == 1}
     for name, found in columns.items():
@@ -45,7 +55,7 @@ def model_sources(
         for column in found:
             # A wide table's model keeps its name, also when it is the only one that is picked.
             is_picked = find_name(column, hints.models) and headings[fold(column)] == 1
-            is_generic = fold(column) in ("label", *PREDICTION)
+            is_generic = fold(column) in ("label", *PREDICTION) or is_score_word(column)
             model = column if len(found) > 1 or (is_picked and not is_generic) else name
             if model in sources:
                 raise InputError(
@@ -55,6 +65,18 @@ def model_sources(
                 )
             sources[model] = name, column
     return sources
+
+
+def scores_of(part: Table, column: str, hints: Hints, is_only_model: bool) -> Scores | None:
+    """The numbers of the model in this column: the column itself, or others that go with it."""
+    if column in part.scores:
+        return part.scores[column]
+    if hints.wants_numbers or roles.has_scores(part.columns[column], hints.classes):
+        return Scores(part.only([column]), (), has_predictions=False)
+    free = roles.free_columns(part, dataclasses.replace(hints.about(part.columns), models=()))
+    beside = [name for name in free if is_score_name(name) and roles.has_scores(free[name])]
+    is_clear = is_only_model and len(beside) == 1
+    return Scores(part.only(beside), (), has_predictions=True) if is_clear else None
 
 
 def spare_columns(
@@ -90,8 +112,8 @@ def check_models(
         column = next(filter(roles.could_name_truth, doubtful.values()))
         raise InputError(
             f"the column {column!r} is the same in every file, so it seems to hold the true "
-            "labels. Add a column 'prediction' with each model's class, since scores cannot yet "
-            f"be read from a table. If it does hold predictions, add --models {column}."
+            f"labels. If so, name it with --label-column. If it does hold predictions, add "
+            f"--models {column}."
         )
     if not has_labels and (named := next(filter(roles.suggests_truth, doubtful), None)):
         raise roles.may_hold_truth(f"the file {named!r}", sources)
@@ -109,6 +131,10 @@ def check_models(
         for (name, heading), column in spare.items()
         if name in model_of and _may_be_model(heading) and roles.is_like(column, model_of[name])
     }
+    if truth := next((h for _, h in spare if roles.could_name_truth(h) and h not in unused), None):
+        is_beside_numbers = hints.wants_numbers or any(map(roles.has_scores, model_of.values()))
+        if is_beside_numbers and not has_labels:
+            notes.append(f"{truth!r} is left out. If it holds true labels, add --label-column.")
     if unused:
         notes.append(
             f"Left out, though it holds the models' classes: {first_few(list(unused), 10)}. Give "
@@ -121,33 +147,87 @@ def _may_be_model(heading: str) -> bool:
     return not roles.is_content(heading) and not roles.is_bookkeeping(heading)
 
 
-def _model_columns(part: Table, key: str | None, hints: Hints, shared: set[str]) -> list[str]:
+def _true_labels(parts: Mapping[str, Table], rows: Mapping[str, np.ndarray]) -> set[str]:
+    """The columns that are named like true labels, and that several parts have and agree on."""
+    found = defaultdict(list)
+    for name, part in parts.items():
+        for heading in filter(roles.could_name_truth, part.columns):
+            found[fold(heading)].append(part.columns[heading].mapped(class_key).cells()[rows[name]])
+    return {
+        heading
+        for heading, (first, *others) in found.items()
+        if others and all(((own == first) | (own == "") | (first == "")).all() for own in others)
+    }
+
+
+def _model_columns(
+    part: Table, key: str | None, hints: Hints, shared: set[str], truths: set[str]
+) -> list[str]:
     """The columns of one part that may hold predictions. Several parts have the `shared` ones."""
     if hints.models:
         return [name for name in part.columns if find_name(name, hints.models)]
     label = hints.label_of(part)
-    left_out = {key, part.find("score"), *map(part.require, hints.ignore)}
+    left_out = {key, *map(part.require, hints.ignore)}
     names = [name for name in part.columns if name not in left_out and name != label]
     names = list(filter(_may_be_model, names))
     if found := next(filter(None, (find_name(usual, names) for usual in PREDICTION)), None):
         # Beside pred, a column pred_v2 is a model too, unless it is part of every file's layout.
         own = [n for n in names if fold(n) not in shared and not roles.could_name_truth(n)]
         alike = [n for n in own if roles.is_like(part.columns[n], part.columns[found])]
+        if hints.wants_numbers:
+            alike = [n for n in own if fold(n).startswith(fold(found))]
         return [name for name in names if name == found or name in alike]
 
-    scores = [name for name in names if roles.holds_scores(part.columns[name], hints.classes)]
-    classes = [name for name in names if name not in scores]
-    other = next(iter(classes), label) if hints.label_column or not label else label
-    if len(scores) + bool(other) > 1 and all(map(roles.could_name_truth, classes)):
-        advice = f" If {other!r} is the predicted class, add --models {other}." if other else ""
-        raise InputError(
-            f"the columns {first_few(scores)} hold class probabilities or scores, which jaxsel "
-            "cannot yet read from a table. Add a column 'prediction' with the likeliest class, or "
-            f"save the probabilities in an .npz file.{advice}"
-        )
-    columns = classes or scores or ([label] if label else [])
+    if hints.wants_numbers:
+        numeric = [name for name in names if holds_numbers(part.columns[name])]
+        columns = [name for name in numeric if fold(name) not in truths]
+        columns = columns or numeric or ([label] if label else [])
+    else:
+        columns = _classes_or_scores(part, names, hints, shared, truths)
     if not columns:
-        raise InputError(f"none of its columns, {first_few(list(part.columns))}, holds classes.")
+        raise InputError(
+            f"none of its columns, {first_few(list(part.columns))}, holds predictions."
+        )
     if len(columns) == 1 and columns[0] in part.columns[columns[0]].values:
         raise InputError(f"it has no header: {columns[0]!r} is a class, not a column's name.")
     return columns
+
+
+def _classes_or_scores(
+    part: Table, names: list[str], hints: Hints, shared: set[str], truths: set[str]
+) -> list[str]:
+    """The models' columns in a part that has no column with a name such as prediction."""
+    scores = [
+        name
+        for name in names
+        if name not in part.scores
+        and (
+            roles.holds_scores(part.columns[name], hints.classes)
+            or fold(name) == "score"
+            or (is_score_name(name) and holds_numbers(part.columns[name]))
+        )
+    ]
+    classes, label = [name for name in names if name not in scores], hints.label_of(part)
+    if not scores:
+        return classes or ([label] if label else [])
+    # Beside a score, a column such as label is the prediction, unless every part has the same.
+    voted = classes or ([label] if label and not hints.label_column else [])
+    voted = [name for name in voted if fold(name) not in truths]
+    if label in voted and fold(label) not in shared:
+        raise InputError(
+            f"beside the scores, {label!r} may be the predicted class or the true one. Add "
+            f"--models {label} or --label-column {label}."
+        )
+    own = [name for name in scores if fold(name) not in shared and not is_score_word(name)]
+    if voted:
+        return [n for n in part.columns if n in voted or (n in own and len(voted) + len(own) > 2)]
+    named = list(filter(is_score_name, scores))
+    if len(named) == 1:
+        return named
+    if len(scores) > 1 and not own:
+        raise InputError(
+            f"the columns {first_few(scores)} seem to hold the probabilities of classes, but their "
+            "rows do not sum to 1. Divide them by their sum, or apply a softmax to logits. If one "
+            "of them is the model's score, name it with --models."
+        )
+    return scores

@@ -14,7 +14,8 @@ import numpy as np
 
 from jaxsel.data.collection import Collection
 from jaxsel.errors import InputError, first_few
-from jaxsel.formats.arrays import KEYS, from_arrays
+from jaxsel.formats.arrays import KEYS, OUTPUTS, from_arrays
+from jaxsel.formats.hints import Hints
 
 FORMAT = 1
 PER_ITEM = ("labels", "item_ids", "embeddings")
@@ -36,12 +37,14 @@ def holds_arrays(folder: Path) -> bool:
     return (folder / "manifest.json").exists() or (folder / "predictions.npy").exists()
 
 
-def read_arrays(path: Path, check_shape: ShapeCheck = lambda shape: None) -> Collection:
+def read_arrays(
+    path: Path, hints: Hints, check_shape: ShapeCheck = lambda shape: None
+) -> Collection:
     """Reads an .npz file or a folder of arrays. Nothing is ever unpickled."""
     if path.is_dir():
         read_folder = _read_manifest if (path / "manifest.json").exists() else _read_pair
-        return from_arrays(path.resolve().name, read_folder(path, check_shape))
-    return from_arrays(path.stem, read_npz(path, KEYS, FORMAT, check_shape))
+        return from_arrays(path.resolve().name, read_folder(path, check_shape), hints)
+    return from_arrays(path.stem, read_npz(path, KEYS, FORMAT, check_shape), hints)
 
 
 def read_npz(
@@ -65,10 +68,14 @@ def read_npz(
             for entry in archive.zip.infolist():
                 key = entry.filename.lower().removesuffix(".npy")
                 if entry.filename.endswith(".npy") and (not keys or key in (*keys, "format")):
-                    _check_header(archive.zip, entry, check_shape if key == "predictions" else None)
+                    _check_header(archive.zip, entry, check_shape if key in OUTPUTS else None)
             if "format" in stored:
                 require_format(archive[stored["format"]].tolist(), newest_format)
-            if keys is not None and keys[0] not in stored:
+            if (
+                keys is not None
+                and keys[0] not in stored
+                and not stored.keys() & set(OUTPUTS) & set(keys)
+            ):
                 raise InputError(f"no array is named {keys[0]!r}, only {first_few(archive.files)}.")
             return {key: archive[name] for key, name in stored.items() if not keys or key in keys}
 

@@ -6,12 +6,14 @@ from collections.abc import Collection, Iterable, Mapping
 
 from jaxsel.errors import InputError, first_few
 from jaxsel.formats.hints import Hints
+from jaxsel.formats.numbers import holds_numbers
 from jaxsel.formats.spelling import class_key
 from jaxsel.formats.table import INDEX, Column, Table, fold
 
 ID, LABEL, MODEL, IGNORED = "id", "label", "model", "ignored"
 SHOWN = "shown to labellers"
 STRANGER = "left out: it shares too few classes with the models"
+_BESIDE = "a model's scores"
 _SCORES = "left out: scores, not classes"
 
 _CONTENT = {"text", "sentence", "question", "title", "image", "audio", "url", "path", "filename"}
@@ -27,35 +29,53 @@ _TRUTH = re.compile(
 _TRUTH_OR_MODEL = re.compile(
     rf"(({_LABEL})_)?({_TRUE_OR_MODEL})|(gold|correct|expected)_\w+|\w+_gold|(test|val|dev)_labels?"
 )
+SUMMARY = re.compile(r"(grand_|sub_?)?(totals?|sum|mean|average|avg|count|accuracy|overall|all):?")
 _SAMPLED_ROWS = 1000
 _FRACTION = re.compile(r"-?\d*[.,]\d*[1-9]\d*(e[-+]?\d+)?|-?\d(\.0)?e-\d+", re.IGNORECASE)
 
 
-def assign(table: Table, hints: Hints) -> dict[str, str]:
-    """Gives each column a role, in words for the user. Refuses a table that leaves it unclear."""
+def by_name(table: Table, hints: Hints) -> dict[str, str]:
+    """The roles that the hints and the columns' names settle."""
     roles = dict.fromkeys(map(table.require, hints.models), MODEL)
     roles |= dict.fromkeys(map(table.require, hints.ignore), IGNORED)
     id_name = hints.id_of(table) or _index_of(table, {*roles, *hints.known_models})
-    label = hints.label_of(table)
-    for name, role in ((id_name, ID), (label, LABEL)):
+    for name, role in ((id_name, ID), (hints.label_of(table), LABEL)):
         if name:
             roles[name] = role
+    for name in table.columns:
+        is_known = name in hints.known_models
+        if is_content(name) and not is_known:
+            roles.setdefault(name, SHOWN)
+        elif hints.models or (is_bookkeeping(name) and not is_known):
+            roles.setdefault(name, IGNORED)
+    return roles
 
+
+def free_columns(table: Table, hints: Hints) -> dict[str, Column]:
+    """The columns that are models, or may be."""
+    roles = by_name(table, hints)
+    return {
+        name: column for name, column in table.columns.items() if roles.get(name, MODEL) == MODEL
+    }
+
+
+def assign(table: Table, hints: Hints) -> dict[str, str]:
+    """Gives each column a role, in words for the user. Refuses a table that leaves it unclear."""
+    roles, label = by_name(table, hints), hints.label_of(table)
+    for model, own in table.scores.items():
+        beside = own.table.columns.keys() & table.columns.keys() - {model}
+        roles |= dict.fromkeys(beside if own.has_predictions and not own.classes else (), _BESIDE)
     candidates = {}
     for name, column in table.columns.items():
         if name in roles:
             continue
-        is_known = name in hints.known_models
-        if is_content(name) and not is_known:
-            roles[name] = SHOWN
-        elif hints.models or (is_bookkeeping(name) and not is_known):
-            roles[name] = IGNORED
-        elif holds_scores(column, hints.classes):
+        if holds_scores(column, hints.classes) and name not in table.scores:
             roles[name] = _SCORES
         else:
             candidates[name] = column
 
     models = sharing_classes(candidates) if len(table) > 1 else list(candidates)
+    models += [name for name in candidates if name in table.scores and name not in models]
     for name, column in candidates.items():
         roles[name] = MODEL if name in models else SHOWN if is_prose(column) else STRANGER
         is_doubtful = suggests_truth(name) and name not in hints.known_models
@@ -63,13 +83,14 @@ def assign(table: Table, hints: Hints) -> dict[str, str]:
             raise may_hold_truth(f"the column {name!r}", models or candidates)
     if len(models) < 2 and (scores := [name for name in roles if roles[name] == _SCORES]):
         raise InputError(
-            f"the columns {first_few(scores)} hold probabilities or scores. Give each model's "
-            "predicted class, or name the columns with --models if those numbers are classes."
+            f"the columns {first_few(scores)} hold numbers that are no classes. For regression, "
+            "add --metric mae or --metric rmse. If they are classes, name them with --models."
         )
     if MODEL not in roles.values():
         raise InputError(
             f"no two of the columns {first_few(list(table.columns), 6)} hold the same classes. "
-            "Give a column of predicted classes for each model, or name them with --models."
+            "Give a column of predicted classes for each model, or name them with --models. "
+            "For regression, add --metric mae or --metric rmse."
         )
     _require_one_group(candidates, set(models))
     shown = [name for name in roles if is_content(name) and roles[name] == SHOWN and models]
@@ -144,6 +165,12 @@ def is_score(text: str, declared_classes: Collection[str] = ()) -> bool:
 def holds_scores(column: Column, declared_classes: Collection[str] = ()) -> bool:
     some = [value for value in column.values[:100] if value]
     return 2 * sum(is_score(value, declared_classes) for value in some) > len(some)
+
+
+def has_scores(column: Column, declared_classes: Collection[str] = ()) -> bool:
+    """Also true for few scores among 0 and 1, as of a small forest, and for percent signs."""
+    some = (value for value in column.values[:100] if value not in declared_classes)
+    return holds_numbers(column) and any(is_score(value) or value.endswith("%") for value in some)
 
 
 def sharing_classes(columns: Mapping[str, Column]) -> list[str]:

@@ -9,9 +9,12 @@ from pathlib import Path
 from jaxsel.data.collection import Collection
 from jaxsel.errors import InputError, first_few, naming
 from jaxsel.formats import joins, lm_eval, lm_eval_files, readers, wide
+from jaxsel.formats.arrays import as_numbers
 from jaxsel.formats.combining import combine
 from jaxsel.formats.hints import Hints
 from jaxsel.formats.limits import UNLIMITED, Limits, SizeCheck
+from jaxsel.formats.score_columns import gathered
+from jaxsel.formats.scores import positive_among, with_threshold
 from jaxsel.formats.table import Table
 from jaxsel.formats.table_files import OTHER_SPREADSHEETS, is_table, read_table, stem
 
@@ -38,8 +41,9 @@ def read(*paths: Path, hints: Hints | None = None, limits: Limits = UNLIMITED) -
 
 def from_table(name: str, table: Table, hints: Hints) -> Collection:
     """Makes a collection of one table, wide or long."""
-    if joins.is_long(table.columns):
+    if joins.is_long(table, hints):
         return _joined(name, joins.by_model(table, hints), {}, hints)
+    table = gathered(table, hints)
     hints.require_among(table.columns)
     return wide.from_table(name, table, hints.about(table.columns))
 
@@ -49,6 +53,25 @@ def with_hints(collection: Collection, hints: Hints) -> Collection:
     if hints.models or hints.ignore or hints.class_map or hints.label_column or hints.id:
         return _joined(collection.name, {}, {collection.name: collection}, hints)
     return collection
+
+
+def for_metric(collection: Collection, hints: Hints) -> Collection:
+    """Applies the hints that concern a whole collection, whichever sources it came from."""
+    if hints.wants_numbers:
+        collection = as_numbers(collection)
+        if not collection.is_numeric:
+            raise InputError(
+                f"the metric {hints.metric} needs numbers, not the classes "
+                f"{first_few(collection.class_names)}."
+            )
+    elif hints.metric and collection.is_numeric:
+        collection.require_classes(f"the metric {hints.metric}")
+    if hints.positive is not None:
+        collection.require_classes("--positive")
+        positive_among(
+            [*collection.class_names, *hints.classes, *hints.given_labels], hints.positive
+        )
+    return with_threshold(collection, hints)
 
 
 def _read(name: str, paths: Sequence[Path], hints: Hints, limits: Limits) -> Collection:
@@ -63,7 +86,7 @@ def _read(name: str, paths: Sequence[Path], hints: Hints, limits: Limits) -> Col
     tables, collections = {}, {}
     for path in found.arrays:
         with _naming_among(path, paths):
-            collections[str(path)] = readers.read_arrays(path, check.shape)
+            collections[str(path)] = readers.read_arrays(path, hints, check.shape)
     if found.logs:
         collections["the logs"] = lm_eval.read_logs(name, found.logs, hints)
     for path, model in _model_names(found.tables).items():
@@ -84,7 +107,7 @@ def _read(name: str, paths: Sequence[Path], hints: Hints, limits: Limits) -> Col
             "CSV, JSON Lines or .xlsx."
         )
         collection = dataclasses.replace(collection, notes=(*collection.notes, note))
-    return collection
+    return for_metric(collection, hints)
 
 
 def _naming_among(file: Path, paths: Sequence[Path]) -> contextlib.AbstractContextManager[None]:
@@ -140,8 +163,8 @@ def _long_ones_split(tables: Mapping[str, Table], hints: Hints) -> dict[str, Tab
     parts: dict[str, Table] = {}
     for name, table in tables.items():
         own = {name: table}
-        model = table.find("model", "model_name")
-        if model and joins.is_long(table.columns) and len(table.columns[model].values) > 1:
+        model = table.find(*joins.MODEL)
+        if model and joins.is_long(table, hints) and len(table.columns[model].values) > 1:
             with naming(name):
                 own = joins.by_model(table, hints)
         if repeated := [model for model in own if model in parts]:
@@ -154,6 +177,10 @@ def _joined(
     name: str, tables: Mapping[str, Table], collections: Mapping[str, Collection], hints: Hints
 ) -> Collection:
     """Joins the tables into one, and then that with the collections, which the hints mend too."""
+    tables = dict(tables)
+    for key, table in tables.items():
+        with naming(key):
+            tables[key] = gathered(table, hints)
     names = [*tables, *(column for table in tables.values() for column in table.columns)]
     for collection in collections.values():
         names += collection.model_names

@@ -72,11 +72,25 @@ class Column(NamedTuple):
     def take(self, rows: np.ndarray) -> "Column":
         return Column(self.values, self.codes[rows])
 
+    def compact(self) -> "Column":
+        """Without the texts that only other rows had."""
+        used, codes = np.unique(self.codes, return_inverse=True)
+        return Column([self.values[code] for code in used.tolist()], codes.astype(np.int32))
+
+
+class Scores(NamedTuple):
+    """The columns of one model's numbers, with the row numbers of their own file."""
+
+    table: "Table"
+    classes: tuple[str, ...]  # One for each column, or none for a single number.
+    has_predictions: bool  # Whether the model has a column of predicted classes too.
+
 
 @dataclasses.dataclass(frozen=True)
 class Table:
     columns: dict[str, Column]
     row_numbers: np.ndarray
+    scores: Mapping[str, Scores] = dataclasses.field(default_factory=dict)  # by the model's column
 
     def __len__(self) -> int:
         return len(self.row_numbers)
@@ -90,8 +104,11 @@ class Table:
             return found
         raise unknown_name("column", name, self.columns)
 
+    def only(self, names: Iterable[str]) -> "Table":
+        return Table({name: self.columns[name] for name in names}, self.row_numbers)
+
     def take(self, rows: np.ndarray) -> "Table":
-        columns = {name: column.take(rows) for name, column in self.columns.items()}
+        columns = {name: column.take(rows).compact() for name, column in self.columns.items()}
         return Table(columns, self.row_numbers[rows])
 
     @classmethod

@@ -1,5 +1,6 @@
 """Makes a collection of a table with a column for each model."""
 
+import dataclasses
 import re
 from collections.abc import Mapping, Sequence
 
@@ -8,17 +9,14 @@ import numpy as np
 from jaxsel.data.collection import Collection
 from jaxsel.data.pool import MISSING
 from jaxsel.errors import InputError, first_few
-from jaxsel.formats import roles
+from jaxsel.formats import quantities, roles
 from jaxsel.formats.class_maps import mapped_classes, renames_by_model
 from jaxsel.formats.hints import Hints
-from jaxsel.formats.ids import unique_ids
+from jaxsel.formats.ids import source_of, unique_ids
+from jaxsel.formats.scored import with_predictions
 from jaxsel.formats.spelling import class_key, gap_note, in_natural_order, means_no_label, spellings
 from jaxsel.formats.table import MAX_COLUMNS, Column, Table, fold
 
-SIMULATED_ID = "simulated-"
-"""A table has no other place to say that it is simulated than the start of its ids."""
-
-_SUMMARY = re.compile(r"(grand_|sub_?)?(totals?|sum|mean|average|avg|count|accuracy|overall|all):?")
 _SUMMARY_WITHIN_ROWS = 3
 
 
@@ -30,6 +28,10 @@ def from_table(name: str, table: Table, hints: Hints) -> Collection:
         raise InputError(f"it has over {MAX_COLUMNS:,} columns, the limit. Is it transposed?")
     table = _with_classes_mapped(table, hints.class_map)
     _require_upright(table)
+    if hints.wants_numbers:
+        return quantities.from_table(name, table, hints)
+    scored = with_predictions(table, hints)
+    table = scored.table
     role_of = roles.assign(table, hints)
 
     def having(role: str) -> dict[str, Column]:
@@ -42,6 +44,8 @@ def from_table(name: str, table: Table, hints: Hints) -> Collection:
         predicted = {text for column in counts for text in column}
         labels, notes = _without_gap_markers(labels, predicted, set(hints.classes))
         counts.append(labels.counts())
+    # Adding them to a column that exists leaves the number of columns, which decides spellings.
+    counts[0] = scored.listed_classes() | counts[0]
     spelling, spelling_notes = spellings(counts)
     by_heading = [] if hints.models else [key for key in models if key not in hints.known_models]
     if sum(key in spelling for key in by_heading) > len(models) / 2:
@@ -51,12 +55,16 @@ def from_table(name: str, table: Table, hints: Hints) -> Collection:
         raise InputError("it holds no prediction.")
     number = {text: index for index, text in enumerate(classes)}
 
+    def number_of(text: str) -> int:
+        return number.get(spelling.get(text, ""), MISSING)
+
     def numbered(column: Column) -> np.ndarray:
-        numbers = [number.get(spelling.get(value, ""), MISSING) for value in column.values]
+        numbers = list(map(number_of, column.values))
         return np.array(numbers, np.int16 if len(classes) < 2**15 else np.int32)[column.codes]
 
     predictions = np.column_stack([numbered(column) for column in models.values()])
-    notes += spelling_notes + _summary_rows(table, predictions, classes)
+    by_model = dict(zip(models, predictions.T, strict=True))
+    notes += scored.notes + spelling_notes + _summary_rows(table, predictions, classes)
     is_doubtful = roles.could_name_truth if labels is None else roles.suggests_truth
     notes += map(roles.taken_as_model, filter(is_doubtful, by_heading))
     ids = next((unique_ids(table, key).astype(str) for key in having(roles.ID)), None)
@@ -66,15 +74,15 @@ def from_table(name: str, table: Table, hints: Hints) -> Collection:
             "If that is a model that spells the classes in its own way, give a --class-map."
             + (" If it holds the items' ids, name it with --id." if ids is None else "")
         )
-    is_simulated = ids is not None and np.char.startswith(ids, SIMULATED_ID).all()
     return Collection(
         name=name,
-        source="simulated" if is_simulated else "real",
+        source=source_of(ids),
         predictions=predictions,
         labels=None if labels is None else numbered(labels),
         model_names=tuple(models),
         class_names=tuple(classes),
         item_ids=ids,
+        probabilities=scored.stacked(by_model, number_of, len(classes), hints),
         details={key: column.cells() for key, column in having(roles.SHOWN).items()},
         roles=role_of,
         notes=tuple(notes),
@@ -83,6 +91,8 @@ def from_table(name: str, table: Table, hints: Hints) -> Collection:
 
 def labels_only(name: str, table: Table, hints: Hints) -> Collection:
     """The ids, labels and texts of a table that has no model, to be joined with other sources."""
+    if hints.wants_numbers:
+        return quantities.from_table(name, table, hints, needs_models=False)
     id_name, label = hints.id_of(table), hints.label_of(table)
     labels, classes = None, list[str]()
     if label:
@@ -108,7 +118,7 @@ def _with_classes_mapped(table: Table, class_map: Mapping[str, Mapping[str, str]
     for name, renames in renames_by_model(class_map, list(columns)).items():
         merged = Column.of(mapped_classes(name, columns[name].values, renames))
         columns[name] = merged.take(columns[name].codes)
-    return Table(columns, table.row_numbers)
+    return dataclasses.replace(table, columns=columns)
 
 
 def _require_upright(table: Table) -> None:
@@ -142,7 +152,7 @@ def _summary_rows(table: Table, predictions: np.ndarray, classes: Sequence[str])
         own = set(predictions[row].tolist()) - {MISSING}
         new = [classes[c] for c in sorted(own) if _is_only_in(c, predictions, row)]
         heading = first.values[first.codes[row]]
-        is_named = _SUMMARY.fullmatch(fold(heading)) and heading not in classes
+        is_named = roles.SUMMARY.fullmatch(fold(heading)) and heading not in classes
         are_numbers = all(re.fullmatch(r"[-\d.,% ]+", text) for text in new)
         are_classes_few = 3 * (len(classes) - len(new)) <= len(table)
         where = f"row {table.row_numbers[row]} ({heading!r})"

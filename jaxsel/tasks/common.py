@@ -19,6 +19,8 @@ from jaxsel.engine.devices import mesh
 from jaxsel.engine.protocol import Protocol
 from jaxsel.errors import InputError
 from jaxsel.files import locked, staged
+from jaxsel.formats.hints import Hints
+from jaxsel.formats.sources import read
 from jaxsel.report import console
 from jaxsel.report.folder import read_record, write_record
 from jaxsel.tasks import replacing, resuming
@@ -124,7 +126,11 @@ def working_in(folder: Path) -> Iterator[None]:
 
 def on_pools(task: config.OnCollection, folder: Path) -> tuple[Job, Collection, Protocol]:
     """Loads the task's collection, and prints its size and any warnings about it."""
-    collection = task.dataset.load()
+    if task.dataset.path is None:
+        collection = task.dataset.load()
+    else:
+        hints = Hints(metric=task.metric, positive=task.positive)
+        collection = read(Path(task.dataset.path).expanduser(), hints=hints)
     console.stderr.print(console.printable(repr(collection)), soft_wrap=True)
     dataset = describe(collection, stand_in_note(collection))
     for warning in collection.notes:

@@ -110,8 +110,8 @@ def test_a_file_of_labels_never_passes_for_a_model(write, tmp_path, collected):
 def test_class_probabilities_are_named_as_such(write, tmp_path):
     for name in "ab":
         write(f"runs/{name}.csv", table("id,cat,dog", IDS, [0.25] * 4, [0.75] * 4))
-    with pytest.raises(jaxsel.InputError, match="'cat', 'dog' hold class probabilities"):
-        jaxsel.load(tmp_path / "runs")
+    with pytest.warns(UserWarning, match="probabilities of 'cat', 'dog'"):
+        assert by_model(jaxsel.load(tmp_path / "runs")) == {"a": ["dog"] * 4, "b": ["dog"] * 4}
 
 
 def test_a_wide_table_takes_one_more_model(write):

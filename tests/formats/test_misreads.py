@@ -36,9 +36,11 @@ def quietly(source, **hints):
 @pytest.mark.parametrize("truth", ["y_true", "target", "label", "expected"])
 @pytest.mark.parametrize("score", ["score", "p"])
 def test_true_labels_beside_a_score_are_no_predictions(folder, truth, score):
-    columns = {"id": IDS, truth: TRUTH, score: SCORES}
-    with pytest.raises(InputError, match="cannot yet"):
-        jaxsel.load(folder(a=columns, b=columns | {score: SCORES[::-1]}))
+    columns = {"id": IDS, truth: [0, 1, 0, 0, 1, 1], score: SCORES}
+    with pytest.warns(UserWarning, match="Read as scores|is left out") as notes:
+        collection = jaxsel.load(folder(a=columns, b=columns | {score: SCORES[::-1]}))
+    assert collection.predictions.T.tolist() == [[0, 0, 0, 0, 1, 1], [1, 1, 0, 0, 0, 0]]
+    assert collection.labels is not None or "--label-column" in str(notes[-1].message)
 
 
 def test_a_label_and_its_score_are_a_prediction_where_the_files_differ(folder):

@@ -57,9 +57,9 @@ def test_both_folder_forms_hold_the_same_collection(tmp_path):
     ("changes", "message"),
     [
         ({"labels": LABELS[:2]}, "labels has the shape .* 3 items"),
-        ({"predictions": PREDICTIONS / 4}, "not a class"),
+        ({"predictions": PREDICTIONS / 4}, "between 0 and 1"),
         ({"predictions": PREDICTIONS.astype(object)}, "pickled"),
-        ({"predictions": np.zeros((3, 2, 3))}, "argmax"),
+        ({"predictions": np.zeros((3, 2, 3))}, "sum to 0, not 1"),
         ({"labels": LABELS + 7}, "no class in common"),
         ({"labels": WORDS[LABELS]}, "add class_names"),
         ({"model_names": ["a", "a"]}, "repeats 'a'"),

@@ -135,7 +135,7 @@ def test_a_class_map_keeps_apart_the_cases_that_a_model_tells_apart(load):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("id,a,b\n1,0.93,0.12\n2,0.4,0.77\n", "probabilities or scores"),
+        ("id,a,b\n1,0.93,1.12\n2,0.4,0.77\n", "'b' has 1.12 in row 2"),
         ("model,x,y\na,cat,dog\nb,cat,cat\nlabel,cat,dog\n", "transposed"),
         ("id,a,b\n1,cat,dog\n1,dog,cat\n", "repeats '1'"),
         ("id,a,b\n1,cat,dog\n,dog,cat\n", "row 3 has no id"),
