@@ -118,18 +118,20 @@ def flawless_warning(model: str) -> str:
 def _imbalance(collection: Collection) -> str | None:
     """The warning that one class is so common that accuracy says little, if it is."""
     sample = _sample(collection)
-    votes = majority_vote(sample.pool())[(sample.predictions != MISSING).any(axis=1)]
-    labels = np.zeros(0, int) if sample.labels is None else sample.labels[sample.labels != MISSING]
-    # A few labels are often those of doubtful items, which say little about the rest.
-    is_labelled = 2 * len(labels) > sample.num_items
-    counts = np.bincount(labels if is_labelled else votes, minlength=collection.num_classes)
-    if (
-        counts.sum() < _TELLING_LABELS
-        or len(counts) < 2
-        or counts.max() < _DOMINANT_SHARE * counts.sum()
-    ):
+    if sample.num_items < _TELLING_LABELS or sample.num_classes < 2:
         return None
-    names, share = collection.class_names, counts.max() / counts.sum()
+    answers, basis = sample.predictions, "models' votes"
+    # A few labels are often those of doubtful items, which say little about the rest.
+    if sample.labels is not None and has_label(sample.labels).mean() > 0.5:
+        answers, basis = sample.labels[has_label(sample.labels), None], "labels"
+    counts = np.bincount(answers[answers != MISSING], minlength=sample.num_classes)
+    # The middle model's share withstands those that were trained on reweighted classes, and a
+    # constant model says nothing of the items.
+    shares = (answers == counts.argmax()).mean(axis=0)
+    is_varied = (answers != answers[0]).any(axis=0)
+    names, share = sample.class_names, np.median(shares[is_varied] if is_varied.any() else shares)
+    if share < _DOMINANT_SHARE:
+        return None
     percent = f"{share:.0%}" if share < 0.99 else f"{share:.1%}"
     better = "--metric macro_f1 or --metric balanced_accuracy"
     if len(names) == 2:
@@ -138,7 +140,7 @@ def _imbalance(collection: Collection) -> str | None:
             f"--metric f1 --positive {shlex.quote(names[counts.argmin()])}, or --metric {other}"
         )
     return (
-        f"The classes are unbalanced: by the {'labels' if is_labelled else 'votes of the models'}, "
+        f"The classes are unbalanced: by the {basis}, "
         f"always answering {names[counts.argmax()]!r} would score about {percent}. "
         f"Accuracy can then favour a model that misses the rare items. Consider {better}."
     )

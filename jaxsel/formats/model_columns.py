@@ -26,11 +26,11 @@ def model_sources(
     """The part and the column in which each model's predictions are."""
     columns, users = {}, Counter(fold(column) for part in parts.values() for column in part.columns)
     shared = {heading for heading, times in users.items() if times > 1}
-    truths = _true_labels(parts, rows)
+    common = _about_items(parts, rows)
     for name, part in parts.items():
         with naming(name):
             own_hints = hints.about(part.columns)
-            columns[name] = _model_columns(part, keys.get(name), own_hints, shared, truths)
+            columns[name] = _model_columns(part, keys.get(name), own_hints, shared, common)
     # A file with one more column than its fellows, which no other column is like, holds one model.
     usual = {found[0] for found in columns.values() if len(found) == 1}
     for name, found in columns.items():
@@ -131,10 +131,13 @@ def check_models(
         for (name, heading), column in spare.items()
         if name in model_of and _may_be_model(heading) and roles.is_like(column, model_of[name])
     }
-    if truth := next((h for _, h in spare if roles.could_name_truth(h) and h not in unused), None):
-        is_beside_numbers = hints.wants_numbers or any(map(roles.has_scores, model_of.values()))
-        if is_beside_numbers and not has_labels:
-            notes.append(f"{truth!r} is left out. If it holds true labels, add --label-column.")
+    is_numeric = hints.wants_numbers or any(map(roles.has_scores, model_of.values()))
+    if is_numeric and not has_labels:
+        notes += [
+            f"{heading!r} is left out. If it holds true labels, name it with --label-column."
+            for heading in dict.fromkeys(heading for _, heading in spare if heading not in unused)
+            if roles.could_name_truth(heading) or fold(heading).startswith("is_")
+        ]
     if unused:
         notes.append(
             f"Left out, though it holds the models' classes: {first_few(list(unused), 10)}. Give "
@@ -147,21 +150,27 @@ def _may_be_model(heading: str) -> bool:
     return not roles.is_content(heading) and not roles.is_bookkeeping(heading)
 
 
-def _true_labels(parts: Mapping[str, Table], rows: Mapping[str, np.ndarray]) -> set[str]:
-    """The columns that are named like true labels, and that several parts have and agree on."""
+def _about_items(parts: Mapping[str, Table], rows: Mapping[str, np.ndarray]) -> set[str]:
+    """The columns that several parts have and agree on, as on true labels or features."""
     found = defaultdict(list)
     for name, part in parts.items():
-        for heading in filter(roles.could_name_truth, part.columns):
-            found[fold(heading)].append(part.columns[heading].mapped(class_key).cells()[rows[name]])
+        for heading in filter(_may_be_model, part.columns):
+            found[fold(heading)].append(part.columns[heading].take(rows[name]))
+
+    def agree(first: Column, other: Column) -> bool:
+        ours, theirs = first.cells(), other.cells()
+        differing = np.flatnonzero((ours != theirs) & (ours != "") & (theirs != ""))
+        return all(class_key(ours[row]) == class_key(theirs[row]) for row in differing)
+
     return {
         heading
         for heading, (first, *others) in found.items()
-        if others and all(((own == first) | (own == "") | (first == "")).all() for own in others)
+        if others and all(agree(first, other) for other in others)
     }
 
 
 def _model_columns(
-    part: Table, key: str | None, hints: Hints, shared: set[str], truths: set[str]
+    part: Table, key: str | None, hints: Hints, shared: set[str], common: set[str]
 ) -> list[str]:
     """The columns of one part that may hold predictions. Several parts have the `shared` ones."""
     if hints.models:
@@ -180,10 +189,10 @@ def _model_columns(
 
     if hints.wants_numbers:
         numeric = [name for name in names if holds_numbers(part.columns[name])]
-        columns = [name for name in numeric if fold(name) not in truths]
+        columns = [name for name in numeric if fold(name) not in common]
         columns = columns or numeric or ([label] if label else [])
     else:
-        columns = _classes_or_scores(part, names, hints, shared, truths)
+        columns = _classes_or_scores(part, names, hints, shared, common)
     if not columns:
         raise InputError(
             f"none of its columns, {first_few(list(part.columns))}, holds predictions."
@@ -194,7 +203,7 @@ def _model_columns(
 
 
 def _classes_or_scores(
-    part: Table, names: list[str], hints: Hints, shared: set[str], truths: set[str]
+    part: Table, names: list[str], hints: Hints, shared: set[str], common: set[str]
 ) -> list[str]:
     """The models' columns in a part that has no column with a name such as prediction."""
     scores = [
@@ -212,7 +221,7 @@ def _classes_or_scores(
         return classes or ([label] if label else [])
     # Beside a score, a column such as label is the prediction, unless every part has the same.
     voted = classes or ([label] if label and not hints.label_column else [])
-    voted = [name for name in voted if fold(name) not in truths]
+    voted = [name for name in voted if fold(name) not in common]
     if label in voted and fold(label) not in shared:
         raise InputError(
             f"beside the scores, {label!r} may be the predicted class or the true one. Add "

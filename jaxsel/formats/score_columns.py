@@ -80,6 +80,7 @@ def _groups(table: Table, hints: Hints, known_classes: Collection[str]) -> dict[
     sample = {name: numbers(top, name, is_strict=False) for name in numeric}
     hard = roles.sharing_classes({n: c for n, c in free.items() if n not in fractional})
     voted = {class_key(text) for name in hard for text in free[name].values}
+    voted |= {class_key(ending) for name in hard for _, ending in _splits(name)}  # 0 or 1 by class
 
     groups: dict[str, Group] = {}
     left = dict.fromkeys(numeric)
@@ -160,6 +161,8 @@ def _pivoted(table: Table, hints: Hints) -> tuple[Table, Mapping[str, Group]]:
     if not (key and score and heading) or len(table.columns[key].counts()) == len(table):
         return table, {}
     classes = table.columns[heading].compact()
+    if "" in classes.values:
+        raise InputError(f"row {table.row_numbers[classes.cells() == ''][0]} has no {heading}.")
     _, first, items = np.unique(table.columns[key].codes, return_index=True, return_inverse=True)
     rows = np.full((len(classes.values), len(first)), -1)
     rows[classes.codes, items] = np.arange(len(table))
@@ -168,8 +171,6 @@ def _pivoted(table: Table, hints: Hints) -> tuple[Table, Mapping[str, Group]]:
             f"the {key} {table.columns[key].cells()[row]!r} of row {table.row_numbers[row]} has "
             f"the {heading} {classes.cells()[row]!r} in a later row too."
         )
-    if "" in classes.values:
-        raise InputError(f"row {table.row_numbers[classes.cells() == ''][0]} has no {heading}.")
     rest = table.only(name for name in table.columns if name not in (score, heading)).take(first)
     values, codes = table.columns[score]
     padded = Column([*values, ""], np.append(codes, len(values)))  # Row -1 is blank.

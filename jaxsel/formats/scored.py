@@ -11,11 +11,12 @@ from jaxsel.errors import InputError, first_few
 from jaxsel.formats import roles, scores
 from jaxsel.formats.class_maps import mapped_classes, renames_by_model
 from jaxsel.formats.hints import Hints
-from jaxsel.formats.numbers import numbers
+from jaxsel.formats.numbers import holds_numbers, numbers
 from jaxsel.formats.score_columns import is_score_name, is_score_word, scored_model
-from jaxsel.formats.spelling import class_key
-from jaxsel.formats.table import Column, Scores, Table, find_name
+from jaxsel.formats.spelling import class_key, means_no_label
+from jaxsel.formats.table import Column, Scores, Table, find_name, fold
 
+_FEW_CLASSES = 10
 _CORRELATED = 0.3
 _TELLING_LABELS = 30
 
@@ -66,8 +67,10 @@ def with_predictions(table: Table, hints: Hints) -> Scored:
     beside = [name for name, own in found.items() if own.has_predictions]
     voters = {name: free[name] for name in [*plain, *beside]}
     hard = list(voters) if hints.models else roles.sharing_classes(voters)
-    if len(hard) == 1 and len(voters[hard[0]].counts()) > 2 and fractional and not beside:
-        hard = []  # One column of many classes beside scores describes the items.
+    if len(hard) < 2 and not hints.models and (fractional or found):
+        known = _class_names(table, [], hints) + [c for own in found.values() for c in own.classes]
+        known += filter(None, [hints.positive])
+        hard = [name for name in voters if name in beside or _fits(voters[name], known)]
     for heading in fractional:
         model = find_name(scored_model(heading), hard) or find_name(
             f"{scored_model(heading)}_pred", hard
@@ -104,9 +107,21 @@ def _fractional(table: Table, free: Mapping[str, Column], hints: Hints) -> list[
     found = [name for name in free if roles.holds_scores(free[name], hints.classes)]
     if found or hints.expects_scores:
         found = [name for name in free if roles.has_scores(free[name], hints.classes)]
+    if not found and (hints.metric == "roc_auc" or not (hints.positive or "0").isdecimal()):
+        # Whole percentages and points are no classes where the positive class is a word.
+        many = [name for name in free if len(free[name].values) > _FEW_CLASSES]
+        found = (
+            [name for name in many if holds_numbers(free[name])] if len(many) == len(free) else []
+        )
     if headless := [name for name in found if roles.is_score(name)]:
         raise InputError(f"it has no header: {first_few(headless)} are numbers, not models.")
     return [name for name in found if name not in table.scores or not table.scores[name].classes]
+
+
+def _fits(column: Column, known_classes: Sequence[str]) -> bool:
+    """Whether a column may hold a model's classes, where no other column of classes can tell."""
+    own, known = set(map(class_key, column.counts())), set(map(class_key, known_classes))
+    return own <= {"0", "1"} or (2 * len(own & known) >= len(own) if known else len(own) <= 2)
 
 
 def _is_model(table: Table, heading: str, hard: Sequence[str], hints: Hints) -> bool:
@@ -163,16 +178,40 @@ def _add_class_probabilities(scored: Scored, hints: Hints, has_predictions: bool
         if not has_predictions:
             named = hints.positive if class_key(hints.positive or "") in keys else None
             _predict(scored, model, scores.positive_among(classes, named))
+    named = _class_names(table, [], dataclasses.replace(hints, classes=()))
+    labels = {class_key(text) for text in named if not means_no_label(text)}
+    if models and labels and labels.isdisjoint(map(class_key, scored.listed_classes())):
+        raise InputError(
+            f"the probabilities are of {first_few(list(scored.listed_classes()))}, and the labels "
+            f"are {first_few(sorted(labels))}. Name the columns after the classes, or give a "
+            "--class-map."
+        )
     if models:
         listed = first_few(list(scored.listed_classes()), 6)
         scored.notes.append(f"Read as the probabilities of {listed}: {first_few(models, 10)}.")
 
 
-def _class_names(scored: Scored, hard: Sequence[str], hints: Hints) -> list[str]:
-    label = hints.label_of(scored.table)
-    named = [*hard, label] if label else hard
-    seen = [text for name in named for text in scored.table.columns[name].counts()]
-    return [*seen, *hints.classes, *hints.given_labels, *scored.listed_classes()]
+def _class_names(table: Table, hard: Sequence[str], hints: Hints) -> list[str]:
+    """The classes that these models and the labels use, and those that the user declared."""
+    named = [*hard, *filter(None, [hints.label_of(table)])]
+    seen = [text for name in named for text in table.columns[name].counts()]
+    return [*seen, *hints.classes, *hints.given_labels]
+
+
+def _two_classes(scored: Scored, hard: Sequence[str], hints: Hints) -> tuple[str, str]:
+    """The negative and the positive class. A model that says 0 or 1 is given their names."""
+    table = scored.table
+    flags = [m for m in hard if set(map(class_key, table.columns[m].counts())) <= {"0", "1"}]
+    seen = _class_names(table, [model for model in hard if model not in flags], hints)
+    seen = list(dict.fromkeys([*seen, *scored.listed_classes()]))
+    named = {_named_class(own, seen) for own in table.scores.values() if not own.classes}
+    classes = scores.two_classes(seen, hints.positive or (named.pop() if len(named) == 1 else None))
+    if set(map(class_key, classes)) != {"0", "1"}:
+        renames = dict(zip("01", classes, strict=True))
+        for model in flags:
+            column = table.columns[model].mapped(class_key)
+            table.columns[model] = column.mapped(lambda text: renames.get(text, ""))
+    return classes
 
 
 def _named_class(own: Scores, classes: Sequence[str]) -> str | None:
@@ -194,17 +233,10 @@ def _add_lone_scores(scored: Scored, hard: Sequence[str], hints: Hints) -> None:
         return
     given = {model: _values(model, own)[:, 0] for model, own in lone.items()}
     chances = {m: scores.of_score(m, given[m], lone[m].table.row_numbers, hints) for m in lone}
-    # Beside scores, a model that says 0 or 1 means the same two classes, whatever their names.
-    flags = [m for m in hard if set(map(class_key, table.columns[m].counts())) <= {"0", "1"}]
-    seen = _class_names(scored, [model for model in hard if model not in flags], hints)
-    named = {_named_class(own, list(dict.fromkeys(seen))) for own in lone.values()}
-    classes = scores.two_classes(seen, hints.positive or (named.pop() if len(named) == 1 else None))
-    if set(map(class_key, classes)) != {"0", "1"}:
-        renames = dict(zip("01", classes, strict=True))
-        for model in flags:
-            table.columns[model] = table.columns[model].mapped(
-                lambda text: renames.get(class_key(text), text)
-            )
+    classes = _two_classes(scored, hard, hints)
+    for model in [] if hints.models or hints.label_of(table) else hard:
+        if re.fullmatch(rf"is_.*|{re.escape(fold(classes[1]))}", fold(model)):
+            raise roles.may_hold_truth(f"the column {model!r}", [*lone, *hard])
 
     turned = [model for model, own in lone.items() if _named_class(own, classes) == classes[0]]
     for model, values in chances.items():
@@ -246,15 +278,13 @@ def _add_scores_beside_predictions(scored: Scored, hard: Sequence[str], hints: H
     paired = {m: own for m, own in table.scores.items() if own.has_predictions and not own.classes}
     if not paired:
         return
-    seen = {class_key(text): text for text in _class_names(scored, [*hard, *paired], hints)}
-    keys = {class_key(text) for model in [*hard, *paired] for text in table.columns[model].counts()}
-    if len(keys) > 2 and not hints.needs_probabilities:
+    voters = list(dict.fromkeys([*hard, *paired]))
+    voted = {class_key(text): text for model in voters for text in table.columns[model].counts()}
+    if len(voted) > 2 and not hints.needs_probabilities:
         return  # One number does not give the probabilities of many classes.
-    classes = (
-        [seen[key] for key in sorted(keys)]
-        if len(keys) == 2
-        else scores.two_classes(seen.values(), hints.positive)
-    )
+    classes: Sequence[str] = [voted[key] for key in sorted(voted)]
+    if len(voted) != 2 or (hints.positive and class_key(hints.positive) not in voted):
+        classes = _two_classes(scored, voters, hints)
     readings: dict[str, list[str]] = {}
     for model, own in paired.items():
         values = scores.of_score(model, _values(model, own)[:, 0], own.table.row_numbers, hints)

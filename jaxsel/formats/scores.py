@@ -166,7 +166,7 @@ def require_range(model: str, values: np.ndarray, rows: np.ndarray, hints: Hints
         raise InputError(
             f"{model!r} has {values[row, column]:g} in row {rows[row]}, but probabilities or "
             f"scores must lie between 0 and 1. {advice} If they are quantities, add --metric mae "
-            "or --metric rmse. If it is no model, --ignore it."
+            "or --metric rmse. --models names columns of classes, and --ignore any other column."
         )
     if hints.needs_probabilities:
         for row in np.flatnonzero(np.isnan(values).all(axis=1)):

@@ -87,6 +87,8 @@ def test_a_file_of_labels_names_the_other_class(write):
         lambda p, _: {"score": p},
         lambda p, _: {"prediction": p},
         lambda p, _: {"label": TRUTH, "y_score": p, "latency": p + 3.5},
+        lambda p, _: {"is_fraud": [0, 0, 1, 0, 1, 0], "channel": ["web", "shop"] * 3, "p": p},
+        lambda p, _: {"prediction": (p >= 0.5) * 1, "score": p},
         lambda p, _: {"y_true": TRUTH, "p": p},
         lambda p, _: {"prediction": said(p), "prob": p},
         lambda p, _: {"prediction": said(p), "prob": 1 - p},
@@ -169,6 +171,13 @@ def test_models_with_scores_beside_models_with_classes():
         np.testing.assert_allclose(chances[:, 1:3].T, [SCORES["lr_big"], rules["rule"]], atol=1e-6)
 
 
+def test_one_model_with_classes_is_told_from_a_column_about_the_items():
+    frame = WIDE.assign(rule=said(MATRIX[:, 0]), channel=["web", "shop"] * 3)
+    assert jaxsel.load(frame, positive="fraud").model_names == (*SCORES, "rule")
+    by_class = {"a_ok": [0.2, 0.6], "a_fraud": [0.8, 0.4], "b_ok": [0, 1], "b_fraud": [1, 0]}
+    assert jaxsel.load(pd.DataFrame(by_class)).predictions.tolist() == [[0, 0], [1, 1]]
+
+
 def test_numbers_that_describe_the_items_are_still_no_models():
     frame = pd.DataFrame({"a": TRUTH, "b": TRUTH, "weight": [0.2, 0.8, 0.4, 0.3, 0.6, 0.7]})
     collection = jaxsel.load(frame)
@@ -219,6 +228,8 @@ def test_arrays_of_scores_and_probabilities(tmp_path):
         ({"label": "fraud"}, {"positive": "fraudd"}, "Did you mean 'fraud'"),
         ({"label": PETS * 2}, {}, "suits two classes"),
         ({"label": MATRIX[:, 0]}, {}, "--metric mae"),
+        ({"is_fraud": [0, 1] * 3}, {}, "may hold true labels"),
+        ({"lr": 1 - MATRIX[:, 1], "label": TRUTH}, {}, "are of 'lr', 'lr_big', and the labels"),
         ({"gold": [0, 1] * 3}, {}, "may hold true labels"),
         ({}, {"threshold": 50}, "threshold must be above 0 and at most 1"),
         (dict.fromkeys(SCORES, TRUTH), {"threshold": 0.3}, "--threshold is for scores"),
