@@ -1,5 +1,6 @@
 """A column of text as numbers."""
 
+import contextlib
 import re
 
 import numpy as np
@@ -26,6 +27,8 @@ def numbers(table: Table, name: str, what: str = "", is_strict: bool = True) -> 
     Any other text is refused, with `what` for the column's name, or is NaN unless `is_strict`.
     """
     column = table.columns[name].compact()
+    with contextlib.suppress(ValueError):  # Most columns are plain, and may have a million texts.
+        return np.array(list(map(float, column.values)))[column.codes]
     with_comma = [text for text in column.values if "," in text]
     is_doubtful = all(map(_THOUSANDS.fullmatch, with_comma)) or "." in "".join(column.values)
 

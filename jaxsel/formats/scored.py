@@ -178,8 +178,8 @@ def _add_class_probabilities(scored: Scored, hints: Hints, has_predictions: bool
         if not has_predictions:
             named = hints.positive if class_key(hints.positive or "") in keys else None
             _predict(scored, model, scores.positive_among(classes, named))
-    named = _class_names(table, [], dataclasses.replace(hints, classes=()))
-    labels = {class_key(text) for text in named if not means_no_label(text)}
+    given = _class_names(table, [], dataclasses.replace(hints, classes=()))
+    labels = {class_key(text) for text in given if not means_no_label(text)}
     if models and labels and labels.isdisjoint(map(class_key, scored.listed_classes())):
         raise InputError(
             f"the probabilities are of {first_few(list(scored.listed_classes()))}, and the labels "
