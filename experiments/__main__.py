@@ -61,7 +61,8 @@ BAYES = (
     live.winners_interval,
     live.refitting,
     forecasts.other_metrics,
-    metrics.misleading_losses,
+    metrics.misleading_metrics,
+    metrics.confirming_metrics,
 )
 TRIALS = (
     budgets.budget_table_1,

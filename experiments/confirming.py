@@ -9,7 +9,7 @@ import numpy as np
 from experiments.output import Cell, cell, write_table
 from experiments.study import Study, collection
 from jaxsel.certainty.confirmation import Attempt, attempt_level, run_to_end
-from jaxsel.certainty.gains import Evidence
+from jaxsel.certainty.means import MeanEvidence
 from jaxsel.data.pool import MISSING
 from jaxsel.engine.pools import require_labels
 from jaxsel.scoring.accuracy import Accuracy
@@ -53,7 +53,7 @@ def traps() -> dict[str, Trap]:
 def attempt_on(
     predictions: np.ndarray, labels: np.ndarray, candidate: int, tolerance: int, level: float
 ) -> Attempt:
-    gains = Evidence(Accuracy(), predictions, labels).gains(candidate)
+    gains = MeanEvidence(Accuracy(), predictions, labels).gains(candidate)
     return Attempt(gains, tolerance, Accuracy.resolution, level)
 
 

@@ -1,52 +1,129 @@
-"""The confirmation of a loss."""
+"""The confirmation and the refutation under each metric: how often they err, and what they cost."""
 
-import functools
+import dataclasses
+from typing import Any, Literal
 
 import jax
 import numpy as np
 
-from experiments.output import Cell, write_table
-from experiments.study import Study
-from jaxsel.certainty.confirmation import Attempt, attempt_level, run_to_end
-from jaxsel.certainty.gains import Evidence
-from jaxsel.data.pool import only
-from jaxsel.scoring.losses import Cost, LogLoss
-from jaxsel.scoring.metric import MeanMetric
-from jaxsel.scoring.regression import MeanAbsoluteError
+from experiments.output import Cell, cell, write_table
+from experiments.study import Study, real_collections
+from jaxsel.certainty.confirmation import attempt_level
+from jaxsel.certainty.trial import play
+from jaxsel.data.pool import Pool, only
+from jaxsel.scoring.metric import Metric
+from jaxsel.scoring.registry import METRICS
+from jaxsel.strategies.bayes_picker import bayes_picker
 
-SHARE = 0.01
-"""The tolerance of the misleading pools."""
-
-
-def misleading_losses(study: Study) -> None:
-    runs, cells = 20 * study.realisations, []
-    for name, trap in loss_traps().items():
-        for column, skipped in {"all answered": 0, "10% of the rival's wins skipped": 0.1}.items():
-            share = wrongly_confirmed(*trap, skipped=skipped, runs=runs)
-            cells.append(Cell(name, column, 100 * share, source="simulated"))
-    title = f"Percent confirmed at δ = 0.05, on simulated pools built to mislead, {runs:,} runs"
-    write_table(study.folder / "misleading_losses", title, cells)
+TESTED = ("accuracy", "f1", "balanced_accuracy", "roc_auc", "cost", "log_loss", "mae")
+_BATCH = 40
 
 
-def loss_traps() -> dict[str, tuple[MeanMetric, np.ndarray, np.ndarray]]:
-    """Model 0 wins a little on most items, and loses so much on a few that it is just too bad."""
-    is_rare = np.arange(300) < 30
-    # The candidate's total loss is 1.011 times the rival's, which loses 1 on each common item.
-    large = 1.011 * 270 / 30
-    numbers = np.column_stack([large * is_rare, ~is_rare]).astype(float)
-    logs = -np.stack([numbers, np.full((300, 2), 0.5)], axis=2)
-    return {
-        "cost": (Cost(2, costs=((0, 1), (large, 0))), np.tile([0, 1], (300, 1)), 1 * is_rare),
-        "log_loss": (LogLoss(2), logs, np.zeros(300, int)),
-        "mae": (MeanAbsoluteError(), numbers, np.zeros(300)),
+@dataclasses.dataclass(frozen=True)
+class Trap:
+    """A simulated pool on which model 1 beats the candidate, model 0."""
+
+    metric: Metric
+    outputs: np.ndarray
+    labels: np.ndarray
+    rival_wins: np.ndarray  # [N]
+
+    @property
+    def gap(self) -> float:
+        """In points, or in percent of a loss."""
+        return self.metric.gaps(self.metric.value(self.metric.totals(self.outputs, self.labels)))[0]
+
+    def share(
+        self,
+        verdict: Literal["confirmed", "refuted"],
+        tolerance: float,
+        runs: int,
+        withheld: float = 0.1,
+    ) -> float:
+        """The share of attempts with this verdict, when some answers that speak against it lack.
+
+        Until it comes, a late answer is a skip. Afterwards the verdict is that without skips.
+        """
+        size, against = len(self.labels), self.rival_wins == (verdict == "confirmed")
+        answers = only(self.labels, ~against | (np.random.default_rng(0).random(size) >= withheld))
+        in_items, count = tolerance * size / 100, 0
+        for key in jax.random.split(jax.random.key(0), runs):
+            trial = play(
+                self.metric,
+                self.outputs,
+                answers,
+                candidate=0,
+                tolerance=np.floor(in_items) if self.metric.resolution else in_items,
+                level=attempt_level(0.05, 1),
+                drawable=np.ones(size, bool),
+                key=key,
+                batch=_BATCH,
+            )
+            count += trial.is_confirmed if verdict == "confirmed" else trial.is_refuted
+        return count / runs
+
+
+def trap(name: str) -> Trap:
+    """The rival wins a lot on a few positives, and loses a little on many negatives.
+
+    Some positives are missed by both, and they decide what a ratio is divided by.
+    """
+    kinds = {  # the label, the two models' scores, and the number of items
+        "the rival finds it": (1, 0.02, 0.9, 50),
+        "the candidate finds it": (1, 0.9, 0.3, 20),
+        "the rival's false alarm": (0, 0.3, 0.6, 50),
+        "the candidate's false alarm": (0, 0.6, 0.3, 30),
+        "both find it": (1, 0.8, 0.8, 20),
+        "both miss it": (1, 0.1, 0.1, 10),
+        "both reject it": (0, 0.1, 0.1, 60),
     }
+    table = np.array(list(kinds.values()))
+    rows = np.repeat(table[:, :3], table[:, 3].astype(int), axis=0)
+    labels, scores = rows[:, 0], rows[:, 1:]
+    rival_wins = abs(scores[:, 1] - labels) < abs(scores[:, 0] - labels)
+    metric = METRICS[name](2, positive=1, costs=((0, 1), (2, 0)))
+    if metric.is_numeric:
+        return Trap(metric, scores, labels, rival_wins)
+    classes, probabilities = 1 * (scores > 0.5), np.stack([1 - scores, scores], axis=2)
+    pool = Pool(predictions=classes, groups=classes, num_classes=2, probabilities=probabilities)
+    return Trap(metric, metric.outputs(pool), labels.astype(int), rival_wins)
 
 
-def wrongly_confirmed(
-    metric: MeanMetric, outputs: np.ndarray, labels: np.ndarray, skipped: float, runs: int
-) -> float:
-    answers = only(labels, np.arange(len(labels)) >= 30 * skipped)
-    gains = Evidence(metric, outputs, answers, SHARE).gains(0)
-    attempt = Attempt(gains, tolerance=0, resolution=0, level=attempt_level(0.05, 1))
-    play = functools.partial(run_to_end, attempt, np.ones(len(labels), bool))
-    return float(jax.vmap(play)(jax.random.split(jax.random.key(0), runs))[0].mean())
+def misleading_metrics(study: Study) -> None:
+    """The tolerance is set a hair from the candidate's true gap, so that each verdict is wrong."""
+    runs, cells = 20 * study.realisations, []
+    for name in TESTED:
+        pool = trap(name)
+        for answers, withheld in {"all answered": 0, "10% withheld": 0.1}.items():
+            shares = {
+                "confirmed": pool.share("confirmed", 0.999 * pool.gap, runs, withheld),
+                "refuted": pool.share("refuted", 1.001 * pool.gap, runs, withheld),
+            }
+            cells += [
+                Cell(name, f"{verdict}, {answers}", 100 * share, source="simulated")
+                for verdict, share in shares.items()
+            ]
+    title = f"Percent of wrong verdicts at δ = 0.05, on simulated pools, {runs:,} runs each"
+    write_table(study.folder / "misleading_metrics", title, cells)
+
+
+def confirming_metrics(study: Study) -> None:
+    """Labels to confirm Bayes Picker's choice on a whole collection, within 1 point or 1%."""
+    binary = real_collections("probabilities", ("bank_marketing", "match_amazon_google"))
+    jobs = [(data, name) for data in binary for name in TESTED[1:4]]
+    jobs += [(data, "mae") for data in real_collections("regression", ("bandgap", "m3"))]
+    cells = []
+    for data, metric in jobs:
+        whole: dict[str, Any] = {
+            "pool_size": data.num_items,
+            "budget": 600,
+            "realisations": 6,
+            "batch": 20,
+        }
+        result = study.run(
+            data, [bayes_picker()], metric=metric, tolerance=1, confirm=True, **whole
+        )
+        (row,) = result.summary()
+        for key in ("stop_labels", "confirm_labels", "confirm_share"):
+            cells.append(cell(data, f"{metric}: {key}", row[key]))
+    write_table(study.folder / "confirming_metrics", "Labels to confirm, by metric", cells)

@@ -4,11 +4,12 @@ import dataclasses
 import functools
 import hashlib
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from experiments import published
+from jaxsel.data.catalogue import data_folder
 from jaxsel.data.collection import Collection
 from jaxsel.engine.chunks import Execution
 from jaxsel.engine.pools import true_oracle
@@ -16,7 +17,7 @@ from jaxsel.engine.protocol import Protocol
 from jaxsel.engine.results import Result
 from jaxsel.engine.simulation import compare
 from jaxsel.files import staged
-from jaxsel.formats.loading import by_name
+from jaxsel.formats.loading import by_name, load
 from jaxsel.strategies.contract import Strategy
 from jaxsel.strategies.model_picker import DEFAULT_GRID, model_picker
 from jaxsel.strategies.registry import STRATEGIES
@@ -73,3 +74,12 @@ class Study:
         """These runs seldom end early, so the large collections get fewer pools."""
         realisations = self.realisations if name in _SMALL else -(-self.realisations * 2 // 5)
         return self.run(collection(name), [model_picker(grid)], oracle, realisations=realisations)
+
+
+def real_collections(folder: str, names: Sequence[str]) -> Iterator[Collection]:
+    """Those of these collections that lie in this folder under $JAXSEL_DATA."""
+    for name in names:
+        if (path := data_folder() / folder / f"{name}.npz").exists():
+            yield load(path, metric="mae" if folder == "regression" else None)
+        else:
+            print(f"  {name}: left out, not in $JAXSEL_DATA/{folder}", file=sys.stderr)

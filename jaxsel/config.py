@@ -57,6 +57,7 @@ class OnPools(Task):
     metric: str = Protocol.metric
     positive: str | None = None
     costs: str | None = None  # the path of a table
+    prices: str | None = None  # the path of a table
     batch: int = Protocol.batch
     confidence: float = Protocol.confidence
     tolerance: float = Protocol.tolerance

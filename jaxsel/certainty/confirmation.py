@@ -7,7 +7,7 @@ it reaches 1/level with probability at most the level. Every rival must be rejec
 the whole level. Background: arXiv 2006.04347 and 2305.06884.
 
 A simulation and a live selection take the same three steps: `start`, then `draw_batch` and
-`settle` in turn.
+`settle` in turn. `start` and `settle` take NumPy and JAX arrays alike.
 """
 
 import functools
@@ -18,7 +18,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxsel.certainty.certificate import cannot_win
-from jaxsel.certainty.gains import Gains
+from jaxsel.certainty.evidence import Gains
 from jaxsel.data.pool import MISSING
 from jaxsel.scoring.metric import Array
 
@@ -26,6 +26,7 @@ STAKES = np.array([0.05, 0.1, 0.2, 0.4, 0.8], np.float32)
 """The shares of the wealth that are bet. Each has an account, and the wealth is their mean."""
 
 _TINY = 1e-30
+_RICHEST = 80.0  # a larger logarithm would overflow
 
 
 class Attempt(NamedTuple):
@@ -66,12 +67,13 @@ def start(attempt: Attempt, drawable: Array) -> Bets:
     """Freezes the test. `drawable` [N] marks the items that have never been asked for."""
     span, gain = attempt.gains
     lead, undrawn = _sum_over(~drawable, gain), _sum_over(drawable, span)
-    log_wealth = jnp.zeros((lead.size, STAKES.size), jnp.float32)
+    log_wealth = 0 * lead[:, None] * STAKES
     return Bets(lead, undrawn, log_wealth, cannot_win(lead - undrawn, attempt.tolerance))
 
 
 def draw(span: Array, drawable: Array, undrawn: Array, is_open: Array, key: jax.Array) -> Draw:
     """Draws an item in proportion to the largest share that it has of an open rival's span."""
+    span = span.astype(jnp.float32)
     per_span = jnp.where(is_open & (undrawn > 0), 1 / undrawn.clip(min=_TINY), 0)
     weight = (span * per_span).max(axis=1) * drawable
     # Two stages, since one cumulative sum over a large pool would round away the small weights.
@@ -95,7 +97,7 @@ def draw_batch(
     def draw_one(carry: tuple[Array, Array], key: jax.Array) -> tuple[tuple, Draw]:
         drawable, undrawn = carry
         drawn = draw(span, drawable, undrawn, is_open, key)
-        undrawn -= span[drawn.item] * (drawn.item != MISSING)
+        undrawn -= (span[drawn.item] * (drawn.item != MISSING)).astype(jnp.float32)
         return (drawable & (jnp.arange(drawable.size) != drawn.item), undrawn), drawn
 
     first = drawable, _sum_over(drawable, span)
@@ -105,25 +107,26 @@ def draw_batch(
 
 def settle(attempt: Attempt, bets: Bets, draws: Draw) -> Bets:
     """Settles the bets in the order drawn, never in the order answered."""
-
-    def settle_one(bets: Bets, drawn: Draw) -> tuple[Bets, None]:
-        span, won = (values[drawn.item] * (drawn.item != MISSING) for values in attempt.gains)
-        ceiling = null_ceiling(attempt, bets)
-        share_won = jnp.where(span > 0, won / span.astype(jnp.float32), 0)
-        payout = jnp.where(ceiling > -1, (1 + share_won) / (1 + ceiling), 1)
-        log_wealth = bets.log_wealth + jnp.log1p((drawn.scale * (payout - 1))[:, None] * STAKES)
-        lead, undrawn = bets.lead + won, bets.undrawn - span
-        is_rich = jnp.exp(log_wealth).mean(axis=1) * attempt.level >= 1
-        rejected = bets.rejected | is_rich | cannot_win(lead - undrawn, attempt.tolerance)
-        return Bets(lead, undrawn, log_wealth, rejected), None
-
-    return jax.lax.scan(settle_one, bets, draws)[0]
+    if not len(draws.item):
+        return bets
+    xp, is_drawn = bets.lead.__array_namespace__(), (draws.item != MISSING)[:, None]
+    span, won = (
+        (values[draws.item] * is_drawn).astype(bets.lead.dtype) for values in attempt.gains
+    )
+    lead, undrawn = bets.lead + won.cumsum(axis=0), bets.undrawn - span.cumsum(axis=0)
+    ceiling = null_ceiling(attempt, bets._replace(lead=lead - won, undrawn=undrawn + span))
+    payout = (1 + xp.where(span > 0, won, 0) / span.clip(min=_TINY)) / (1 + ceiling).clip(min=_TINY)
+    profit = xp.where(ceiling > -1, draws.scale * (payout - 1), 0)
+    log_wealth = bets.log_wealth + xp.log1p(profit[:, :, None] * STAKES).cumsum(axis=0)
+    is_rich = xp.exp(log_wealth.clip(max=_RICHEST)).mean(axis=2) * attempt.level >= 1
+    is_rejected = (is_rich | cannot_win(lead - undrawn, attempt.tolerance)).any(axis=0)
+    return Bets(lead[-1], undrawn[-1], log_wealth[-1], bets.rejected | is_rejected)
 
 
 def null_ceiling(attempt: Attempt, bets: Bets) -> Array:
     """[K] The highest mean gain per span of the undrawn items, if a rival is too far ahead."""
     shortfall = -attempt.tolerance - attempt.resolution - bets.lead
-    return (shortfall / bets.undrawn.clip(min=1e-9)).clip(-2, 1e9)
+    return (shortfall / bets.undrawn.clip(min=_TINY)).clip(-2, 1e9)
 
 
 @functools.partial(jax.jit, static_argnames="batch")
@@ -153,4 +156,5 @@ def run_to_end(
 
 
 def _sum_over(items: Array, values: Array) -> Array:
-    return jnp.where(items[:, None], values, 0).sum(axis=0, dtype=jnp.float32)
+    precision = np.float64 if isinstance(values, np.ndarray) else jnp.float32
+    return (items[:, None] * values).sum(axis=0, dtype=precision)

@@ -53,7 +53,8 @@ def ask(
         say(f"In Label Studio, paste {files[1]} as the labelling config and import {out}.")
         say(f"Next: jaxsel tell {shlex.quote(str(path))} EXPORT")
     else:
-        say(f"Fill in label with one of {first_few(selection.classes, 12)}, or put an x in skip.")
+        wanted = f"one of {first_few(selection.classes, 12)}" if selection.classes else "a number"
+        say(f"Fill in label with {wanted}, or put an x in skip.")
         say(f"Next: jaxsel tell {shlex.join([str(path), str(out)])}")
     if out.suffix.lower() == ".csv" and (fragile := batches.fragile(selection.classes)):
         warn(f"A spreadsheet would rewrite {first_few(fragile)} in a CSV file. Prefer .xlsx.")
@@ -68,6 +69,9 @@ def tell(
     label_column: Annotated[
         str | None, Option(help="The column with the labels, if it is not label.")
     ] = None,
+    outliers: Annotated[
+        bool, Option("--outliers", help="Accept numbers that are far from every prediction.")
+    ] = False,
     by: Annotated[str | None, Option(hidden=True)] = None,
 ) -> None:
     """Store a file of answers. One mistake in it refuses the whole file."""
@@ -81,7 +85,11 @@ def tell(
         )
     selection = Selection(path)
     receipt = selection.tell(
-        answers, replace=replace, new_classes=new_classes, label_column=label_column
+        answers,
+        replace=replace,
+        new_classes=new_classes,
+        label_column=label_column,
+        outliers=outliers,
     )
     say("\n".join(outcomes(receipt)))
     for note in receipt.notes:
@@ -110,8 +118,10 @@ def label(path: options.Store, new_classes: options.NewClasses = False) -> None:
     offer = f"{wording.count(len(asked), 'item')} pending. Label those first? [y/N] "
     if asked and _read(offer).lower() in ("y", "yes"):
         queue = list(asked.values())[::-1]
-    say(f"Classes: {first_few(selection.classes, 40)}")
-    say("Type a class or the start of one, /s to skip, /u to undo or /q to quit.")
+    if selection.classes:
+        say(f"Classes: {first_few(selection.classes, 40)}")
+    wanted = "a class or the start of one" if selection.classes else "a number"
+    say(f"Type {wanted}, /s to skip, /u to undo or /q to quit.")
     while queue := queue or selection.ask(1):
         question = asked[queue[-1].item_id] = queue[-1]
         say(f"\n{question.item_id}", style="bold")
@@ -158,8 +168,15 @@ def _store(selection: "Selection", item_id: str, typed: str | None, new_classes:
     if len(started) == 1 and not new_classes:
         typed = started[0]
     try:
-        selection.tell({item_id: typed}, new_classes=new_classes)
+        receipt = selection.tell({item_id: typed}, new_classes=new_classes)
     except InputError as error:
         warn(f"That could be {first_few(started)}." if len(started) > 1 else error)
         return False
+    if receipt.queried:
+        query = "That is far outside every prediction. Is it right, and in the right unit? [y/N] "
+        if _read(query).lower() not in ("y", "yes"):
+            return False
+        receipt = selection.tell({item_id: typed}, outliers=True)
+    for note in receipt.notes:
+        warn(note)
     return True

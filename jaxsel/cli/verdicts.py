@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Option
+from typer import Exit, Option
 
 from jaxsel.cli import options
 from jaxsel.errors import InputError
@@ -14,16 +14,38 @@ from jaxsel.report.console import plain_table, printable, say, stdout
 
 if TYPE_CHECKING:
     from jaxsel.live.selection import Selection
+    from jaxsel.live.status import Status
+
+_REFUTED, _UNDECIDED = 3, 4
 
 
-def status(path: options.Store, as_json: options.Json = False) -> None:
+def status(
+    path: options.Store,
+    as_json: options.Json = False,
+    check: Annotated[
+        bool,
+        Option("--check", help="Exit with 0 if confirmed or certain, 3 if refuted, and else 4."),
+    ] = False,
+) -> None:
     """Say which model to take, how sure that is, and whether to stop."""
     from jaxsel.live.selection import Selection
 
+    selection = Selection(path)
     if as_json:
-        options.print_json(dataclasses.asdict(Selection(path).status()))
+        options.print_json(dataclasses.asdict(selection.status()))
     else:
-        print_status(Selection(path))
+        print_status(selection)
+    if check:
+        raise Exit(_exit_status(selection.status()))
+
+
+def _exit_status(found: "Status") -> int:
+    """Once a model is under test the answer is about that model, however sure another one is."""
+    if found.positives == 0:  # every model scores alike, which shows nothing
+        return _UNDECIDED
+    if found.confirmation:
+        return {"confirmed": 0, "refuted": _REFUTED}.get(found.confirmation.state, _UNDECIDED)
+    return _UNDECIDED if found.level == "estimate" else 0
 
 
 def confirm(
@@ -32,7 +54,7 @@ def confirm(
         str | None, Option(help="The model to test, if not the recommended one.")
     ] = None,
 ) -> None:
-    """Turn the estimate into a guarantee: later batches test the recommended model."""
+    """Turn the estimate into a guarantee: later batches confirm or refute one model."""
     from jaxsel.live.selection import Selection
 
     selection = Selection(path)
@@ -79,7 +101,7 @@ def export(
         else:
             write_workbook(scratch / out.name, rows, selection.classes)
     say(f"Wrote {count(len(rows) - 1, 'label')} to {out}.")
-    say("These items were picked for being hard, so they are no test set for measuring accuracy.")
+    say("These items were picked for being hard, so they are no test set for measuring a model.")
 
 
 def require_writable(files: Sequence[Path], store: Path, force: bool) -> None:
@@ -97,14 +119,18 @@ def print_status(selection: "Selection", briefly: bool = False, in_terminal: boo
 
     found = selection.status()
     say(wording.headline(found), style="bold")
-    for sentence in filter(None, [wording.certainty(found), wording.accuracy(found)]):
+    for sentence in [wording.certainty(found), *wording.details(found)]:
         stdout.print(printable(sentence))
     if not briefly:
-        headings = "Chance\nof that", "Chance of\nbeing best", "Expected gap\nin points"
+        has_prices = found.models[0].price is not None
+        headings = ["Chance\nof that", "Chance of\nbeing best"]
+        headings += [f"Expected gap\nin {wording.gap_unit(found)}"]
+        headings += ["Price"] if has_prices else []
         table = plain_table("May be within\nthe tolerance", *headings)
         for model in wording.contenders(found):
             chances = map(wording.model_chance, (model.probability_within, model.probability_best))
-            table.add_row(printable(model.name), *chances, wording.gap(model))
+            price = [wording.price(model)] if has_prices else []
+            table.add_row(printable(model.name), *chances, wording.gap(model), *price)
         stdout.print(table)
         say(wording.SCOPE)
     say(wording.spending(found))

@@ -7,12 +7,13 @@ import jax
 import numpy as np
 
 from jaxsel.certainty import confirmation
-from jaxsel.certainty.gains import Evidence
+from jaxsel.certainty.trial import evidence_for, play, testable
 from jaxsel.data.pool import MISSING, only
 from jaxsel.engine.measures import first_stops
 from jaxsel.engine.pools import Realisations
 from jaxsel.engine.results import Runs
-from jaxsel.scoring.metric import MeanMetric
+
+_LOOKS = 50  # at most, at an attempt that cannot be compiled
 
 
 def with_guarantees(runs: Runs, realisations: Realisations) -> Runs:
@@ -27,29 +28,40 @@ def with_guarantees(runs: Runs, realisations: Realisations) -> Runs:
 def _guarantee(runs: Runs, realisations: Realisations, run: tuple[int, ...]) -> tuple[int, ...]:
     """Confirms from the run's first stop, or from the end of its budget."""
     protocol, metric = realisations.protocol, realisations.metric
-    assert runs.picks is not None and isinstance(metric, MeanMetric)
+    assert runs.picks is not None
     picks, recommended = runs.picks[run], runs.recommended[run]
     items, labels, rng = realisations.draw(run[0])
     outputs = realisations.outputs(items)
-    tolerance, share = protocol.tolerance_in_items, 0.0
-    if metric.is_loss:
-        tolerance, share = 0, protocol.tolerance / 100
+    tolerance = protocol.tolerance_in_items
 
     def is_certain_after(count: int) -> bool:
         known = only(labels, np.isin(items, picks[:count]))
-        lead = Evidence(metric, outputs, known, share).final_lead(recommended[count])
+        lead = evidence_for(metric, outputs, known).final_lead(recommended[count])
         return bool(lead.is_certain(tolerance))
 
     start = protocol.budget
     if runs.confidence is not None:
         start = int(first_stops(runs.confidence[run], protocol))
     level = confirmation.attempt_level(1 - protocol.confidence, 1)
-    gains = Evidence(metric, outputs, labels, share).gains(recommended[start])
-    holds, spent = confirmation.run_to_end(
-        confirmation.Attempt(gains, tolerance, metric.resolution, level),
-        drawable=~np.isin(items, picks[:start]),
-        key=jax.random.key(rng.integers(2**31)),
-        batch=protocol.batch,
-    )
+    candidate, drawable = recommended[start], ~np.isin(items, picks[:start])
+    key = jax.random.key(rng.integers(2**31))
+    evidence = testable(evidence_for(metric, outputs, labels))
+    if direct := evidence.tolerant_gains(candidate, tolerance):
+        attempt = confirmation.Attempt(*direct, metric.resolution, level)
+        holds, spent = confirmation.run_to_end(attempt, drawable, key, protocol.batch)
+    else:
+        batch = max(protocol.batch, protocol.pool_size // _LOOKS)
+        trial = play(
+            metric,
+            outputs,
+            labels,
+            candidate,
+            tolerance=tolerance,
+            level=level,
+            drawable=drawable,
+            key=key,
+            batch=batch,
+        )
+        holds, spent = trial.is_confirmed, trial.draws.item.size
     certain = bisect.bisect(range(protocol.budget + 1), False, key=is_certain_after)
-    return recommended[start] if holds else MISSING, int(spent), certain
+    return candidate if holds else MISSING, int(spent), certain

@@ -165,10 +165,16 @@ def _round(
 
 def _recommend(plan: Plan, problem: Problem, driver: Driver, lane: _Lane) -> Recommendation:
     ranking = driver.ranking(lane.run, on_labels=plan.metric.value(lane.totals))
-    model = choose(ranking, problem.model_priority)
+    belief, bargain = driver.belief(lane.run, jnp.asarray(plan.tolerance)), plan.metric.bargain
+    if belief and bargain:
+        ranking = jnp.where(bargain.choices(belief.within), ranking, -jnp.inf)
+    model, confidence = choose(ranking, problem.model_priority), None
+    if belief:
+        within = jnp.nan_to_num(belief.within)  # no figure is no reason to stop
+        confidence = bargain.settled(within, model) if bargain else within[model]
     return Recommendation(
         model=model.astype(jnp.int16),
-        confidence=driver.confidence(lane.run, model, jnp.asarray(plan.tolerance)),
+        confidence=confidence,
         record=driver.record(lane.run) if plan.keeps_records else None,
     )
 

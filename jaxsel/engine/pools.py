@@ -13,6 +13,7 @@ from jaxsel.engine.protocol import Protocol
 from jaxsel.errors import InputError
 from jaxsel.scoring.choosing import metric_for
 from jaxsel.scoring.metric import MeanMetric, Metric
+from jaxsel.scoring.prices import Bargain
 from jaxsel.strategies.choice import Priority
 from jaxsel.strategies.contract import Data, Strategy
 from jaxsel.strategies.driver import offered_items
@@ -74,7 +75,11 @@ class Realisations:
     @functools.cached_property
     def metric(self) -> Metric:
         protocol = self.protocol
-        return metric_for(self.collection, protocol.metric, protocol.positive, protocol.costs)
+        metric = metric_for(self.collection, protocol.metric, protocol.positive, protocol.costs)
+        if protocol.prices is None:
+            return metric
+        bargain = Bargain(protocol.prices, protocol.tolerance_in_items, protocol.confidence)
+        return dataclasses.replace(metric, bargain=bargain)
 
     def draw(self, number: int) -> Drawn:
         """A pool is drawn once. Every caller gets its generator in the same state."""

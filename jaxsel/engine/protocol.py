@@ -1,15 +1,17 @@
 """The settings of a simulation that all strategies share (§4.2 of the thesis)."""
 
 import dataclasses
+import functools
+from collections.abc import Callable
 from typing import Any, Self
 
 from jaxsel.certainty import tolerance_in_items
 from jaxsel.data.collection import Collection
 from jaxsel.errors import InputError, require_count, unknown_name
 from jaxsel.formats.costs import read_costs
+from jaxsel.formats.prices import read_prices
 from jaxsel.formats.table import as_text
 from jaxsel.scoring.choosing import Costs
-from jaxsel.scoring.metric import MeanMetric
 from jaxsel.scoring.registry import METRICS
 
 
@@ -25,6 +27,8 @@ class Protocol:
         metric: The name of the metric by which a model is best.
         positive: The positive class, for f1 and roc_auc. Of the classes 0 and 1, it is 1.
         costs: For the metric cost, a path or `{true class: {predicted class: cost}}`.
+        prices: A path or `{model: price}`. Bayes Picker then seeks the cheapest model that is
+            within the tolerance.
         batch: Labels asked for at a time.
         confidence: How sure a strategy that has a belief must be before it would stop.
         tolerance: Points, or percent of a loss, by which a model may trail the best at such a stop.
@@ -41,6 +45,7 @@ class Protocol:
     metric: str = "accuracy"
     positive: str | None = None
     costs: Costs | None = None
+    prices: tuple[float, ...] | None = None
     batch: int = 1
     confidence: float = 0.95
     tolerance: float = 0.0
@@ -57,8 +62,6 @@ class Protocol:
             raise InputError(f"budget is {self.budget:,}, but pool_size is {self.pool_size:,}.")
         if self.metric not in METRICS:
             raise unknown_name("metric", self.metric, METRICS)
-        if self.confirm and not issubclass(METRICS[self.metric], MeanMetric):
-            raise InputError(f"confirm has no valid test for the metric {self.metric}.")
         tolerance_in_items(self.tolerance, self.confidence, self.pool_size)
 
     @classmethod
@@ -75,7 +78,9 @@ class Protocol:
         known = [field.name for field in dataclasses.fields(cls)]
         if strays := [key for key in others if key not in known]:
             raise unknown_name("argument", strays[0], known)
-        for key, read in {"positive": as_text, "costs": read_costs}.items():
+        prices = functools.partial(read_prices, model_names=collection.model_names)
+        readers: dict[str, Callable] = {"positive": as_text, "costs": read_costs, "prices": prices}
+        for key, read in readers.items():
             if others.get(key) is not None:
                 others[key] = read(others[key])
         if pool_size is None:
@@ -92,6 +97,5 @@ class Protocol:
 
     @property
     def tolerance_in_items(self) -> float:
-        if not METRICS[self.metric].resolution:
-            return self.tolerance * self.pool_size / 100
-        return tolerance_in_items(self.tolerance, self.confidence, self.pool_size)
+        resolution = METRICS[self.metric].resolution
+        return tolerance_in_items(self.tolerance, self.confidence, self.pool_size, resolution)

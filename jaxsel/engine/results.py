@@ -14,8 +14,8 @@ from jaxsel.engine.protocol import Protocol
 from jaxsel.errors import InputError, naming
 from jaxsel.formats.readers import read_npz
 
-FORMAT = 2
-"""Format 2 adds the metric's options to the protocol. Format 1 is read with their defaults."""
+FORMAT = 3
+"""Format 2 adds the metric's options to the protocol, and 3 prices. Older ones get the defaults."""
 
 
 @dataclasses.dataclass(frozen=True, eq=False, kw_only=True, repr=False)
@@ -90,6 +90,7 @@ class Result:
             gaps = np.take_along_axis(self.model_gaps, runs.recommended[:, variant], axis=1)
             if runs.confidence is not None:
                 row |= measures.stopping(gaps, runs.confidence[:, variant], self.protocol)
+                row |= self._spending(runs.recommended[:, variant], runs.confidence[:, variant])
             if runs.own_stops is not None:
                 stops = runs.own_stops[:, variant]
                 row["own_stop_labels"] = float(stops.mean())
@@ -98,6 +99,20 @@ class Result:
                 )
             rows.append(row | self._guarantees(runs, variant))
         return rows
+
+    def _spending(self, recommended: np.ndarray, confidence: np.ndarray) -> dict[str, float]:
+        """The mean price of the model at the stop, and of the cheapest one that would have done."""
+        if self.protocol.prices is None:
+            return {}
+        prices, stops = (
+            np.array(self.protocol.prices),
+            measures.first_stops(confidence, self.protocol),
+        )
+        is_good = self.model_gaps <= self.protocol.tolerance + 1e-9
+        return {
+            "stop_price": float(prices[recommended[np.arange(len(stops)), stops]].mean()),
+            "least_price": float(np.where(is_good, prices, np.inf).min(axis=1).mean()),
+        }
 
     def _guarantees(self, runs: Runs, variant: int) -> dict[str, float | None]:
         if runs.confirmed is None or runs.confirm_labels is None or runs.certain_labels is None:
@@ -167,6 +182,8 @@ class Result:
         settings = about.pop("protocol")
         if settings.get("costs"):
             settings["costs"] = tuple(map(tuple, settings["costs"]))
+        if settings.get("prices"):
+            settings["prices"] = tuple(settings["prices"])
         protocol = Protocol(**settings)
         return cls(**about, protocol=protocol, model_gaps=arrays["model_gaps"], runs=runs)
 

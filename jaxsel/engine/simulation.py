@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from jaxsel.certainty.trial import evidence_for, testable
 from jaxsel.data.collection import Collection
 from jaxsel.engine import dispatch
 from jaxsel.engine.chunks import Execution
@@ -63,6 +64,9 @@ def compare(
     realisations = Realisations(collection, protocol, oracle)
     metric = realisations.metric
     _require_runnable(collection, strategies, protocol)
+    if protocol.confirm:
+        items, labels, _ = realisations.draw(0)
+        testable(evidence_for(metric, realisations.outputs(items), labels))
     model_gaps = np.stack([realisations.gaps(n) for n in range(protocol.realisations)])
     runs = {}
     for given in strategies:

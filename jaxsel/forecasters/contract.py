@@ -105,7 +105,7 @@ class Forecaster(abc.ABC):
     def compare(
         self, data: Any, params: Mapping[str, Any], state: State, finalists: jax.Array
     ) -> Comparison:
-        """Compares the contenders at these places [F], the first of which is the leader's."""
+        """Compares the contenders at these places [F] with the first, usually the leader."""
 
     @abc.abstractmethod
     def survey(

@@ -134,6 +134,7 @@ class Linearised(Forecaster):
         self, data: Any, params: Mapping[str, Any], state: State, finalists: jax.Array
     ) -> Comparison:
         through_weights, reach = state.through_weights[finalists], state.outcomes.reach
+        through_weights -= through_weights[0]
         indirect = params.get("indirect", _INDIRECT) * through_weights @ state.outcomes.root.T
 
         def terms(surprise: jax.Array, chances: jax.Array, slopes: jax.Array) -> tuple:

@@ -164,10 +164,16 @@ def _annotations(
 def _choices_by_control(annotation: Mapping[str, Any]) -> dict[str, list[Any]]:
     """What an annotator ticked, under the name of each question in the config."""
     choices: dict[str, list[Any]] = {}
-    for result in annotation["result"]:
-        if "choices" in result.get("value", {}) and not annotation.get("was_cancelled"):
-            choices.setdefault(result["from_name"], []).extend(result["value"]["choices"])
+    for result in [] if annotation.get("was_cancelled") else annotation["result"]:
+        if values := _values(result.get("value", {})):
+            choices.setdefault(result["from_name"], []).extend(values)
     return choices
+
+
+def _values(result: Mapping[str, Any]) -> list[Any]:
+    """What was entered into one of Label Studio's controls: choices, a number or a rating."""
+    numbers = [result[key] for key in ("number", "rating") if result.get(key) is not None]
+    return [*result.get("choices", []), *numbers]
 
 
 def _from_record(where: str, record: Mapping[str, Any], saved: float) -> Answer:
@@ -191,16 +197,18 @@ def _from_record(where: str, record: Mapping[str, Any], saved: float) -> Answer:
 
 def _as_cell(value: Any) -> Any:
     """Turns a value of the JSON-MIN export into the cell that the CSV export has for it."""
-    if isinstance(value, list):
+    if isinstance(value, list) and not any(isinstance(each, dict) for each in value):
         value = {"choices": value}
-    return json.dumps(value) if isinstance(value, dict) else value
+    return json.dumps(value) if isinstance(value, dict | list) else value
 
 
 def _choices(label: Any) -> list[Any]:
-    """Label Studio writes several choices into one cell as {"choices": […]}."""
-    if isinstance(label, str) and label.startswith('{"choices"'):
+    """Label Studio writes several choices as {"choices": […]}, and a number as [{"number": …}]."""
+    if isinstance(label, str) and label.startswith(('{"choices"', '[{"number"', '[{"rating"')):
         with contextlib.suppress(ValueError):
-            label = json.loads(label)["choices"]
+            results = json.loads(label)
+            results = results if isinstance(results, list) else [results]
+            label = [value for result in results for value in _values(result)]
     return label if isinstance(label, list) else [label]
 
 

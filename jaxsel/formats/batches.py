@@ -39,6 +39,7 @@ def files_for(path: Path) -> list[Path]:
 
 
 def write_batch(path: Path, questions: Sequence[Question], classes: Sequence[str]) -> None:
+    """Without classes, the answers are numbers."""
     columns = _headings(list(questions[0].details))
     rows = [["ticket", "item_id", *columns, "label", "skip"]]
     rows += [[q.ticket, q.item_id, *q.details.values(), "", ""] for q in questions]
@@ -83,10 +84,12 @@ def _write_tasks(path: Path, rows: Sequence[Sequence[str]], classes: Sequence[st
         if len(shown) > 1:
             ElementTree.SubElement(view, "Header", value=key, size="5")
         ElementTree.SubElement(view, _MEDIA.get(key.lower(), "Text"), name=key, value=f"${key}")
-    choices = ElementTree.SubElement(
-        view, "Choices", name="label", toName=shown[0], choice="single"
-    )
-    for name in classes:
-        ElementTree.SubElement(choices, "Choice", value=fit_for_xml(name))
+    control = {"name": "label", "toName": shown[0]}
+    if classes:
+        choices = ElementTree.SubElement(view, "Choices", control, choice="single")
+        for name in classes:
+            ElementTree.SubElement(choices, "Choice", value=fit_for_xml(name))
+    else:
+        ElementTree.SubElement(view, "Number", control, step="any")
     ElementTree.indent(view)
     ElementTree.ElementTree(view).write(path.with_suffix(".xml"), encoding="utf-8")

@@ -258,7 +258,7 @@ def write_workbook(path: Path, rows: Sequence[Sequence[str]], classes: Sequence[
         heading.font = Font(bold=True)
         width = min(max(14, 2 + max(map(len, texts))), 80)
         sheet.column_dimensions[heading.column_letter].width = width
-        if heading.value == "label" and len(rows) > 1:
+        if heading.value == "label" and len(rows) > 1 and classes:
             menu = DataValidation("list", f"classes!$A$1:$A${len(classes)}", allow_blank=True)
             menu.add(f"{heading.column_letter}2:{heading.column_letter}{len(rows)}")
             sheet.add_data_validation(menu)

@@ -6,8 +6,9 @@ import numpy as np
 
 from jaxsel.data.pool import MISSING, distinct_rows
 from jaxsel.live.ledger import Ledger, ask_event
+from jaxsel.live.settings import Settings
 from jaxsel.live.status import Accuracy
-from jaxsel.live.store import Event, Settings
+from jaxsel.live.store import Event
 
 _FAVOURITES_SHARE = 0.8
 
@@ -33,7 +34,7 @@ def estimate(
     while batches and batches[-1]["asked"] and not ledger.answers.keys() & batches[-1]["asked"]:
         batches.pop()
     items = [item for batch in batches for item in batch["items"]]
-    labels = ledger.label_array(settings.num_items)[items]
+    labels = ledger.label_array()[items]
     answered = int((labels != MISSING).sum())
     if not answered:
         return None

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from jaxsel.data.pool import MISSING, Pool
+from jaxsel.data.pool import MISSING, Pool, has_label
 from jaxsel.scoring.metric import Metric
 from jaxsel.strategies.choice import Priority
 from jaxsel.strategies.contract import Data, Params, Strategy
@@ -51,13 +51,13 @@ class Adviser:
         return self._items[items[waiting : waiting + count]].tolist()
 
     def forecast(self, labels: np.ndarray) -> np.ndarray:
-        """[K, draws] Every model's final count of hits, up to a shared constant."""
+        """[K, draws] Every model's final value in items, up to a shared constant."""
         run = self._run(labels, unasked=np.ones(self._items.size, bool))
         return np.asarray(_forecast(self._strategy, self._setup, run), float)
 
     def _run(self, labels: np.ndarray, unasked: np.ndarray) -> Run:
         labels = labels[self._items]
-        key, labelled = jax.random.key(self._seed), _listed(labels != MISSING)
+        key, labelled = jax.random.key(self._seed), _listed(has_label(labels))
         return _learn_all(self._strategy, self._setup, key, unasked, labelled, labels)
 
 

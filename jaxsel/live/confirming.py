@@ -1,102 +1,157 @@
 """The confirmation of a live selection, whose draws are stored and whose answers may come late."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import jax
 import numpy as np
 
 from jaxsel.certainty import confirmation, outlook
-from jaxsel.certainty.certificate import cannot_win
-from jaxsel.certainty.confirmation import Attempt, Bets, Draw
-from jaxsel.certainty.gains import Evidence
-from jaxsel.data.pool import MISSING
+from jaxsel.certainty.confirmation import Attempt, Draw
+from jaxsel.certainty.evidence import BoundedEvidence, Gains
+from jaxsel.certainty.trial import Trial
 from jaxsel.live.ledger import Ledger, ask_event, mask
-from jaxsel.live.store import Event, Settings
+from jaxsel.live.settings import Settings
+from jaxsel.live.status import Confirmation, ConfirmationState, Difference, Model
+from jaxsel.live.store import Event
 
 _DRAWS_AT_ONCE = 10
 _HOPELESS = 0.01  # if skips leave a good model a smaller chance to pass, it is out of reach
 _OPTIMISM = 0.65  # the quantile of the leads to expect, since the forecast shrinks true leads
-
-
-@jax.jit
-def _replay(attempt: Attempt, drawable: jax.Array, draws: Draw) -> Bets:
-    return confirmation.settle(attempt, confirmation.start(attempt, drawable), draws)
+_OVERTAKEN = 0.05  # a candidate this unlikely to be within the tolerance is not worth more labels
+_CLEAR_LAG = 10  # items by which it must also trail on the labels, if the tolerance is more
 
 
 class LiveConfirmation:
     """The latest attempt, replayed in the order drawn with the labels as they are now."""
 
-    def __init__(self, evidence: Evidence, settings: Settings, ledger: Ledger) -> None:
+    def __init__(self, evidence: BoundedEvidence, settings: Settings, ledger: Ledger) -> None:
         assert ledger.freeze
         self._freeze, self._settings, self._ledger = ledger.freeze, settings, ledger
-        level = confirmation.attempt_level(1 - settings.confidence, self._freeze.number)
-        gains, tolerance = evidence.gains(self._freeze.candidate), settings.tolerance_items
-        self._attempt = Attempt(gains, tolerance, evidence.resolution, level)
-        self._drawable = ~mask(self._freeze.touched, settings.num_items)
+        self.candidate, self._evidence = self._freeze.candidate, evidence
 
-        # Pending draws at the end are left out, since they cannot reject a rival.
+        # Pending draws at the end are left out, since they cannot decide anything.
         self._drawn = [draw["item"] for draw in self._freeze.draws]
         answered = (n for n, item in enumerate(self._drawn, 1) if item in ledger.answers)
         self._settled = self._drawn[: max(answered, default=0)]
-        self._bets = self._replayed(self._attempt)
-
-        # Labels that came from elsewhere cannot be bet on, but they count.
-        lead = evidence.final_lead(self._freeze.candidate)
-        self.is_refuted = bool(lead.is_refuted(tolerance))
-        self.is_open = ~(self._bets.rejected | cannot_win(lead.least, tolerance))
-        """[K] Whether each rival has yet to be ruled out."""
+        self._trial = Trial(
+            evidence,
+            self.candidate,
+            tolerance=settings.tolerance_items,
+            level=confirmation.attempt_level(1 - settings.confidence, self._freeze.number),
+            drawable=~mask(self._freeze.touched, settings.num_items),
+            draws=[Draw(d["item"], d["scale"]) for d in self._freeze.draws[: len(self._settled)]],
+        )
 
     def draws(self, count: int) -> Iterator[Event]:
         """Draws until `count` new items are asked for. An item that was asked before is free."""
-        drawable = self._drawable & ~mask(self._drawn, self._settings.num_items)
-        span, is_open = jax.device_put((self._attempt.gains.span, self.is_open))
+        drawable = self._trial.drawable & ~mask(self._drawn, self._settings.num_items)
         rng = np.random.default_rng([self._settings.seed, self._freeze.number, len(self._drawn)])
         touched = self._ledger.touched
-        while not self.is_refuted:
-            key = jax.random.key(rng.integers(2**31))
-            drawable, some = confirmation.draw_batch(span, drawable, is_open, key, _DRAWS_AT_ONCE)
-            for item, scale in zip(some.item.tolist(), some.scale.tolist(), strict=True):
-                if item == MISSING or count == 0:
-                    return
-                yield {"kind": "draw", "item": item, "scale": scale}
-                if item not in touched:
+        while count and not self._trial.is_decided:
+            some = self._trial.draw(drawable, jax.random.key(rng.integers(2**31)), _DRAWS_AT_ONCE)
+            if not some:
+                return
+            for item, scale in some:
+                if count:
+                    drawable[item] = False
+                    yield {"kind": "draw", "item": item, "scale": scale}
+                if count and item not in touched:
                     yield ask_event(item)
                     count -= 1
 
-    @property
-    def unanswered_share(self) -> float:
-        """Of the draws so far, the share without a label. Each counts against the candidate."""
-        labels = self._ledger.labels
-        return sum(item not in labels for item in self._settled) / max(len(self._settled), 1)
+    def outlook(
+        self, finals: np.ndarray, order: np.ndarray, models: Sequence[Model]
+    ) -> tuple[Confirmation, int | None]:
+        """Its state, and a forecast of the labels that it still needs.
 
-    def labels_remaining(self, final_leads: np.ndarray) -> int | None:
-        """A forecast, from draws [K, any] of the candidate's final leads. None if it is hopeless.
+        `finals` [K, draws] is the forecast of the models' values, and `order` their ranking.
+        """
+        trial, leads = self._trial, finals[self.candidate] - finals
+        state: ConfirmationState
+        if trial.is_refuted:
+            state, remaining = "refuted", None
+        elif trial.is_confirmed:
+            state, remaining = "confirmed", 0
+        else:
+            remaining = self._labels_remaining(self._as_gains(leads), leads)
+            state = "out_of_reach" if remaining is None else "open"
+            # The forecast alone is not enough: with few labels it underrates unusual models.
+            clear_lead = np.full((len(models), 1), -min(trial.tolerance, _CLEAR_LAG))
+            so_far = self._plain_gains.at_worst[self._evidence.is_labelled].sum(axis=0)
+            is_behind = (so_far < self._as_gains(clear_lead)[:, 0])[order[0]]
+            if is_behind and models[self.candidate].probability_within < _OVERTAKEN:
+                state = "overtaken"
+        unanswered = sum(item not in self._ledger.labels for item in self._settled)
+        found = Confirmation(
+            candidate=models[self.candidate].name,
+            attempt=self._freeze.number,
+            open_rivals=int(trial.is_open.sum()),
+            unanswered_share=round(unanswered / max(len(self._settled), 1), 4),
+            state=state,
+            is_counted_out=trial.is_counted_out,
+            difference=self._difference(leads, order),
+        )
+        return found, remaining
+
+    def _difference(self, leads: np.ndarray, order: np.ndarray) -> Difference | None:
+        """To the best of the other models, whichever that is."""
+        rivals, evidence = order[order != self.candidate], self._evidence
+        if not rivals.size:
+            return None
+        ranges = evidence.difference(self.candidate, self._trial.sums)[rivals]
+        expected = leads.mean(axis=1, keepdims=True)
+        estimate = (self._as_gains(expected) if evidence.metric.is_loss else expected)[rivals[0], 0]
+        unit = (1 if evidence.metric.is_loss else 100) / evidence.num_items
+        low, high = float(ranges.least.min() * unit), float(ranges.most.min() * unit)
+        return Difference(
+            rival=self._settings.models[rivals[0]],
+            estimate=min(max(float(estimate * unit), low), high),
+            low=low,
+            high=high,
+        )
+
+    @property
+    def _plain_gains(self) -> Gains:
+        span, at_worst = self._trial.gains
+        return Gains(span[:, : self._evidence.num_models], at_worst[:, : self._evidence.num_models])
+
+    def _as_gains(self, leads: np.ndarray) -> np.ndarray:
+        """[K, any] Roughly the sums of gains that these leads come from."""
+        at_zero, at_one = (
+            self._evidence.rough_lead(self.candidate, self._trial.gains, np.full(len(leads), total))
+            for total in (0.0, 1.0)
+        )
+        return (leads - at_zero[:, None]) / (at_one - at_zero).clip(min=1e-30)[:, None]
+
+    def _labels_remaining(self, totals: np.ndarray, leads: np.ndarray) -> int | None:
+        """A forecast, from draws [K, any] of the final gains and leads. None if it is hopeless.
 
         It supposes that the candidate is within the tolerance, that the pending items will be
         answered, and that the skipped ones will not.
         """
-        ledger, num_items = self._ledger, self._settings.num_items
-        span, gain = self._attempt.gains
-        is_labelled, is_pending = mask(ledger.labels, num_items), mask(ledger.pending, num_items)
-        is_past = ~self._drawable | mask(self._settled, num_items)
-        bets = self._bets
-        if (is_past & is_pending).any():
-            hopeful = self._attempt.gains._replace(at_worst=gain * ~is_pending[:, None])
-            bets = self._replayed(self._attempt._replace(gains=hopeful))
-
-        known = is_past & is_labelled
-        unknown_span = span[~known].sum(axis=0, dtype=float).clip(min=1e-9)
-        mean_gains = (final_leads - gain[known].sum(axis=0)[:, None]) / unknown_span[:, None]
+        ledger, trial, num_items = self._ledger, self._trial, self._settings.num_items
+        span, gain = self._plain_gains
+        is_labelled, is_pending = self._evidence.is_labelled, mask(ledger.pending, num_items)
+        is_past = ~trial.drawable | mask(self._settled, num_items)
+        attempt = Attempt(
+            gains=Gains(span, gain * ~is_pending[:, None]),
+            tolerance=-self._as_gains(np.full((len(leads), 1), -trial.tolerance))[:, 0],
+            resolution=self._evidence.metric.resolution,
+            level=trial.level,
+        )
+        bets, known = trial.replay(attempt), is_past & is_labelled
+        unknown_span = span[~known].sum(axis=0, dtype=float).clip(min=1e-30)
+        mean_gains = (totals - gain[known].sum(axis=0)[:, None]) / unknown_span[:, None]
 
         def margins(skipped_share: float) -> np.ndarray:
             with_skips = (1 + mean_gains.clip(-1, 1)) * (1 - skipped_share) - 1
-            return outlook.margins(self._attempt, bets, with_skips)
+            return outlook.margins(attempt, bets, with_skips)
 
-        is_open = self.is_open & ~bets.rejected
-        is_good = (final_leads + self._settings.tolerance_items > -0.5).all(axis=0)
+        is_open = trial.is_open & ~bets.rejected
+        is_good = (leads + trial.tolerance > -0.5).all(axis=0)
         if not is_good.any():
-            is_good = final_leads.min(axis=0) == final_leads.min(axis=0).max()
+            is_good = leads.min(axis=0) == leads.min(axis=0).max()
         skips = sum(item in ledger.answers and not is_labelled[item] for item in self._settled)
         draws = max(len(self._settled), 1)
         fewest_skips = max(skips - 2 * math.sqrt(skips), 0)  # early skips may be bad luck
@@ -105,21 +160,11 @@ class LiveConfirmation:
         if has_gaps and can_pass[is_open].all(axis=0)[is_good].mean() < _HOPELESS:
             return None
 
-        # One label's worth of the most that the variance can be keeps it above zero.
-        seen = span[is_labelled].astype(float)
-        squares = np.square(gain[is_labelled]) / seen.clip(min=1e-9)
-        variance = (squares.sum(axis=0) + 1) / (seen.sum(axis=0) + 1)
         margin = np.quantile(margins(skips / draws)[:, is_good], _OPTIMISM, axis=1)
-        shares = outlook.shares_to_draw(self._attempt, bets, margin, variance).astype(np.float32)
-        unpaid = span[~is_past & ~is_labelled][:, is_open] > 0
-        expected = (unpaid * shares[is_open]).max(axis=1, initial=0).sum()
+        shares = outlook.shares_to_draw(attempt, bets, margin, is_labelled)
+        is_unpaid = ~is_past & ~is_labelled
+        chances = outlook.chances_of_draw(span[is_unpaid][:, is_open], shares[is_open])
+        expected = chances.sum()
+        if trial.open_sums[len(leads) :].any():  # about as many draws go to the context
+            expected = min(max(2 * expected, draws / 4), is_unpaid.sum())
         return max(math.ceil(expected), 1)
-
-    def _replayed(self, attempt: Attempt) -> Bets:
-        count = len(self._settled)
-        size = max(1024, 1 << count.bit_length())  # few shapes, few compilations
-        items = np.array(self._settled + [MISSING] * (size - count), np.int32)
-        scales = np.zeros((size, len(self._settings.models)), np.float32)
-        for place, draw in enumerate(self._freeze.draws[:count]):
-            scales[place] = draw["scale"]
-        return jax.device_get(_replay(attempt, self._drawable, Draw(items, scales)))

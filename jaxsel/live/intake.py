@@ -1,21 +1,17 @@
 """What a set of answers adds to the history. Any mistake refuses them all."""
 
 import dataclasses
-import difflib
 import functools
-import re
 from collections import defaultdict
 from collections.abc import Sequence
 
-from jaxsel.errors import InputError, first_few
+from jaxsel.errors import InputError
 from jaxsel.formats.answers import Answer
-from jaxsel.formats.spelling import class_key, gap_note, means_no_label
-from jaxsel.formats.table import caseless, fold
-from jaxsel.formats.table_files import fit_for_xml
+from jaxsel.formats.table import fold
 from jaxsel.live.ledger import Ledger
+from jaxsel.live.slips import Slips
 from jaxsel.live.store import Event, Store
-
-_LIKELY_TYPO = 0.65  # The similarity of "dgo" and "dog" is two thirds.
+from jaxsel.live.vocabulary import Classes, Numbers, loosely
 
 
 @dataclasses.dataclass
@@ -31,15 +27,23 @@ class Receipt:
     outdated: list[str] = dataclasses.field(default_factory=list)  # corrected since
     unanswered: list[str] = dataclasses.field(default_factory=list)
     notes: tuple[str, ...] = ()  # warnings about how the answers were read
+    queried: list[str] = dataclasses.field(default_factory=list)  # held back as likely slips
 
 
 def take_in(
-    store: Store, answers: Sequence[Answer], origin: str, *, replace: bool, new_classes: bool
+    store: Store,
+    answers: Sequence[Answer],
+    origin: str,
+    *,
+    replace: bool = False,
+    new_classes: bool = False,
+    outliers: bool = False,
 ) -> Receipt:
-    ledger = Ledger(store.settings().classes, store.history())
+    settings = store.settings()
+    ledger, by_item = Ledger(settings, store.history()), defaultdict(list)
     by_ticket = {ticket: item for item, ticket in ledger.tickets.items()}
-    classes, by_item = Classes(ledger.classes, new_classes), defaultdict(list)
-    notes = _check_labels(answers, classes, origin, new_classes)
+    classes = Classes.of(settings, ledger, new_classes) if ledger.classes else Numbers()
+    notes = classes.survey(sorted({label for answer in answers for label in answer.labels}), origin)
     texts = _Texts(store)
     for answer in answers:
         try:
@@ -56,17 +60,21 @@ def take_in(
     gaps = [typed for answer in answers for typed in answer.labels if classes.is_gap(typed)]
     if gaps and not any(a.labels or a.skip for given in by_item.values() for a in given):
         raise InputError(
-            f"{origin}: {gaps[0]!r} stands for no label, as it is no class here, and there is no "
-            "other answer. Nothing was stored."
+            f"{origin}: {gaps[0]!r} stands for no label, and there is no other answer."
+            " Nothing was stored."
         )
 
-    receipt = Receipt(notes=tuple(notes))
-    store.append({"kind": "class", "name": name} for name in classes.names[len(ledger.classes) :])
+    receipt, slips = Receipt(), Slips(store)
+    store.append(classes.events)
     for item, given in by_item.items():
         outcome, event = _settle(given, ledger.answers.get(item), ledger.revised.get(item), replace)
+        is_checked = event and "label" in event and not ledger.classes and not outliers
+        if event and is_checked and slips.is_likely(item, float(event["label"])):
+            outcome, event = "queried", None
         getattr(receipt, outcome).append(store.item(item)[0])
         if event:
             store.append([event | {"item": item, "from": origin}])
+    receipt.notes = (*notes, *slips.notes())
     return receipt
 
 
@@ -82,26 +90,6 @@ def row_number_notes(store: Store, answers: Sequence[Answer], origin: str) -> tu
     )
 
 
-def _check_labels(
-    answers: Sequence[Answer], classes: "Classes", origin: str, new_classes: bool
-) -> list[str]:
-    """Refuses labels that have nothing in common with the classes. Returns notes for the user."""
-    typed = sorted({label for answer in answers for label in answer.labels})
-    notes = [gap_note(text, not classes.is_gap(text)) for text in typed if means_no_label(text)]
-    typed = [text for text in typed if not classes.is_gap(text)]
-    if len(typed) > 1 and not any(map(classes.knows, typed)):
-        mismatch = (
-            f"{origin}: the labels and the models seem to use different names for the classes, "
-            f"which makes every model wrong. The labels are {first_few(typed, 6)}, and no model "
-            f"predicts any of them. The classes are {first_few(classes.names, 20)}. Rename the "
-            "labels, or start with a --class-map."
-        )
-        if not new_classes:
-            raise InputError(f"{mismatch} Nothing was stored.")
-        notes.append(mismatch)
-    return notes
-
-
 class _Texts:
     """The items' texts, which can show that a file's ids are not this selection's."""
 
@@ -113,7 +101,7 @@ class _Texts:
         for column, text in answer.texts:
             if (place := self._places.get(column)) is None or not text:
                 continue
-            is_own = _loosely(text) == _loosely(self._store.item(item)[1][place])
+            is_own = loosely(text) == loosely(self._store.item(item)[1][place])
             if not is_own and (owner := self._owners.get((place, text.strip()))):
                 raise InputError(
                     f"it has the id {answer.item_id!r}, but the {column} of the item {owner!r}. "
@@ -168,89 +156,9 @@ def _item_of(answer: Answer, by_ticket: dict[str, int], store: Store) -> int:
         raise InputError(f"the ticket {answer.ticket!r} is not from this selection.")
     item = by_ticket[answer.ticket]
     own_id = store.item(item)[0]
-    if named not in (None, item) and _loosely(own_id) != _loosely(answer.item_id):
+    if named not in (None, item) and loosely(own_id) != loosely(answer.item_id):
         raise InputError(
             f"the ticket {answer.ticket} is for the item {own_id!r}, not {answer.item_id!r}. "
             "Was one column sorted without the others?"
         )
     return item
-
-
-class Classes:
-    """Finds the class that a typed label means."""
-
-    def __init__(self, names: Sequence[str], may_grow: bool) -> None:
-        self.names: list[str] = []
-        self._may_grow = may_grow
-        self._exact: set[str] = set()
-        self._alike: dict[str | float, list[str]] = defaultdict(list)
-        for name in names:
-            self._add(name)
-
-    def declare(self, declared: Sequence[str]) -> None:
-        """Adds the classes that a user lists, but not other spellings of the known ones.
-
-        Where the list names a known class as well, 1.10 beside 1.1 or 01 beside 1 is a class apart.
-        """
-        unlisted = self._exact - set(declared)
-        keys = set(map(class_key, unlisted))
-        numbers = set(map(_loosely, unlisted))
-        # A list of all the classes may write them as 01, 02, … where the models write 1, 2, ….
-        is_respelling = numbers <= set(map(_loosely, declared))
-        for name in declared:
-            is_known = class_key(name) in keys or (is_respelling and _loosely(name) in numbers)
-            if name not in self._exact and (not is_known or _has_spare_zero(name)):
-                self._add(name)
-
-    def knows(self, typed: str) -> bool:
-        return _loosely(typed) in self._alike
-
-    def is_gap(self, typed: str) -> bool:
-        """Whether this is how a program writes an empty cell, such as R's NA, and is no class."""
-        return means_no_label(typed) and not self.knows(typed)
-
-    def meant_by(self, typed: str) -> str:
-        if typed in self._exact:
-            return typed
-        # A spreadsheet turns 1.10 into 1.1, but never 1.1 into 1.10.
-        alike = [] if _has_spare_zero(typed) else self._alike.get(_loosely(typed), [])
-        if len(alike) > 1:
-            raise InputError(f"the label {typed!r} could be any of {first_few(alike)}.")
-        if alike:
-            return alike[0]
-        if not self._may_grow:
-            raise self._unknown(typed)
-        self._add(typed)
-        return typed
-
-    def _add(self, name: str) -> None:
-        self.names.append(name)
-        self._exact.add(name)
-        self._alike[_loosely(name)].append(name)
-
-    def _unknown(self, typed: str) -> InputError:
-        by_spelling = {caseless(name): name for name in self.names}
-        nearest = difflib.get_close_matches(caseless(typed), by_spelling, n=1, cutoff=_LIKELY_TYPO)
-        if nearest and isinstance(_loosely(typed), str):  # No number is a misspelling of another.
-            return InputError(
-                f"no model predicts {typed!r}; the nearest class is {by_spelling[nearest[0]]!r}. "
-                "If it is no typo, allow it with --new-classes."
-            )
-        return InputError(
-            f"no model predicts {typed!r}. The classes are {first_few(self.names, 20)}. "
-            "If it is a class too, allow it with --new-classes."
-        )
-
-
-def _has_spare_zero(text: str) -> bool:
-    """Whether this is a code such as 1.10, which as a number would lose its last digit."""
-    return bool(re.fullmatch(r"-?\d*\.\d*[1-9]0+", text))
-
-
-def _loosely(text: str) -> str | float:
-    """A text without what a typist or a spreadsheet may change: case, spaces and number formats."""
-    text = " ".join(caseless(fit_for_xml(text).removeprefix("'")).split())
-    try:
-        return text if text.lstrip("+-") == "nan" else float(text)
-    except ValueError:
-        return text

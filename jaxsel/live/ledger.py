@@ -2,11 +2,12 @@
 
 import dataclasses
 import secrets
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 import numpy as np
 
 from jaxsel.data.pool import MISSING
+from jaxsel.live.settings import Settings
 from jaxsel.live.store import Event
 
 _TICKET_LETTERS = "23456789abcdefghjkmnpqrstuvwxyz"
@@ -23,8 +24,10 @@ class Freeze:
 
 
 class Ledger:
-    def __init__(self, classes: Sequence[str], history: Iterable[Event]) -> None:
-        self.classes = list(classes)
+    def __init__(self, settings: Settings, history: Iterable[Event]) -> None:
+        self._num_items = settings.num_items
+        self.classes = list(settings.classes)  # none in regression
+        self.synonyms: dict[str, str] = {}  # the class that a labeller's word stands for
         self.tickets: dict[int, str] = {}  # in the order asked
         self.answers: dict[int, Event] = {}  # each item's label, skip or dispute
         self.revised: dict[int, float] = {}  # when a label was last replaced, disputed or undone
@@ -50,6 +53,8 @@ class Ledger:
                     self.answers[item] = event
             case "class":
                 self.classes.append(event["name"])
+            case "synonym":
+                self.synonyms[event["word"]] = event["name"]
             case "sample":
                 self.samples.append(event)
             case "freeze":
@@ -78,11 +83,15 @@ class Ledger:
     def having(self, kind: str) -> list[int]:
         return [item for item, answer in self.answers.items() if answer["kind"] == kind]
 
-    def label_array(self, num_items: int) -> np.ndarray:
-        """[N] Class indices, or MISSING."""
+    def count(self, name: str | None) -> int | None:
+        """How many labels are of this class."""
+        return None if name is None else list(self.labels.values()).count(name)
+
+    def label_array(self) -> np.ndarray:
+        """[N] Class indices with MISSING for no label, or numbers with NaN."""
         labels, index = self.labels, {name: i for i, name in enumerate(self.classes)}
-        array = np.full(num_items, MISSING, np.int32)
-        array[list(labels)] = [index[name] for name in labels.values()]
+        array = np.full(self._num_items, np.int32(MISSING) if index else np.nan)
+        array[list(labels)] = [index[text] if index else float(text) for text in labels.values()]
         return array
 
 

@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ import numpy as np
 
 from jaxsel.data.collection import Collection
 from jaxsel.data.diagnosis import flawless_models, flawless_warning
-from jaxsel.data.pool import MISSING
+from jaxsel.data.pool import MISSING, has_label
 from jaxsel.errors import InputError, naming
 from jaxsel.formats.answers import Answer
 from jaxsel.formats.ids import rows_of, unique_ids
@@ -18,8 +19,11 @@ from jaxsel.formats.limits import Limits
 from jaxsel.formats.roles import ID, LABEL
 from jaxsel.formats.table import INDEX, Table, find_name
 from jaxsel.formats.table_files import read_table
+from jaxsel.scoring.metric import Metric
+from jaxsel.scoring.registry import METRICS
 
 LIMITS = Limits(items=2_000_000, models=2000, predictions=100_000_000)
+MOST_PROBABILITIES = 100_000_000
 
 
 def canonical(collection: Collection) -> Collection:
@@ -28,35 +32,77 @@ def canonical(collection: Collection) -> Collection:
     A class that only the labels have is dropped, and so is checked like any typed label.
     """
     order = sorted(range(collection.num_models), key=collection.model_names.__getitem__)
+    predictions, probabilities = collection.predictions[:, order], collection.probabilities
     is_kept = np.ones(collection.num_classes + 1, bool)  # MISSING is the last
-    if collection.labels is not None and not collection.has_checked_labels:
-        is_kept[collection.labels] = False
-        is_kept[collection.predictions] = True
-    numbers = np.append(is_kept[:-1].cumsum() - 1, MISSING).astype(collection.predictions.dtype)
+    if probabilities is not None:
+        probabilities = probabilities[np.arange(collection.num_items)][:, order]
+    elif collection.num_classes and collection.labels is not None:
+        is_kept[collection.labels] = collection.has_checked_labels
+        is_kept[predictions] = True
+        numbers = np.append(is_kept[:-1].cumsum() - 1, MISSING).astype(predictions.dtype)
+        predictions = numbers[predictions]
     return dataclasses.replace(
         collection,
-        predictions=numbers[collection.predictions][:, order],
+        predictions=predictions,
         labels=None,
         model_names=tuple(collection.model_names[model] for model in order),
         class_names=tuple(np.array(collection.class_names, object)[is_kept[:-1]]),
-        probabilities=None,
+        probabilities=probabilities,
     )
+
+
+def within_limits(collection: Collection, metric: str) -> Collection:
+    """Leaves out probabilities that are too many to keep, unless the metric needs them."""
+    LIMITS.require(collection.num_items, collection.num_models)
+    size = collection.predictions.size * collection.num_classes
+    if collection.probabilities is None or size <= MOST_PROBABILITIES:
+        return collection
+    excess = f"There are {size:,} probabilities, over the limit of {MOST_PROBABILITIES:,}."
+    if "probabilities" in METRICS[metric].needs:
+        raise InputError(f"{excess} The metric {metric} needs them: give fewer items or models.")
+    warnings.warn(f"{excess} It goes on with the predicted classes alone.", stacklevel=4)
+    return dataclasses.replace(collection, probabilities=None)
+
+
+def with_classes(collection: Collection, names: Sequence[str]) -> Collection:
+    """Adds classes that no model predicts."""
+    probabilities, added = collection.probabilities, len(names) - collection.num_classes
+    if probabilities is not None and added:
+        probabilities = np.pad(np.asarray(probabilities), ((0, 0), (0, 0), (0, added)))
+    return dataclasses.replace(collection, class_names=tuple(names), probabilities=probabilities)
+
+
+def positive_class(collection: Collection, metric: Metric) -> str | None:
+    """Its name, once it is clear that the models can be told apart by it."""
+    if metric.positive is None:
+        return None
+    name = collection.class_names[metric.positive]
+    if not metric.needs and not (collection.predictions == metric.positive).any():
+        raise InputError(
+            f"no model predicts the positive class {name!r} for any item, so every "
+            f"{metric.in_words()} would be 0. Check --positive, or lower --threshold."
+        )
+    return name
 
 
 def known_labels(collection: Collection) -> list[Answer]:
     if collection.labels is None:
         return []
-    names, known = collection.class_names, collection.labels != MISSING
+    names, known = collection.class_names, has_label(collection.labels)
     return [
-        Answer(f"item {item_id!r}", item_id=item_id, labels=(names[label],))
+        Answer(
+            f"item {item_id!r}", item_id=item_id, labels=(names[label] if names else repr(label),)
+        )
         for item_id, label in zip(
-            collection.ids[known].tolist(), collection.labels[known], strict=True
+            collection.ids[known].tolist(), collection.labels[known].tolist(), strict=True
         )
     ]
 
 
 def flawless_notes(collection: Collection, labels: Mapping[int, str]) -> list[str]:
     """Names the models that match all of these labels, which are given by row."""
+    if collection.is_numeric:
+        return []
     number = {name: index for index, name in enumerate(collection.class_names)}
     numbers = np.full(collection.num_items, MISSING)
     numbers[list(labels)] = [number.get(label, len(number)) for label in labels.values()]

@@ -7,7 +7,7 @@ from jaxsel.data.collection import Collection
 from jaxsel.engine.devices import require_memory
 from jaxsel.engine.simulation import require_suited
 from jaxsel.errors import InputError
-from jaxsel.live.store import Settings
+from jaxsel.live.settings import Settings
 from jaxsel.strategies import registry
 from jaxsel.strategies.contract import Strategy
 from jaxsel.tuning.methods import variant_by_majority
@@ -16,10 +16,8 @@ from jaxsel.tuning.methods import variant_by_majority
 def settings_of(given: str | Strategy, collection: Collection, seed: int) -> dict[str, Any]:
     """The fields of `Settings` that describe it. Of several variants, the votes choose one."""
     strategy = given if isinstance(given, Strategy) else registry.build(given)
-    if strategy.needs:
-        raise InputError(
-            f"{strategy.name} needs {strategy.needs[0]}, which a selection does not keep."
-        )
+    if "embeddings" in strategy.needs:
+        raise InputError(f"{strategy.name} needs embeddings, which a selection does not keep.")
     require_suited(strategy, collection)
     if "probabilities" in strategy.uses:  # it will spread each prediction over the classes
         needed = 16 * collection.predictions.size * collection.num_classes

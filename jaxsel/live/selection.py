@@ -13,14 +13,21 @@ from jaxsel.data.collection import Collection
 from jaxsel.errors import InputError, first_few, naming, require_count, unknown_name
 from jaxsel.files import require_absent, staged
 from jaxsel.formats.answers import Answer, read_answers
+from jaxsel.formats.arrays import as_numbers
 from jaxsel.formats.batches import Question
+from jaxsel.formats.costs import read_costs
 from jaxsel.formats.hints import Hints
 from jaxsel.formats.loading import PathLike, load_within
+from jaxsel.formats.prices import read_prices
 from jaxsel.formats.table import as_text
 from jaxsel.live import accuracy, opening, store
-from jaxsel.live.intake import Classes, Receipt, row_number_notes, take_in
+from jaxsel.live.intake import Receipt, row_number_notes, take_in
 from jaxsel.live.ledger import Ledger
+from jaxsel.live.settings import Settings
 from jaxsel.live.status import METHOD, Status
+from jaxsel.live.vocabulary import Classes
+from jaxsel.scoring.choosing import metric_for
+from jaxsel.scoring.registry import METRICS
 
 if TYPE_CHECKING:
     from jaxsel.live.judge import Judge
@@ -62,12 +69,19 @@ class Selection:
         items: Any = None,
         labels: Answers | None = None,
         label_column: str | None = None,
-        tolerance: float = 0.5,
+        metric: str = "accuracy",
+        positive: str | None = None,
+        threshold: float | None = None,
+        costs: Any = None,
+        prices: Any = None,
+        tolerance: float | None = None,
         confidence: float = 0.95,
         strategy: "str | Strategy" = "bayes_picker",
         classes: PathLike | Sequence[str] = (),
         new_classes: bool = False,
         seed: int = 0,
+        title: str | None = None,
+        description: str | None = None,
     ) -> Self:
         """Makes a new selection. It never overwrites a file.
 
@@ -77,63 +91,103 @@ class Selection:
             items: A table or data frame with the items' ids and what labellers should see of them.
             labels: Labels that are already known, as for `tell`.
             label_column: The column of true labels in either file, if it is not label.
-            tolerance: Accuracy points by which the chosen model may trail the best.
+            metric: The name of the metric by which a model is best.
+            positive: The positive class, for f1, roc_auc and scores. Of 0 and 1, it is 1.
+            threshold: The score from which an item is predicted positive, if not 0.5.
+            costs: For the metric cost, a path or `{true class: {predicted class: cost}}`.
+            prices: A path or `{model: price}`, to seek the cheapest model within the tolerance.
+            tolerance: Points, or percent of a loss, by which the chosen model may trail the best.
+                By default it is 0.5 for accuracy, and 1 for any other metric.
             confidence: The probability with which the chosen model should be within the tolerance.
             strategy: The strategy that picks the items.
             classes: Classes that no model predicts, or a file with one on each line.
             new_classes: Accepts labels that no model predicts, as in `tell`.
             seed: The seed for breaking ties and for random draws.
+            title: The title of the report.
+            description: A text for the report, which says what the selection is for.
         """
         path = Path(into).expanduser()
         require_absent(path)
         require_count("seed", seed, least=0)
         if seed > _MAX_SEED:
             raise InputError(f"seed must be at most {_MAX_SEED}, not {seed}.")
+        if metric not in METRICS:
+            raise unknown_name("metric", str(metric), METRICS)
         labels = {} if labels is None or (isinstance(labels, str) and not labels) else labels
         has_label_file = isinstance(labels, str | os.PathLike)
+        positive = None if positive is None else as_text(positive)
         declared, given = opening.read_classes(classes), predictions
         if not isinstance(given, Collection):
             hints = Hints(
-                label_column=label_column, classes=declared, has_label_file=has_label_file
+                label_column=label_column,
+                classes=declared,
+                has_label_file=has_label_file,
+                metric=metric,
+                positive=positive,
+                threshold=threshold,
             )
             given = load_within(opening.LIMITS, predictions, hints)
-        given.require_classes("a selection")
-        opening.LIMITS.require(given.num_items, given.num_models)
+        elif threshold is not None:
+            raise InputError("this collection has its classes already. Give threshold to load.")
+        given = opening.within_limits(given, metric)
+        if METRICS[metric].is_numeric:
+            given = as_numbers(given)
         label_columns = opening.label_columns(given, label_column)
         answers, origin = _answers(labels, label_columns, opening.id_columns(given))
-        tolerance_items = tolerance_in_items(tolerance, confidence, given.num_items)
         collection = opening.canonical(given)
         details = given.details if items is None else opening.read_details(items, given)
-        all_classes = Classes(collection.class_names, may_grow=True)
-        all_classes.declare(declared)
+        if not collection.is_numeric:
+            all_classes = Classes(collection.class_names, may_grow=True)
+            all_classes.declare(declared)
+            collection = opening.with_classes(collection, all_classes.names)
+
+        costs = None if costs is None else read_costs(costs)
+        if collection.probabilities is not None and "positive" not in METRICS[metric].takes:
+            positive = None  # it only said what the scores are of
+        chosen = metric_for(collection, metric, positive, costs)
+        if tolerance is None:
+            tolerance = 0.5 if chosen.resolution else 1
+        tolerance_items = tolerance_in_items(
+            tolerance, confidence, given.num_items, chosen.resolution
+        )
+        if prices is not None:
+            prices = list(read_prices(prices, collection.model_names))
+        positive = opening.positive_class(collection, chosen)
 
         from jaxsel.live import picking  # JAX is slow to import, so all checks come first
 
-        settings = store.Settings(
+        settings = Settings(
             name=collection.name,
             source=collection.source,
             num_items=collection.num_items,
             models=list(collection.model_names),
-            classes=all_classes.names,
+            classes=list(collection.class_names),
             detail_columns=list(details),
             tolerance=float(tolerance),
             tolerance_items=tolerance_items,
             confidence=float(confidence),
             seed=int(seed),
+            metric=metric,
+            positive=positive,
+            costs=costs,
+            prices=prices,
+            has_probabilities=collection.probabilities is not None,
+            title=str(title or ""),
+            description=str(description or ""),
             **picking.settings_of(strategy, collection, seed),
         )
         with staged(path.parent) as scratch:
             draft = scratch / path.name
-            store.create(draft, settings, collection.predictions, collection.ids.tolist(), details)
+            store.create(draft, settings, collection, details)
             with store.transaction(draft, writing=True) as stored:
                 known = opening.known_labels(given)
-                take_in(stored, known, given.name, replace=False, new_classes=new_classes)
-                receipt = take_in(stored, answers, origin, replace=False, new_classes=new_classes)
-                notes = list(receipt.notes)
+                own = take_in(stored, known, given.name, new_classes=new_classes)
+                receipt = take_in(stored, answers, origin, new_classes=new_classes)
+                notes = [*own.notes, *receipt.notes]
                 if has_label_file and not opening.has_own_ids(given):
                     notes += row_number_notes(stored, answers, origin)
                 if receipt.stored:
-                    ledger = Ledger(settings.classes, stored.history())
+                    ledger = Ledger(settings, stored.history())
                     notes += opening.flawless_notes(collection, ledger.labels)
             if receipt.conflicting:
                 raise InputError(
@@ -178,6 +232,7 @@ class Selection:
         replace: bool = False,
         new_classes: bool = False,
         label_column: str | None = None,
+        outliers: bool = False,
     ) -> Receipt:
         """Stores all of the answers, or none of them and raises InputError.
 
@@ -187,10 +242,14 @@ class Selection:
             replace: Lets a label replace an earlier one.
             new_classes: Accepts labels that no model predicts, which are otherwise taken for typos.
             label_column: The column, or Label Studio's control, with the labels, if not label.
+            outliers: Accepts numbers far from every prediction, which are otherwise held back as
+                likely slips of units.
         """
         found, origin = _answers(answers, [label_column] if label_column else [])
         with store.transaction(self.path, writing=True) as stored:
-            receipt = take_in(stored, found, origin, replace=replace, new_classes=new_classes)
+            receipt = take_in(
+                stored, found, origin, replace=replace, new_classes=new_classes, outliers=outliers
+            )
             if isinstance(answers, str | os.PathLike):
                 receipt.notes += row_number_notes(stored, found, origin)
             return receipt
@@ -205,13 +264,15 @@ class Selection:
     def confirm(self, model: str | None = None) -> None:
         """Switches `ask` to the randomised test of a model, by default the recommended one.
 
-        A test of another model is a new attempt, which needs more labels than the first.
+        It ends with the model confirmed or refuted. A test of another model is a new attempt, which
+        needs more labels than the first. A metric without a valid test raises InputError.
         """
         models = self._settings.models
         if model is not None and model not in models:
             raise unknown_name("model", model, models)
         candidate = models.index(self.status().best if model is None else model)
         with self._open(writing=True) as (stored, ledger):
+            self._judge(stored, ledger).require_test(ledger)
             if not ledger.freeze or ledger.freeze.candidate != candidate:
                 stored.append([{"kind": "freeze", "candidate": candidate}])
 
@@ -237,6 +298,7 @@ class Selection:
             pending=len(ledger.pending),
             skipped=len(ledger.having("skip")),
             disputed=disputed,
+            metric=self._settings.metric,
         )
 
     def labels(self) -> dict[str, str]:
@@ -246,19 +308,20 @@ class Selection:
 
     @property
     def classes(self) -> list[str]:
+        """The classes that a label may have. In regression there are none."""
         with self._open() as (_, ledger):
             return ledger.classes
 
     @contextlib.contextmanager
     def _open(self, writing: bool = False) -> Iterator[tuple[store.Store, Ledger]]:
         with store.transaction(self.path, writing) as stored:
-            yield stored, Ledger(self._settings.classes, stored.history())
+            yield stored, Ledger(self._settings, stored.history())
 
     def _judge(self, stored: store.Store, ledger: Ledger) -> "Judge":
         from jaxsel.live.judge import Judge  # JAX is slow to import
 
         if not self._cached_judge or self._cached_judge.num_classes != len(ledger.classes):
-            self._cached_judge = Judge(stored.predictions(), self._settings, len(ledger.classes))
+            self._cached_judge = Judge(stored.collection(ledger.classes), self._settings)
         return self._cached_judge
 
     def _question(self, stored: store.Store, item: int, ticket: str) -> Question:

@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Mapping
 from typing import Any, Literal, Self
 
-METHOD = 2
+METHOD = 3
 """Stored with each verdict. Raise it when the same history would give another one."""
 
 Level = Literal["estimate", "confirmed", "certain"]
@@ -19,13 +19,37 @@ class Model:
         name: The model's name.
         probability_best: The chance that no other model beats it on the pool.
         probability_within: The chance that none beats it by more than the tolerance.
-        expected_gap: How many points it is expected to finish behind the best model.
+        expected_gap: How far it is expected to finish behind the best model: in points, or in
+            percent of a loss.
+        gap_low: The lower end of the forecast's interval for that gap, at the wanted confidence.
+        gap_high: Its upper end.
+        price: Its price, if the selection has prices.
     """
 
     name: str
     probability_best: float
     probability_within: float
     expected_gap: float
+    gap_low: float | None = None
+    gap_high: float | None = None
+    price: float | None = None
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Difference:
+    """How much better a candidate is than the best other model: in points, or in a loss's own unit.
+
+    Attributes:
+        rival: The other model that is most likely the best.
+        estimate: The forecast of the difference. Below zero, the candidate is worse.
+        low: A lower bound from the confirmation's draws, which holds at the wanted confidence.
+        high: An upper bound, which does too.
+    """
+
+    rival: str
+    estimate: float
+    low: float
+    high: float
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -40,6 +64,8 @@ class Confirmation:
         state: "confirmed" or "refuted" once it is decided. Until then it is "open", or
             "overtaken" if another model is very likely better, or "out_of_reach" if skipped or
             disputed items leave the test almost no chance.
+        is_counted_out: Whether counting alone refutes the candidate, so that no error is possible.
+        difference: Its difference to the best other model, unless it is the only one.
     """
 
     candidate: str
@@ -47,6 +73,8 @@ class Confirmation:
     open_rivals: int
     unanswered_share: float
     state: ConfirmationState
+    is_counted_out: bool = False
+    difference: Difference | None = None
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -82,6 +110,9 @@ class Verdict:
     models: list[Model]
     confirmation: Confirmation | None
     accuracy: Accuracy | None
+    can_confirm: bool = True
+    positives: int | None = None
+    cheaper: list[str] = dataclasses.field(default_factory=list)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -99,8 +130,12 @@ class Status(Verdict):
         models: Every model's prospects, from the most promising down.
         confirmation: The latest attempt at a confirmation, if there was one.
         accuracy: The accuracy of `best`, if a uniform sample has been labelled.
+        can_confirm: Whether the metric has a valid test, so that `confirm` works.
+        positives: How many labels are of the positive class, if the metric has one.
+        cheaper: The models that cost less than `best`, and may yet prove within the tolerance.
+        metric: The name of the metric.
         items: The size of the pool.
-        tolerance: The points by which the chosen model may trail the best.
+        tolerance: The points, or percent of a loss, by which the chosen model may trail the best.
         tolerance_items: The same, in items.
         wanted_confidence: The confidence that the selection was started with.
         pending: How many items were asked for and have no answer yet.
@@ -110,18 +145,22 @@ class Status(Verdict):
 
     items: int
     tolerance: float
-    tolerance_items: int
+    tolerance_items: float
     wanted_confidence: float
     pending: int
     skipped: int
     disputed: list[str]
+    metric: str = "accuracy"
 
     @classmethod
     def of(cls, verdict: Mapping[str, Any], **others: Any) -> Self:
         """Builds it from a verdict in the form in which it is stored."""
+        if test := verdict["confirmation"]:
+            difference = test.get("difference") and Difference(**test["difference"])
+            test = Confirmation(**test | {"difference": difference})
         parts = {
             "models": [Model(**model) for model in verdict["models"]],
-            "confirmation": verdict["confirmation"] and Confirmation(**verdict["confirmation"]),
+            "confirmation": test,
             "accuracy": verdict["accuracy"] and Accuracy(**verdict["accuracy"]),
         }
         return cls(**{**verdict, **parts, **others})

@@ -1,7 +1,6 @@
 """The SQLite file of a selection. docs/store.md describes the format."""
 
 import contextlib
-import dataclasses
 import io
 import json
 import sqlite3
@@ -13,16 +12,20 @@ from typing import Any
 
 import numpy as np
 
+from jaxsel.data.collection import Collection
 from jaxsel.errors import InputError
+from jaxsel.live.settings import Settings
 
-FORMAT = 2
+FORMAT = 3
 _APPLICATION_ID = int.from_bytes(b"jxsl")
 _PATIENCE_SECONDS = 120
+_BLOCK_VALUES = 2**20  # probabilities in one row of their table
 _SCHEMA = f"""
 PRAGMA application_id = {_APPLICATION_ID};
 PRAGMA user_version = {FORMAT};
 CREATE TABLE setup (settings TEXT NOT NULL, predictions BLOB NOT NULL);
 CREATE TABLE items (item INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, details TEXT NOT NULL);
+CREATE TABLE probabilities (first_item INTEGER PRIMARY KEY, block BLOB NOT NULL);
 CREATE TABLE history (
     number INTEGER PRIMARY KEY, time REAL NOT NULL, kind TEXT NOT NULL, data TEXT NOT NULL
 );
@@ -41,28 +44,12 @@ _EVENT_FIELDS = {
     "dispute": {"item", "labels"},
     "undo": {"item"},
     "class": {"name"},
+    "synonym": {"word", "name"},
     "sample": {"items", "asked"},
     "freeze": {"candidate"},
     "draw": {"item", "scale"},
     "verdict": {"verdict"},
 }
-
-
-@dataclasses.dataclass(frozen=True, kw_only=True)
-class Settings:
-    name: str
-    source: str
-    num_items: int
-    models: list[str]
-    classes: list[str]
-    detail_columns: list[str]
-    tolerance: float  # in accuracy points
-    tolerance_items: int
-    confidence: float
-    strategy: str  # its name
-    parameters: dict[str, float]  # the value of each of its settings
-    is_own_strategy: bool  # a user's, whose code is not in the file
-    seed: int
 
 
 class Store:
@@ -82,10 +69,28 @@ class Store:
                 fields |= {"parameters": parameters, "is_own_strategy": False}
             return Settings(**fields)
 
-    def predictions(self) -> np.ndarray:
+    def collection(self, classes: Sequence[str]) -> Collection:
+        """The models' outputs. Classes that were added since the start have probability zero."""
+        settings, probabilities = self.settings(), None
         with _decoding(self._path, "the predictions"):
             (packed,) = self._execute("SELECT predictions FROM setup").fetchone()
-            return np.load(io.BytesIO(zlib.decompress(packed)), allow_pickle=False)
+            predictions = _unpacked(zlib.decompress(packed))
+            if settings.has_probabilities:
+                blocks = self._execute("SELECT block FROM probabilities ORDER BY first_item")
+                probabilities = np.concatenate([_unpacked(block) for (block,) in blocks])
+                if len(probabilities) != len(predictions):
+                    raise ValueError("a block of probabilities is missing")
+                if added := len(classes) - probabilities.shape[2]:
+                    probabilities = np.pad(probabilities, ((0, 0), (0, 0), (0, added)))
+        return Collection(
+            name=settings.name,
+            source=settings.source,
+            predictions=predictions,
+            labels=None,
+            model_names=tuple(settings.models),
+            class_names=tuple(classes),
+            probabilities=probabilities,
+        )
 
     def item(self, item: int) -> tuple[str, list[str]]:
         """Returns the item's id, and its text in each of the detail columns."""
@@ -121,23 +126,37 @@ class Store:
 
 
 def create(
-    path: Path,
-    settings: Settings,
-    predictions: np.ndarray,
-    ids: Sequence[str],
-    details: Mapping[str, np.ndarray],
+    path: Path, settings: Settings, collection: Collection, details: Mapping[str, np.ndarray]
 ) -> None:
-    packed = io.BytesIO()
-    np.save(packed, predictions)
+    ids = collection.ids.tolist()
     rows = (
         (item, item_id, json.dumps(texts, ensure_ascii=False))
         for item, (item_id, *texts) in enumerate(zip(ids, *details.values(), strict=True))
     )
     with _explained(path), contextlib.closing(sqlite3.connect(path)) as connection, connection:
         connection.executescript(_SCHEMA)
-        setup = json.dumps(vars(settings)), zlib.compress(packed.getbuffer(), level=1)
+        setup = json.dumps(vars(settings)), zlib.compress(_packed(collection.predictions), level=1)
         connection.execute("INSERT INTO setup VALUES (?, ?)", setup)
         connection.executemany("INSERT INTO items VALUES (?, ?, ?)", rows)
+        connection.executemany("INSERT INTO probabilities VALUES (?, ?)", _blocks(collection))
+
+
+def _blocks(collection: Collection) -> Iterator[tuple[int, bytes]]:
+    if collection.probabilities is not None:
+        size = 1 + _BLOCK_VALUES // (collection.num_models * collection.num_classes)
+        for first in range(0, collection.num_items, size):
+            items = np.arange(first, min(first + size, collection.num_items))
+            yield first, _packed(collection.probabilities[items])
+
+
+def _packed(array: np.ndarray) -> bytes:
+    file = io.BytesIO()
+    np.save(file, array)
+    return file.getvalue()
+
+
+def _unpacked(packed: bytes) -> np.ndarray:
+    return np.load(io.BytesIO(packed), allow_pickle=False)
 
 
 @contextlib.contextmanager

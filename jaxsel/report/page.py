@@ -19,7 +19,7 @@ def render(path: Path) -> str:
     status = Selection(path).status()
     with store.transaction(path) as stored:
         settings = stored.settings()
-        ledger = Ledger(settings.classes, stored.history())
+        ledger = Ledger(settings, stored.history())
     template = resources.files(__package__).joinpath("page.html").read_text("utf-8")
     points = _confidence_over_time([event["verdict"] for event in ledger.verdicts])
     most = max(max((point["labels"] for point in points), default=0), 1)

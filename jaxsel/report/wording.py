@@ -8,9 +8,11 @@ from pathlib import Path
 from jaxsel.errors import first_few
 from jaxsel.live.intake import Receipt
 from jaxsel.live.status import Model, Status
+from jaxsel.scoring.registry import METRICS
 
 _MAY_BE_WITHIN = 0.05
 _BATCH = 10
+_ODD_WITHOUT_POSITIVES = 50  # labels
 
 
 def count(number: float, noun: str) -> str:
@@ -35,6 +37,14 @@ def gap(model: Model) -> str:
     return f"{model.expected_gap:.2f}"
 
 
+def gap_unit(status: Status) -> str:
+    return "percent" if METRICS[status.metric].is_loss else "points"
+
+
+def price(model: Model) -> str:
+    return f"{model.price:,.15g}"
+
+
 def contenders(status: Status) -> list[Model]:
     """Every model that may be within the tolerance, and any that the verdict names."""
     named = {status.best, *status.tied, status.confirmation and status.confirmation.candidate}
@@ -46,6 +56,8 @@ def headline(status: Status) -> str:
         return f"Confirming {tested.name}: not decided yet"
     if not (status.labels or status.can_stop):
         return "No labels yet, so it is too early to name a model"
+    if status.positives == 0 and status.labels == status.items:
+        return "No model can be chosen: the pool has no positives"
     lead = "Take" if status.can_stop else "Best so far:"
     return f"{lead} {', or equally '.join([status.best, *status.tied])}"
 
@@ -72,12 +84,62 @@ def certainty(status: Status) -> str:
         sentences = ["The ranking rests only on how much the models agree with each other."]
         if status.can_stop:
             sentences.insert(0, _estimate(status, status.confidence, "it"))
-    if status.confirmation and status.confirmation.state == "refuted":
+    if (test := status.confirmation) and test.state == "refuted":
+        reason = ", whatever the missing labels are."
+        if not test.is_counted_out:
+            reason = (
+                ". The test behind this refutes a good model in at most "
+                f"{100 * (1 - status.wanted_confidence):.4g}% of selections."
+            )
         sentences.append(
-            f"{status.confirmation.candidate} is refuted: another model beats it"
-            f"{_by_more_than_tolerance(status)}, whatever the missing labels are."
+            f"{test.candidate} is refuted: another model beats it"
+            f"{_by_more_than_tolerance(status)}{reason}"
         )
     return " ".join(sentences)
+
+
+def details(status: Status) -> list[str]:
+    """What else there is to say about the verdict."""
+    sentences = [difference(status), thrift(status), accuracy(status), lack_of_positives(status)]
+    return [sentence for sentence in sentences if sentence]
+
+
+def difference(status: Status) -> str | None:
+    if not (test := status.confirmation) or not (found := test.difference):
+        return None
+    metric = METRICS[status.metric]
+    # A loss is shown as people know it, so that lower is better.
+    sign, form, unit = (-1, "+.3g", "") if metric.is_loss else (1, "+.2f", " points")
+    estimate, *ends = (sign * value + 0.0 for value in (found.estimate, found.low, found.high))
+    rival = found.rival if len(status.models) == 2 else f"the best other model ({found.rival})"
+    return (
+        f"The {metric.in_words()} of {test.candidate} minus that of {rival} is about "
+        f"{estimate:{form}}{unit}. It is at least {min(ends):{form}} and at most "
+        f"{max(ends):{form}}, each with {100 * status.wanted_confidence:g}% confidence."
+    )
+
+
+def thrift(status: Status) -> str | None:
+    """What the recommended model costs, beside the one that is likely the best."""
+    leader, chosen = status.models[0], next(m for m in status.models if m.name == status.best)
+    if chosen.price is None or not status.labels:
+        return None
+    sentences = [f"The price of {chosen.name} is {price(chosen)}."]
+    if leader.name != chosen.name:
+        sentences.append(f"The likely best model, {leader.name}, has a price of {price(leader)}.")
+    if status.cheaper:
+        sentences.append(f"Cheaper, and perhaps good enough: {first_few(status.cheaper)}.")
+    return " ".join(sentences)
+
+
+def lack_of_positives(status: Status) -> str | None:
+    if status.positives != 0 or status.labels < min(_ODD_WITHOUT_POSITIVES, status.items):
+        return None
+    return (
+        f"Warning: none of the {count(status.labels, 'label')} is of the positive class, and "
+        f"without positives {METRICS[status.metric].in_words()} means nothing. Check the positive "
+        "class, and that this pool has such items."
+    )
 
 
 def advice(status: Status) -> str:
@@ -103,6 +165,8 @@ def advice(status: Status) -> str:
     if not status.labels:
         return "Start labelling. Small batches need the fewest labels."
     more = count(float(f"{status.labels_remaining:.1g}"), "more label")
+    if status.cheaper and status.confidence >= status.wanted_confidence:
+        return f"{status.best} is good enough. Very roughly {more} will tell if a cheaper one is."
     return f"Keep labelling: very roughly {more} to reach {wanted}."
 
 
@@ -127,10 +191,14 @@ def _claim(status: Status, model: str) -> str:
 
 
 def _by_more_than_tolerance(status: Status) -> str:
+    metric = METRICS[status.metric]
     if not status.tolerance:
-        return ""
-    points = count(status.tolerance, "accuracy point")
-    return f" by more than {points} ({count(status.tolerance_items, 'item')})"
+        return "" if metric.resolution else f" in {metric.in_words()}"
+    if metric.is_loss:
+        return f" by more than {status.tolerance:g}% in {metric.in_words()}"
+    points = count(status.tolerance, f"{metric.in_words()} point")
+    items = f" ({count(status.tolerance_items, 'item')})" if metric.resolution else ""
+    return f" by more than {points}{items}"
 
 
 def spending(status: Status) -> str:
@@ -161,7 +229,7 @@ def next_steps(status: Status, path: Path, in_terminal: bool = False) -> Iterato
     name, state = shlex.quote(str(path)), status.confirmation and status.confirmation.state
     if status.can_stop:
         yield f"jaxsel report {name} --out report.html"
-        if status.level == "estimate":
+        if status.level == "estimate" and status.can_confirm:
             yield f"jaxsel confirm {name}  # for a guarantee"
         if status.accuracy is None:
             yield f"jaxsel ask {name} --uniform -n 100 --out sample.csv  # for its accuracy"

@@ -3,13 +3,15 @@
 import numpy as np
 
 from jaxsel.data.pool import Pool
-from jaxsel.scoring.metric import Array, Metric, Statistic, Totals
+from jaxsel.scoring.metric import Array, RatioMetric, Statistic, Tally, Totals, lead_in_separation
+from jaxsel.scoring.ranges import Range
 
 
-class F1(Metric):
+class F1(RatioMetric):
     """Twice the true positives, over the predicted positives plus the positives."""
 
     name = "f1"
+    title = "F1"
     takes = ("positive",)
 
     def statistics(self, outputs: Array, labels: Array) -> dict[str, Statistic]:
@@ -23,8 +25,19 @@ class F1(Metric):
     def value(self, totals: Totals) -> Array:
         return 2 * totals["hits"] / (totals["predicted"] + totals["positives"]).clip(min=1)
 
+    def lead(self, tally: Tally) -> Range:
+        """It is (2·won − own F1·surplus) / (the rival's predicted positives + positives)."""
 
-class RocAuc(Metric):
+        def own_f1(found: float, missed: float) -> float:
+            return 2 * found / max(tally.called + found + missed, 1)
+
+        found, missed = tally.found, tally.missed
+        own = Range(own_f1(found.least, missed.most), own_f1(found.most, missed.least))
+        rivals_count = found + missed + (tally.called - tally.surplus)
+        return (tally.won * 2 - own * tally.surplus) / rivals_count.clip(least=1)
+
+
+class RocAuc(RatioMetric):
     """The chance that a positive item scores above a negative one, with ties counting half.
 
     With each score replaced by its quantile in the pool, that is one half, plus the positives'
@@ -32,6 +45,7 @@ class RocAuc(Metric):
     """
 
     name = "roc_auc"
+    title = "ROC AUC"
     takes = ("positive",)
     needs = ("probabilities",)
 
@@ -54,3 +68,9 @@ class RocAuc(Metric):
     def value(self, totals: Totals) -> Array:
         positives, negatives = totals["positives"].clip(min=1), totals["negatives"].clip(min=1)
         return 0.5 + totals["of_positives"] / positives - totals["of_negatives"] / negatives
+
+    def weights(self, outputs: np.ndarray) -> np.ndarray:
+        return outputs
+
+    def lead(self, tally: Tally) -> Range:
+        return lead_in_separation(tally)

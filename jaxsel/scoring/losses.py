@@ -4,6 +4,7 @@ import numpy as np
 
 from jaxsel.data.pool import Pool
 from jaxsel.scoring.metric import Array, MeanMetric
+from jaxsel.scoring.ranges import Range
 
 _LEAST_PROBABILITY = np.finfo(float).eps  # as in scikit-learn
 
@@ -12,6 +13,7 @@ class Cost(MeanMetric):
     """The mean cost of the predictions. No prediction costs as much as the worst one."""
 
     name = "cost"
+    title = "mean cost"
     takes = ("costs",)
     is_loss = True
 
@@ -21,6 +23,9 @@ class Cost(MeanMetric):
     def gain_bounds(self, ours: np.ndarray, theirs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         savings = self._table[:, None, :] - self._table[:, :, None]  # [true, ours, theirs]
         return savings.min(axis=0)[ours, theirs], savings.max(axis=0)[ours, theirs]
+
+    def score_bounds(self, outputs: np.ndarray) -> Range:
+        return -Range(self._table.min(axis=0)[outputs], self._table.max(axis=0)[outputs])
 
     @property
     def _table(self) -> np.ndarray:
@@ -33,6 +38,7 @@ class LogLoss(MeanMetric):
     """Minus the mean logarithm of the probability that a model gave the label."""
 
     name = "log_loss"
+    title = "log loss"
     needs = ("probabilities",)
     is_loss = True
 
@@ -46,3 +52,6 @@ class LogLoss(MeanMetric):
 
     def gain_bounds(self, ours: np.ndarray, theirs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return (ours - theirs).min(axis=-1), (ours - theirs).max(axis=-1)
+
+    def score_bounds(self, outputs: np.ndarray) -> Range:
+        return Range(outputs.min(axis=-1), outputs.max(axis=-1))

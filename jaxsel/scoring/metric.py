@@ -11,6 +11,8 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from jaxsel.data.pool import Pool
+from jaxsel.scoring.prices import Bargain
+from jaxsel.scoring.ranges import Range
 
 Array = Any
 """An array of NumPy or of JAX."""
@@ -30,6 +32,8 @@ class Metric(abc.ABC):
     """Gives each model a value on a set of labelled items. A higher value is better."""
 
     name: ClassVar[str]
+    title: ClassVar[str] = ""  # in a sentence, if that differs from its name
+    why_no_test: ClassVar[str] = "an item's effect on it has no known bounds"
     takes: ClassVar[tuple[str, ...]] = ()  # which of the options `positive` and `costs` it has
     needs: ClassVar[tuple[str, ...]] = ()  # what a pool must have besides predictions
     is_numeric: ClassVar[bool] = False  # predictions and labels are numbers, not classes
@@ -40,6 +44,7 @@ class Metric(abc.ABC):
     has_probabilities: bool = False  # whether the collection has them, for a forecast to use
     positive: int | None = None  # a class
     costs: tuple[tuple[float, ...], ...] = ()  # by true and predicted class
+    bargain: Bargain | None = None  # if the cheapest good model is wanted, and not the best
 
     def outputs(self, pool: Pool) -> np.ndarray:
         """[N, K] What this metric reads of each model on each item."""
@@ -88,6 +93,10 @@ class Metric(abc.ABC):
         """What gaps and the tolerance are in."""
         return "percent of the best loss" if cls.is_loss else "points"
 
+    @classmethod
+    def in_words(cls) -> str:
+        return cls.title or cls.name
+
     def gaps(self, values: np.ndarray) -> np.ndarray:
         """[K] How far each value lies behind the best: in points, or in percent of a loss."""
         unit = max(abs(values.max()), 1e-12) if self.is_loss else 1
@@ -109,6 +118,10 @@ class MeanMetric(Metric):
     def gain_bounds(self, ours: np.ndarray, theirs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The least and the most that our output can gain over theirs, whatever the label is."""
 
+    def score_bounds(self, outputs: np.ndarray) -> Range | None:
+        """Where the score of each of one model's outputs lies, or None if it has no bounds."""
+        return None
+
     def statistics(self, outputs: Array, labels: Array) -> dict[str, Statistic]:
         return {"score": Statistic(self.scores(outputs, labels)), "items": Statistic(1)}
 
@@ -121,3 +134,45 @@ class MeanMetric(Metric):
         outputs = self.outputs(pool)
         low, high = self.gain_bounds(outputs[:, :1], outputs)
         return np.asarray(low.any(axis=1) | high.any(axis=1))
+
+
+class Tally(NamedTuple):
+    """What a candidate's lead over each of K models depends on, under a `RatioMetric`."""
+
+    num_items: int
+    surplus: np.ndarray  # [K] its weights less each model's, summed over all items
+    won: Range  # [K] the same, summed over the positives
+    called: int  # items that it takes for positive: those with a weight above zero
+    found: Range  # [] positives among those
+    missed: Range  # [] positives among the rest
+
+
+@dataclasses.dataclass(frozen=True)
+class RatioMetric(Metric):
+    """A metric that sums a weight over the positives, and divides by a count that includes them.
+
+    Bounds on both sums bound a lead, which allows the two guarantees.
+    """
+
+    def has_bounds(self, outputs: np.ndarray) -> bool:
+        """Whether `lead` holds for models with these outputs."""
+        return True
+
+    def is_positive(self, labels: np.ndarray) -> np.ndarray:
+        return labels == self.positive
+
+    def weights(self, outputs: np.ndarray) -> np.ndarray:
+        """[N, K] How strongly each model takes each item for positive."""
+        return self.is_positive(outputs).astype(float)
+
+    @abc.abstractmethod
+    def lead(self, tally: Tally) -> Range:
+        """[K] The candidate's value less each model's."""
+
+
+def lead_in_separation(tally: Tally) -> Range:
+    """[K] The lead in the positives' mean weight less the negatives'."""
+    positives = tally.found + tally.missed
+    negatives = -positives + tally.num_items
+    lost = tally.won - tally.surplus
+    return tally.won / positives.clip(least=1) + lost / negatives.clip(least=1)

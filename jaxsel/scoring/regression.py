@@ -7,6 +7,7 @@ from jaxsel.scoring.metric import Array, MeanMetric, Metric, Statistic, Totals
 
 class MeanAbsoluteError(MeanMetric):
     name = "mae"
+    title = "mean absolute error"
     is_loss = True
     is_numeric = True
 
@@ -18,9 +19,9 @@ class MeanAbsoluteError(MeanMetric):
 
 
 class RootMeanSquaredError(Metric):
-    """One label far enough out can reverse any lead, so it has no bounds and no guarantees."""
-
     name = "rmse"
+    title = "root mean squared error"
+    why_no_test = "one label far enough out can reverse any lead. The metric mae has a test"
     is_loss = True
     is_numeric = True
 

@@ -19,6 +19,7 @@ from jaxsel.forecasters.contract import Data, Forecaster
 from jaxsel.forecasters.registry import forecaster_for
 from jaxsel.scoring.accuracy import Accuracy
 from jaxsel.scoring.metric import Metric
+from jaxsel.scoring.prices import Bargain
 from jaxsel.strategies.contract import Belief, Params, Strategy
 
 _FINALISTS = 16
@@ -57,7 +58,7 @@ def bayes_picker() -> Strategy:
 
 def _for_metric(metric: Metric) -> Strategy:
     if isinstance(metric, Accuracy) and not metric.has_probabilities:
-        metric = Accuracy()  # the same strategy, and so the same compiled loop, for any classes
+        metric = Accuracy(bargain=metric.bargain)  # the same compiled loop for any classes
     forecaster = forecaster_for(metric)
     rule = _rule_with(forecaster)
     return Strategy(
@@ -152,6 +153,9 @@ def _decide(forecaster: Forecaster, data: Data, params: Params, state: State) ->
     means = forecaster.means(forecast)[contenders.models]
     lags = (means[contenders.leader] - means).clip(max=1e9)
     closeness = _closeness(lags, contenders.variances).at[contenders.leader].set(jnp.inf)
+    if bargain := forecaster.metric.bargain:
+        is_cheap = _cheap_hopes(bargain, data, contenders, lags)
+        closeness = jnp.where(is_cheap, closeness.clip(min=1e9), closeness)
     _, top = jax.lax.top_k(closeness, state.decision.finalists.size)
 
     lags, (covariance, moves) = lags[top], forecaster.compare(data, params, forecast, top)
@@ -159,8 +163,12 @@ def _decide(forecaster: Forecaster, data: Data, params: Params, state: State) ->
     covariance *= forecaster.inflation(data, params)
     finals = _power(covariance, 0.5) @ _standard_draws()[: lags.size] - lags[:, None]
     gaps = functools.reduce(jnp.maximum, finals) - finals  # XLA is slow at a product under a max
+    if bargain:
+        first, rival_weights = _rivals_of_cheapest(bargain, data, contenders.models[top], finals)
+        _, moves = forecaster.compare(data, params, forecast, top[first])
 
-    stale = jnp.where((gaps[0] <= 0.5).all(), np.float32(_STALE_IF_SURE), np.float32(_STALE))
+    is_sure = (gaps[0] <= 0.5).all() & (bargain is None)
+    stale = jnp.where(is_sure, np.float32(_STALE_IF_SURE), np.float32(_STALE))
     lasts = jnp.maximum(jnp.floor(state.labels * stale), data.sizes.size // _PATTERNS_PER_LABEL)
     decision = Decision(
         finalists=contenders.models[top],
@@ -171,6 +179,38 @@ def _decide(forecaster: Forecaster, data: Data, params: Params, state: State) ->
         expires=jnp.minimum(state.labels + lasts + 1, data.sizes.sum()),
     )
     return State(forecast, state.labels, decision)
+
+
+def _prices(bargain: Bargain, data: Data) -> jax.Array:
+    """[K] The lowest price among each model's copies."""
+    prices = jnp.array(bargain.prices, jnp.float32)
+    return prices.at[data.twin].min(prices)
+
+
+def _cheap_hopes(
+    bargain: Bargain, data: Data, contenders: forecasts.Contenders, lags: jax.Array
+) -> jax.Array:
+    """[S] The cheapest few that may end within the tolerance of the leader."""
+    may_do = lags - bargain.tolerance < 2 * jnp.sqrt(contenders.variances.clip(min=1e-4))
+    prices = jnp.where(may_do, _prices(bargain, data)[contenders.models], jnp.inf)
+    return may_do & (jnp.argsort(jnp.argsort(prices)) < _FINALISTS // 2)
+
+
+def _rivals_of_cheapest(
+    bargain: Bargain, data: Data, finalists: jax.Array, finals: jax.Array
+) -> tuple[jax.Array, jax.Array]:
+    """[F] The finalists' places with the cheapest hope first, and their weights as its rivals.
+
+    A rival weighs by the density of its lead at the tolerance, where it would rule that model out.
+    """
+    within = (finals.max(axis=0) - finals <= bargain.tolerance).mean(axis=1)
+    cheapest = jnp.where(
+        bargain.has_hope(within), _prices(bargain, data)[finalists], jnp.inf
+    ).argmin()
+    places = jnp.roll(jnp.arange(finalists.size), -cheapest)
+    lags = finals[cheapest] - finals[places] + bargain.tolerance
+    closeness = _closeness(lags.mean(axis=1), lags.var(axis=1)).at[0].set(-jnp.inf)
+    return places, jax.nn.softmax(closeness)
 
 
 def _closeness(lag: jax.Array, variance: jax.Array) -> jax.Array:

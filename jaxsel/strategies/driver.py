@@ -15,7 +15,7 @@ from jaxsel.data.pool import MISSING, Pool
 from jaxsel.scoring.accuracy import Accuracy
 from jaxsel.scoring.metric import Array, Metric
 from jaxsel.strategies.choice import Priority, choose
-from jaxsel.strategies.contract import Data, Params, State, Strategy
+from jaxsel.strategies.contract import Belief, Data, Params, State, Strategy
 
 
 def adapted(strategy: Strategy, metric: Metric) -> Strategy:
@@ -122,12 +122,10 @@ class Driver:
             return on_labels
         return self.strategy.recommend(self.data, self.params, run.state)
 
-    def confidence(self, run: Run, model: jax.Array, tolerance: jax.Array) -> jax.Array | None:
-        """The chance that the model is within the tolerance, if the strategy has a belief."""
+    def belief(self, run: Run, tolerance: jax.Array) -> Belief | None:
         if not self.strategy.belief:
             return None
-        within = self.strategy.belief(self.data, self.params, run.state, tolerance).within[model]
-        return jnp.nan_to_num(within)  # no figure is no reason to stop
+        return self.strategy.belief(self.data, self.params, run.state, tolerance)
 
     def forecast(self, run: Run) -> jax.Array:
         assert self.strategy.forecast

@@ -7,7 +7,8 @@ import pytest
 import jaxsel
 from experiments import confirming
 from jaxsel.certainty import confirmation
-from jaxsel.certainty.gains import Evidence, Gains
+from jaxsel.certainty.evidence import Gains
+from jaxsel.certainty.means import MeanEvidence
 from jaxsel.scoring.accuracy import Accuracy
 from tests.helpers import simulated
 
@@ -23,7 +24,7 @@ def test_certain_means_that_no_labelling_of_the_rest_could_undo_it(seed):
     hits = np.array([(predictions == ending[:, None]).sum(axis=0) for ending in endings])
     for candidate, tolerance in itertools.product(range(3), range(5)):
         holds = (hits.max(axis=1) - hits[:, candidate] <= tolerance).all()
-        lead = Evidence(Accuracy(), predictions, labels).final_lead(candidate)
+        lead = MeanEvidence(Accuracy(), predictions, labels).final_lead(candidate)
         assert lead.is_certain(tolerance) == holds
         assert lead.is_tied.tolist() == (hits == hits[:, candidate, None]).all(axis=0).tolist()
         always_ahead = (hits - hits[:, candidate, None] > tolerance).all(axis=0)
@@ -60,13 +61,13 @@ def test_the_decoys_expose_bets_that_ignore_the_chances_of_the_draw(uncached):
 
 @pytest.mark.slow
 def test_the_skips_expose_counting_them_as_ties(monkeypatch):
-    gains = Evidence.gains
+    gains = MeanEvidence.gains
 
     def lenient(evidence, candidate):
         span, at_worst = gains(evidence, candidate)
-        return Gains(span, at_worst * evidence._is_labelled[:, None])
+        return Gains(span, at_worst * evidence.is_labelled[:, None])
 
-    monkeypatch.setattr(Evidence, "gains", lenient)
+    monkeypatch.setattr(MeanEvidence, "gains", lenient)
     assert confirming.wrongly_confirmed(TRAPS["10% of the rival's wins are skipped"], 100) > 0.3
 
 

@@ -51,7 +51,9 @@ def check(selection, predictions):
     assert sorted(number[name] for name in [status.best, *status.tied]) == level_with_it.tolist()
     assert (most[best] >= -tolerance).all()
     if test := status.confirmation:
-        assert (test.state == "refuted") == (most[number[test.candidate]] < -tolerance).any()
+        assert (test.state == "refuted") >= test.is_counted_out
+        assert (test.state == "refuted") <= (least[number[test.candidate]] < -tolerance).any()
+        assert test.is_counted_out == (most[number[test.candidate]] < -tolerance).any()
     assert (status.level == "confirmed") <= (test is not None and test.state == "confirmed")
 
     for model in status.models:
@@ -147,7 +149,7 @@ def test_a_confirmation_that_the_labels_disprove_is_withdrawn(start, duel):
 def test_an_overtaken_candidate_gives_way_to_a_second_attempt(selection, truth):
     worst = selection.status().models[-1].name
     selection.confirm(worst)
-    selection.tell({question.item_id: truth[question.item_id] for question in selection.ask(60)})
+    selection.tell(dict(list(truth.items())[-90:]))  # labels from elsewhere cannot be bet on
     status = selection.status()
     assert (status.confirmation.state, status.can_stop) == ("overtaken", False)
     assert wording.headline(status) == f"Confirming {worst}: not decided yet"

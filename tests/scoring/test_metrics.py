@@ -7,11 +7,10 @@ import pytest
 from sklearn import metrics as sklearn
 
 import jaxsel
-from experiments import metrics as traps
 from jaxsel.scoring.choosing import metric_for
 from jaxsel.scoring.metric import MeanMetric
 from jaxsel.scoring.registry import METRICS
-from tests.helpers import command, simulated_arrays
+from tests.helpers import simulated_arrays
 
 rng = np.random.default_rng(0)
 ARRAYS = simulated_arrays(items=60, models=4, classes=3)
@@ -95,17 +94,6 @@ def test_with_every_label_bayes_picker_is_sure_of_the_best(name, tmp_path):
     assert jaxsel.Result.load(tmp_path / "results.npz").protocol == result.protocol
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("name", traps.loss_traps())
-def test_a_loss_just_past_the_tolerance_is_seldom_confirmed(name, monkeypatch):
-    metric, outputs, labels = trap = traps.loss_traps()[name]
-    ours, theirs = metric.value(metric.totals(outputs, labels))
-    assert ours / theirs == pytest.approx(1.011)
-    assert traps.wrongly_confirmed(*trap, skipped=0.1, runs=300) <= 0.05
-    monkeypatch.setattr(traps, "SHARE", 0.012)
-    assert traps.wrongly_confirmed(*trap, skipped=0, runs=300) == 1
-
-
 def test_costs_come_from_a_table_too(tmp_path):
     rows = [f"{t};{p};{COSTS[t, p]}" for t, p in np.ndindex(3, 3) if COSTS[t, p]]
     (tmp_path / "costs.csv").write_text("\n".join(["True class;Predicted;Cost", *rows]))
@@ -125,7 +113,7 @@ def test_whole_numbers_are_numbers_under_a_numeric_metric():
         (CLASSES, {"metric": "f1"}, "needs the positive class, one of '0', '1', '2'"),
         (CLASSES, {"metric": "f1", "positive": "fraud"}, "positive: 'fraud' is not one of"),
         (CLASSES, {"positive": 1}, "positive is for the metric f1 or roc_auc"),
-        (CLASSES, {"metric": "f1", "positive": 1, "confirm": True}, "no valid test"),
+        (CLASSES, {"metric": "macro_f1", "confirm": True}, "no valid test"),
         (CLASSES, {"metric": "cost"}, "needs costs"),
         (CLASSES, {"metric": "cost", "costs": {0: {1: 1}}}, r"lacks .*\('0', '2'\)"),
         (CLASSES, {"metric": "cost", "costs": {0: {1: -1}}}, "at least 0"),
@@ -145,9 +133,6 @@ def test_a_metric_that_does_not_fit_is_named(collection, settings, message):
         jaxsel.simulate(collection, **{"strategies": "uniform"} | settings)
 
 
-def test_numbers_are_refused_where_classes_are_needed(tmp_path):
-    np.savez(tmp_path / "n.npz", predictions=GUESSES, labels=TRUTH)
-    for arguments in (["inspect"], ["start", "--into", tmp_path / "pick"]):
-        assert "holds numbers" in command(*arguments, tmp_path / "n.npz", status=2)
-    with pytest.raises(jaxsel.InputError, match="holds nan in row 0"):
-        jaxsel.load({"predictions": [[0.5, np.nan]], "labels": [0.1]})
+def test_a_prediction_that_is_no_number_is_refused():
+    with pytest.raises(jaxsel.InputError, match="nan"):
+        jaxsel.load({"predictions": [[0.5, np.nan]], "labels": [0.1]}, metric="mae")

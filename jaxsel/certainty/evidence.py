@@ -1,0 +1,91 @@
+"""What the labels so far show about how any candidate compares with every model.
+
+A comparison rests on J sums over the items, each with bounds on what an item can add. The first K
+are the candidate's gains over each model. Any others are context, which turns gains into leads: the
+number of positives, or the loss that a tolerance is a share of. Counting gives a range for each
+sum, a confirmation narrows those ranges, and the lead follows from them in the same way.
+"""
+
+import abc
+from typing import NamedTuple
+
+import numpy as np
+
+from jaxsel.certainty.certificate import FinalLead
+from jaxsel.data.pool import has_label
+from jaxsel.scoring.metric import Metric
+from jaxsel.scoring.ranges import Range
+
+
+class Gains(NamedTuple):
+    span: np.ndarray  # [N, J] how far an item's term can lie from zero, whatever the label
+    at_worst: np.ndarray  # [N, J] the term, or minus the span on an item without a label
+
+
+class Evidence:
+    """For a metric without bounds, nothing is sure before the last label but that copies tie."""
+
+    def __init__(self, metric: Metric, outputs: np.ndarray, labels: np.ndarray) -> None:
+        self.metric, self.outputs, self.is_labelled = metric, outputs, has_label(labels)
+        self.num_items, self.num_models = outputs.shape[:2]
+        self._labels = labels[self.is_labelled]
+        self._labelled, self._unlabelled = outputs[self.is_labelled], outputs[~self.is_labelled]
+
+    @property
+    def cost(self) -> int:
+        """How many outputs one call of `final_lead` compares."""
+        return self._unlabelled.size
+
+    def final_lead(self, candidate: int) -> FinalLead:
+        if len(self._unlabelled):
+            differs = (self.outputs != self.outputs[:, candidate, None]).any(axis=0)
+            return FinalLead(np.where(differs, -np.inf, 0), np.where(differs, np.inf, 0))
+        values = self.metric.value(self.metric.totals(self._labelled, self._labels))
+        unit = np.abs(values).clip(min=1e-300) if self.metric.is_loss else 1
+        lead = np.round(self.num_items * (values[candidate] - values) / unit, 9)
+        return FinalLead(lead, lead)
+
+
+class BoundedEvidence(Evidence, abc.ABC):
+    """For a metric that has both guarantees."""
+
+    @abc.abstractmethod
+    def gains(self, candidate: int) -> Gains:
+        """What each item adds to each sum."""
+
+    @abc.abstractmethod
+    def sums(self, candidate: int) -> Range:
+        """[J] Where each sum can end, by counting."""
+
+    @abc.abstractmethod
+    def difference(self, candidate: int, sums: Range) -> Range:
+        """[K] The candidate's value less each model's, times the number of items."""
+
+    def lead(self, candidate: int, sums: Range) -> Range:
+        """[K] That difference in the unit of the tolerance."""
+        return self.difference(candidate, sums)
+
+    def final_lead(self, candidate: int) -> FinalLead:
+        lead = self.lead(candidate, self.sums(candidate))
+        return FinalLead(lead.least, lead.most)
+
+    def tolerant_gains(self, candidate: int, tolerance: float) -> tuple[Gains, float] | None:
+        """Gains [N, K] that decide without context, and how far below zero their sum may end."""
+        return None
+
+    def needs_context(self, candidate: int, sums: Range, is_open: np.ndarray) -> bool:
+        """Whether labels should be spent on the context, to decide about these rivals [K]."""
+        return False
+
+    def setbacks(self, gains: Gains) -> Gains:
+        """The gains as the rivals see them, so that an item without a label counts against them."""
+        span, at_worst = gains
+        return Gains(span, np.where(self.is_labelled[:, None], -at_worst, at_worst))
+
+    def rough_lead(self, candidate: int, gains: Gains, totals: np.ndarray) -> np.ndarray:
+        """[K] The lead if the gains came to these totals, and the context went on as it began."""
+        span, terms = (values[:, self.num_models :].astype(float) for values in gains)
+        seen = span[self.is_labelled].sum(axis=0).clip(min=1e-300)
+        context = terms[self.is_labelled].sum(axis=0) * span.sum(axis=0) / seen
+        sums = np.r_[totals, context]
+        return self.lead(candidate, Range(sums, sums)).least
