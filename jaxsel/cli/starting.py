@@ -28,6 +28,13 @@ def start(
     into: Annotated[Path, Option(help="The file to keep the selection in.")],
     items: Annotated[Path | None, Option(help="A table of what labellers should see.")] = None,
     labels: Annotated[Path | None, Option(help="A file of labels that you have already.")] = None,
+    costs: Annotated[
+        Path | None, Option(help="For the metric cost: a table of true, predicted and cost.")
+    ] = None,
+    prices: Annotated[
+        Path | None,
+        Option(help="A table of model and price, to find the cheapest model that is good enough."),
+    ] = None,
     tolerance: Annotated[
         float | None,
         Option(
@@ -42,6 +49,10 @@ def start(
     ] = None,
     new_classes: options.NewClasses = False,
     seed: Annotated[int, Option(help="The seed for ties and random draws.")] = 0,
+    title: Annotated[str | None, Option(help="A title for the report.")] = None,
+    description: Annotated[
+        str | None, Option(help="What the choice is for, for the report.")
+    ] = None,
     *,
     hints: "Hints",
 ) -> None:
@@ -72,7 +83,13 @@ def start(
             items=items,
             labels=labels,
             label_column=hints.label_column,
-            tolerance=0.5 if tolerance is None else tolerance,
+            metric=metric,
+            positive=hints.positive,
+            costs=costs,
+            prices=prices,
+            title=title,
+            description=description,
+            tolerance=tolerance,
             confidence=confidence,
             strategy=strategy,
             classes=declared,
