@@ -26,7 +26,8 @@ def ask(
     n: Annotated[int, Option("-n", help="The number of items to ask for.")] = 50,
     pending: Annotated[bool, Option("--pending", help="Write the unanswered items again.")] = False,
     uniform: Annotated[
-        bool, Option("--uniform", help="Sample at random, to measure the winner's accuracy.")
+        bool,
+        Option("--uniform", help="Sample at random, to measure accuracy, F1 or another metric."),
     ] = False,
     force: options.Force = False,
 ) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 from jaxsel.certainty.evidence import BoundedEvidence, Evidence
 from jaxsel.certainty.trial import evidence_for, testable
 from jaxsel.data.collection import Collection
-from jaxsel.live import accuracy, ranking
+from jaxsel.live import measuring, ranking
 from jaxsel.live.advice import Adviser
 from jaxsel.live.confirming import LiveConfirmation
 from jaxsel.live.ledger import Ledger, ask_event, mask
@@ -88,7 +88,7 @@ class Judge:
             confirmation=confirmation,
             accuracy=None
             if self._metric.is_numeric
-            else accuracy.estimate(self._pool.predictions, best, settings, ledger),
+            else measuring.accuracy(self._pool.predictions, best, settings, ledger),
             can_confirm=isinstance(evidence, BoundedEvidence),
             positives=ledger.count(settings.positive),
             cheaper=[settings.models[k] for k in cheaper],

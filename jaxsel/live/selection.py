@@ -20,7 +20,7 @@ from jaxsel.formats.hints import Hints
 from jaxsel.formats.loading import PathLike, load_within
 from jaxsel.formats.prices import read_prices
 from jaxsel.formats.table import as_text
-from jaxsel.live import accuracy, opening, store
+from jaxsel.live import measuring, opening, store
 from jaxsel.live.intake import Receipt, row_number_notes, take_in
 from jaxsel.live.ledger import Ledger
 from jaxsel.live.settings import Settings
@@ -205,12 +205,12 @@ class Selection:
     def ask(self, n: int = 1, *, uniform: bool = False) -> list[Question]:
         """Up to `n` items that were never asked for. They are pending until they are answered.
 
-        `uniform` samples from all items alike, which gives the winner's accuracy.
+        `uniform` samples from all items alike, which measures the models under the metric.
         """
         require_count("n", n)
         with self._open(writing=True) as (stored, ledger):
             if uniform:
-                events = list(accuracy.sample(self._settings, ledger, n))
+                events = list(measuring.sample(self._settings, ledger, n))
             else:
                 from jaxsel.live import picking  # JAX is slow to import
 

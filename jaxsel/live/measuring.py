@@ -26,7 +26,7 @@ def sample(settings: Settings, ledger: Ledger, count: int) -> Iterator[Event]:
         yield from map(ask_event, asked)
 
 
-def estimate(
+def accuracy(
     predictions: np.ndarray, model: int, settings: Settings, ledger: Ledger
 ) -> Accuracy | None:
     """Clopper and Pearson's interval, widened to cover any answers that are still missing."""
