@@ -59,6 +59,7 @@ BAYES = (
     walkthrough.walkthrough,
     live.live_forecasts,
     live.winners_interval,
+    live.value_intervals,
     live.refitting,
     forecasts.other_metrics,
     metrics.misleading_metrics,

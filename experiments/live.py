@@ -1,6 +1,7 @@
 """How well a live selection's advice and its interval hold."""
 
 import dataclasses
+import itertools
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,14 +12,19 @@ import jax.numpy as jnp
 import numpy as np
 
 from experiments.output import Cell, cell, write_table
-from experiments.study import Study, collection
+from experiments.study import Study, collection, real_collections
 from jaxsel.data.collection import Collection
+from jaxsel.data.pool import only
 from jaxsel.data.statistics import describe
+from jaxsel.live.measuring import Gauge
 from jaxsel.live.selection import Selection
+from jaxsel.scoring.choosing import metric_for
 from jaxsel.strategies.bayes_picker import bayes_picker
 from jaxsel.strategies.contract import Belief, Strategy
 
 _COLLECTIONS = ("pacs", "emotion", "cifar10_30", "sst2", "cola")
+_BINARY = ("bank_marketing", "defects_openstack", "match_amazon_google")
+_COSTS = (("0", "1", 1), ("1", "0", 10))
 _BATCH = 20
 
 
@@ -89,6 +95,43 @@ def winners_interval(study: Study) -> None:
             covered += status.accuracy.low <= truth <= status.accuracy.high
         cells.append(Cell(name, "covered %", 100 * covered / runs, source="simulated"))
     write_table(study.folder / "winners_interval", f"The 95% interval, {runs} runs each", cells)
+
+
+def value_intervals(study: Study) -> None:
+    """The approximate intervals at their narrowest: for a model that was chosen beforehand."""
+    jobs = [
+        (real_collections("probabilities", _BINARY), "f1 roc_auc balanced_accuracy cost log_loss"),
+        (
+            real_collections("probabilities", ["roman_numerals"]),
+            "balanced_accuracy macro_f1 log_loss",
+        ),
+        (real_collections("regression", ["bandgap", "m3"]), "mae rmse"),
+    ]
+    runs, cells = 3 * study.realisations, []
+    for collections, metrics in jobs:
+        for data, name, size in itertools.product(collections, metrics.split(), (100, 300)):
+            covered, width = _coverage(data, name, size, runs)
+            row = f"{data.title}, {name}"
+            cells += [Cell(row, f"{size}: covered %", covered), Cell(row, f"{size}: width", width)]
+    title = f"The 95% interval in {runs} samples, and its median width in points or % of the loss"
+    write_table(study.folder / "value_intervals", title, cells)
+
+
+def _coverage(data: Collection, name: str, size: int, runs: int) -> tuple[float, float]:
+    """The models take turns. A sample that gives no value counts as a miss."""
+    assert data.labels is not None
+    metric = metric_for(data, name, costs=_COSTS if name == "cost" else None)
+    pool, rng = data.pool(extras=metric.needs), np.random.default_rng(0)
+    truths = abs(metric.value(metric.totals(metric.outputs(pool), data.labels)))
+    covered, widths = 0, []
+    for run in range(runs):
+        model, order = run % data.num_models, rng.permutation(data.num_items)
+        labels, sampled = only(data.labels, order < size), np.flatnonzero(order < size)
+        found = Gauge(metric, pool, labels, sampled, 0.95, favourite=model).value(model)
+        if found and found.low is not None and found.high is not None:
+            covered += found.low <= truths[model] <= found.high
+            widths.append((found.high - found.low) / (truths[model] if metric.is_loss else 1))
+    return 100 * covered / runs, 100 * float(np.median(widths))
 
 
 def refitting(study: Study) -> None:

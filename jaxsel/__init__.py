@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from jaxsel.formats.loading import load
     from jaxsel.live.intake import Receipt
     from jaxsel.live.selection import Selection
-    from jaxsel.live.status import Accuracy, Confirmation, Difference, Model, Status
+    from jaxsel.live.status import Accuracy, Confirmation, Difference, Model, Status, Value
     from jaxsel.report.figures import plot
     from jaxsel.report.sweep import Sweep, gather
     from jaxsel.strategies.amc import amc
@@ -61,6 +61,7 @@ __all__ = [
     "Strategy",
     "Sweep",
     "Tuning",
+    "Value",
     "amc",
     "audit",
     "bayes_picker",
@@ -97,7 +98,7 @@ _NAMES_BY_MODULE = {
     "formats.loading": ["load"],
     "live.intake": ["Receipt"],
     "live.selection": ["Selection"],
-    "live.status": ["Accuracy", "Confirmation", "Difference", "Model", "Status"],
+    "live.status": ["Accuracy", "Confirmation", "Difference", "Model", "Status", "Value"],
     "report.figures": ["plot"],
     "report.sweep": ["Sweep", "gather"],
     "strategies.amc": ["amc"],

@@ -76,6 +76,7 @@ class Judge:
         is_sure = level != "estimate" or (confidence >= settings.confidence and not is_testing)
         can_stop = bool(is_sure and not cheaper.size)
         is_tied = lead.is_tied & [model.price == models[best].price for model in models]
+        gauge = measuring.Gauge.of(self._metric, self._pool, settings, ledger)
         return Verdict(
             best=settings.models[best],
             tied=[settings.models[k] for k in np.flatnonzero(is_tied) if k != best],
@@ -86,9 +87,8 @@ class Judge:
             labels_remaining=0 if can_stop else remaining,
             models=[models[model] for model in order],
             confirmation=confirmation,
-            accuracy=None
-            if self._metric.is_numeric
-            else measuring.accuracy(self._pool.predictions, best, settings, ledger),
+            accuracy=gauge.accuracy(best),
+            value=gauge.value(best),
             can_confirm=isinstance(evidence, BoundedEvidence),
             positives=ledger.count(settings.positive),
             cheaper=[settings.models[k] for k in cheaper],

@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Mapping
 from typing import Any, Literal, Self
 
-METHOD = 3
+METHOD = 4
 """Stored with each verdict. Raise it when the same history would give another one."""
 
 Level = Literal["estimate", "confirmed", "certain"]
@@ -97,6 +97,27 @@ class Accuracy:
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
+class Value:
+    """A model's value on the pool under the metric: a share from 0 to 1, or a loss in its own unit.
+
+    Attributes:
+        estimate: Its value on the uniform sample, or on the pool once every item has a label.
+        low: The lower end of the interval, at the wanted confidence. None if the value is exact.
+        high: Its upper end.
+        labels: The labels that it rests on.
+        unanswered: The sampled items that have none.
+        is_approximate: Whether the interval may cover less often than the wanted confidence.
+    """
+
+    estimate: float
+    low: float | None = None
+    high: float | None = None
+    labels: int
+    unanswered: int = 0
+    is_approximate: bool = False
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
 class Verdict:
     """The part of a `Status` that is stored."""
 
@@ -110,6 +131,7 @@ class Verdict:
     models: list[Model]
     confirmation: Confirmation | None
     accuracy: Accuracy | None
+    value: Value | None = None
     can_confirm: bool = True
     positives: int | None = None
     cheaper: list[str] = dataclasses.field(default_factory=list)
@@ -130,6 +152,7 @@ class Status(Verdict):
         models: Every model's prospects, from the most promising down.
         confirmation: The latest attempt at a confirmation, if there was one.
         accuracy: The accuracy of `best`, if a uniform sample has been labelled.
+        value: Its value under the metric, given a large enough uniform sample, or every label.
         can_confirm: Whether the metric has a valid test, so that `confirm` works.
         positives: How many labels are of the positive class, if the metric has one.
         cheaper: The models that cost less than `best`, and may yet prove within the tolerance.
@@ -162,5 +185,6 @@ class Status(Verdict):
             "models": [Model(**model) for model in verdict["models"]],
             "confirmation": test,
             "accuracy": verdict["accuracy"] and Accuracy(**verdict["accuracy"]),
+            "value": verdict.get("value") and Value(**verdict["value"]),
         }
         return cls(**{**verdict, **parts, **others})

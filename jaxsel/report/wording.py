@@ -100,7 +100,7 @@ def certainty(status: Status) -> str:
 
 def details(status: Status) -> list[str]:
     """What else there is to say about the verdict."""
-    sentences = [difference(status), thrift(status), accuracy(status), lack_of_positives(status)]
+    sentences = [difference(status), thrift(status), value(status), lack_of_positives(status)]
     return [sentence for sentence in sentences if sentence]
 
 
@@ -210,14 +210,28 @@ def spending(status: Status) -> str:
     return f"{text}."
 
 
-def accuracy(status: Status) -> str | None:
-    if (found := status.accuracy) is None:
+def figure(status: Status, number: float) -> str:
+    """A value of the metric. A point is one of these percents."""
+    return quantity(number) if METRICS[status.metric].is_loss else f"{number:.1%}"
+
+
+def quantity(number: float) -> str:
+    return f"{number:,.0f}" if 1000 <= abs(number) < 1e15 else f"{number:.4g}"
+
+
+def value(status: Status) -> str | None:
+    if (found := status.value) is None:
         return None
+    subject = f"The {METRICS[status.metric].in_words()} of {status.best}"
+    estimate = figure(status, found.estimate)
+    if found.low is None or found.high is None:
+        return f"{subject} is {estimate}. That is exact, as every item has a label."
+    kind = "approximate " if found.is_approximate else ""
     widened = f", widened for {found.unanswered:,} without an answer" if found.unanswered else ""
     return (
-        f"The accuracy of {status.best} is about {found.estimate:.1%}, from a uniform sample of "
-        f"{found.labels:,} ({100 * status.wanted_confidence:g}% interval: {found.low:.1%} to "
-        f"{found.high:.1%}{widened})."
+        f"{subject} is about {estimate}, from a uniform sample of {found.labels:,} "
+        f"({kind}{100 * status.wanted_confidence:g}% interval: {figure(status, found.low)} to "
+        f"{figure(status, found.high)}{widened})."
     )
 
 
@@ -231,8 +245,9 @@ def next_steps(status: Status, path: Path, in_terminal: bool = False) -> Iterato
         yield f"jaxsel report {name} --out report.html"
         if status.level == "estimate" and status.can_confirm:
             yield f"jaxsel confirm {name}  # for a guarantee"
-        if status.accuracy is None:
-            yield f"jaxsel ask {name} --uniform -n 100 --out sample.csv  # for its accuracy"
+        if status.value is None:
+            metric = METRICS[status.metric].in_words()
+            yield f"jaxsel ask {name} --uniform -n 100 --out sample.csv  # for its {metric}"
     elif state == "overtaken":
         yield f"jaxsel confirm {name}  # to test the new leader"
     elif status.labels_remaining is None and (status.skipped or status.disputed):

@@ -41,10 +41,16 @@ def likely_reach(residuals: np.ndarray) -> tuple[float, float]:
 
 def of_share(happened: np.ndarray, confidence: float) -> Estimate:
     """Estimates how often something happens, with Clopper and Pearson's exact interval."""
-    hits, misses, tail = happened.sum(), (~happened).sum(), (1 - confidence) / 2
-    low = betaincinv(hits, misses + 1, tail) if hits else 0
-    high = betaincinv(hits + 1, misses, 1 - tail) if misses else 1
-    return Estimate(float(happened.mean()), float(low), float(high))
+    hits, misses = int(happened.sum()), int((~happened).sum())
+    low, high = clopper_pearson(hits, misses, (1 - confidence) / 2)
+    return Estimate(float(happened.mean()), low, high)
+
+
+def clopper_pearson(hits: int, misses: int, tail: float, unknown: int = 0) -> tuple[float, float]:
+    """Bounds on a share, each wrong with probability `tail`, whatever the unknown cases are."""
+    low = float(betaincinv(hits, misses + unknown + 1, tail)) if hits else 0.0
+    high = 1 - float(betaincinv(misses, hits + unknown + 1, tail)) if misses else 1.0
+    return low, high
 
 
 def of_difference(first: Estimate, second: Estimate) -> Estimate:
