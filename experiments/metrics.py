@@ -8,15 +8,15 @@ import numpy as np
 
 from experiments.output import Cell, cell, write_table
 from experiments.study import Study, real_collections
-from jaxsel.certainty.confirmation import attempt_level
-from jaxsel.certainty.trial import play
+from jaxsel.certainty.confirmation import Draw, attempt_level, draw_batch
+from jaxsel.certainty.trial import Trial, evidence_for, testable
 from jaxsel.data.pool import Pool, only
 from jaxsel.scoring.metric import Metric
 from jaxsel.scoring.registry import METRICS
 from jaxsel.strategies.bayes_picker import bayes_picker
 
 TESTED = ("accuracy", "f1", "balanced_accuracy", "roc_auc", "cost", "log_loss", "mae")
-_BATCH = 40
+_DRAWN = 0.85  # of the items on which the models differ; counting would decide the very end
 
 
 @dataclasses.dataclass(frozen=True)
@@ -42,25 +42,30 @@ class Trap:
     ) -> float:
         """The share of attempts with this verdict, when some answers that speak against it lack.
 
-        Until it comes, a late answer is a skip. Afterwards the verdict is that without skips.
+        The bets remember their best moment, so one look at the end stands for a look after every
+        label. Until it comes, a late answer is a skip. Afterwards it is as if none were withheld.
         """
         size, against = len(self.labels), self.rival_wins == (verdict == "confirmed")
-        answers = only(self.labels, ~against | (np.random.default_rng(0).random(size) >= withheld))
-        in_items, count = tolerance * size / 100, 0
-        for key in jax.random.split(jax.random.key(0), runs):
-            trial = play(
-                self.metric,
-                self.outputs,
-                answers,
+        is_answered = ~against | (np.random.default_rng(0).random(size) >= withheld)
+        in_items, everything = tolerance * size / 100, np.ones(size, bool)
+        span = testable(evidence_for(self.metric, self.outputs, self.labels)).gains(0).span
+        count, is_open = int(_DRAWN * span.any(axis=1).sum()), np.ones(span.shape[1], bool)
+        keys = jax.random.split(jax.random.key(0), runs)
+        drawn = jax.vmap(lambda key: draw_batch(span, everything, is_open, key, count)[1])(keys)
+
+        def is_reached(items: np.ndarray, scales: np.ndarray) -> bool:
+            known = only(self.labels, np.isin(np.arange(size), items) & is_answered)
+            trial = Trial(
+                testable(evidence_for(self.metric, self.outputs, known)),
                 candidate=0,
                 tolerance=np.floor(in_items) if self.metric.resolution else in_items,
                 level=attempt_level(0.05, 1),
-                drawable=np.ones(size, bool),
-                key=key,
-                batch=_BATCH,
+                drawable=everything,
+                draws=list(map(Draw, items, scales)),
             )
-            count += trial.is_confirmed if verdict == "confirmed" else trial.is_refuted
-        return count / runs
+            return trial.is_confirmed if verdict == "confirmed" else trial.is_refuted
+
+        return sum(map(is_reached, *jax.device_get(drawn))) / runs
 
 
 def trap(name: str) -> Trap:

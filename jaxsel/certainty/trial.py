@@ -23,7 +23,7 @@ from jaxsel.scoring.metric import MeanMetric, Metric, RatioMetric
 from jaxsel.scoring.ranges import Range
 
 _CONTEXT_SHARE = 0.05  # of the level, for each end of each sum of the context
-_HALVINGS = 18
+_HALVINGS = 13  # finds a bound to within a ten-thousandth of the range that counting leaves
 
 
 def evidence_for(metric: Metric, outputs: np.ndarray, labels: np.ndarray) -> Evidence:

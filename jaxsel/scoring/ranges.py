@@ -1,6 +1,7 @@
 """Interval arithmetic: what a formula can come to, if its inputs lie in known ranges."""
 
 import dataclasses
+import functools
 from typing import Any
 
 import numpy as np
@@ -34,7 +35,7 @@ class Range:
         return self._over_corners(np.divide, _as_range(other))
 
     def clip(self, least: Any = -np.inf, most: Any = np.inf) -> "Range":
-        return Range(np.clip(self.least, least, most), np.clip(self.most, least, most))
+        return Range(*(np.minimum(np.maximum(end, least), most) for end in (self.least, self.most)))
 
     @property
     def middle(self) -> Any:
@@ -46,8 +47,8 @@ class Range:
 
     def _over_corners(self, operation: np.ufunc, other: "Range") -> "Range":
         ours, theirs = (self.least, self.most), (other.least, other.most)
-        corners = np.broadcast_arrays(*(operation(a, b) for a in ours for b in theirs))
-        return Range(np.min(corners, axis=0), np.max(corners, axis=0))
+        corners = [operation(a, b) for a in ours for b in theirs]
+        return Range(functools.reduce(np.minimum, corners), functools.reduce(np.maximum, corners))
 
 
 def _as_range(value: Any) -> Range:
