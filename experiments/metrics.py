@@ -76,11 +76,11 @@ def trap(name: str) -> Trap:
     kinds = {  # the label, the two models' scores, and the number of items
         "the rival finds it": (1, 0.02, 0.9, 50),
         "the candidate finds it": (1, 0.9, 0.3, 20),
-        "the rival's false alarm": (0, 0.3, 0.6, 50),
+        "the rival's false alarm": (0, 0.3, 0.6, 35),
         "the candidate's false alarm": (0, 0.6, 0.3, 30),
         "both find it": (1, 0.8, 0.8, 20),
         "both miss it": (1, 0.1, 0.1, 10),
-        "both reject it": (0, 0.1, 0.1, 60),
+        "both reject it": (0, 0.1, 0.1, 35),
     }
     table = np.array(list(kinds.values()))
     rows = np.repeat(table[:, :3], table[:, 3].astype(int), axis=0)

@@ -31,6 +31,7 @@ _OFFLINE = {
     "FRONTEND_SENTRY_DSN": "",
 }
 _CLASSES = np.array(["cat", "01", "R&D <new>"])
+_NUMBERS = np.array([0, -1.5, 2.25])
 
 Api = Callable[..., bytes]
 
@@ -65,47 +66,54 @@ def label_studio(program: str, folder: Path) -> Iterator[Api]:
             server.terminate()
 
 
-def annotate(api: Api, project: int) -> dict[str, str]:
+def annotate(api: Api, project: int, values: np.ndarray) -> dict[str, str]:
     """Skips a task, disputes one and leaves one open. Returns the labels of the others."""
     _, skipped, disputed, *others = json.loads(api(f"tasks?project={project}"))["tasks"]
 
-    def answer(task: dict[str, Any], label: str) -> None:
-        choice = {"from_name": "label", "to_name": "text", "type": "choices"}
-        api(
-            f"tasks/{task['id']}/annotations",
-            {"result": [choice | {"value": {"choices": [label]}}]},
-        )
+    def answer(task: dict[str, Any], label: str | float) -> None:
+        kind, value = ("choices", [label]) if isinstance(label, str) else ("number", label)
+        result = {"from_name": "label", "to_name": "text", "type": kind, "value": {kind: value}}
+        api(f"tasks/{task['id']}/annotations", {"result": [result]})
 
     api(f"tasks/{skipped['id']}/annotations", {"result": [], "was_cancelled": True})
-    for label in _CLASSES[:2]:
+    for label in values[:2].tolist():
         answer(disputed, label)
-    labels = np.resize(_CLASSES, len(others)).tolist()
+    labels = np.resize(values, len(others)).tolist()
     for task, label in zip(others, labels, strict=True):
         answer(task, label)
-    return {task["data"]["item_id"]: label for task, label in zip(others, labels, strict=True)}
+    return {
+        task["data"]["item_id"]: str(label).removesuffix(".0")
+        for task, label in zip(others, labels, strict=True)
+    }
 
 
-def round_trip(api: Api, folder: Path) -> None:
+def round_trip(api: Api, folder: Path, values: np.ndarray, metric: str) -> None:
+    folder.mkdir()
     ids = [f"{number:03}" for number in range(40)]
     (folder / "texts.csv").write_text("id,text\n" + "".join(f"{i},=café {i}\n" for i in ids))
-    simulated = _CLASSES[np.random.default_rng(0).integers(3, size=(40, 4))]
+    simulated = values[np.random.default_rng(0).integers(3, size=(40, 4))]
     arrays = {"predictions": simulated, "item_ids": ids, "source": "simulated"}
-    selection = jaxsel.Selection.start(arrays, folder / "pick", items=folder / "texts.csv")
+    selection = jaxsel.Selection.start(
+        arrays, folder / "pick", items=folder / "texts.csv", metric=metric
+    )
     write_batch(folder / "batch.json", selection.ask(12), selection.classes)
 
     config = {"title": "Round trip", "label_config": (folder / "batch.xml").read_text()}
     project = json.loads(api("projects", config))["id"]
     api(f"projects/{project}/import", json.loads((folder / "batch.json").read_text()))
-    expected = annotate(api, project)
+    expected = annotate(api, project, values)
     for kind, name in {"JSON": "full.json", "JSON_MIN": "min.json", "CSV": "table.csv"}.items():
         (folder / name).write_bytes(api(f"projects/{project}/export?exportType={kind}"))
         copy = jaxsel.Selection(shutil.copy(selection.path, folder / kind))
         receipt, again = copy.tell(folder / name), copy.tell(folder / name)
         if copy.labels() != expected or len(receipt.disputed) != 1 or again.stored:
             sys.exit(f"{kind}: expected {expected}, but got {copy.labels()} and {receipt}")
-        print(f"{kind}: {len(expected)} labels, 1 disputed, {len(receipt.skipped)} skipped")
+        print(
+            f"{metric}, {kind}: {len(expected)} labels, 1 disputed, {len(receipt.skipped)} skipped"
+        )
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch, label_studio(sys.argv[1], Path(scratch)) as api:
-        round_trip(api, Path(scratch))
+        round_trip(api, Path(scratch) / "classes", _CLASSES, "accuracy")
+        round_trip(api, Path(scratch) / "numbers", _NUMBERS, "mae")

@@ -58,19 +58,13 @@ def start(
 ) -> None:
     """Start a search for the best model from the models' predictions, and keep it in a file."""
     from jaxsel.data.diagnosis import diagnose
-    from jaxsel.formats.costs import read_costs
-    from jaxsel.formats.loading import with_label_file
     from jaxsel.formats.sources import read
-    from jaxsel.live.opening import LIMITS, read_classes
+    from jaxsel.live.opening import LIMITS, read_classes, with_named_classes
 
     require_absent(into)
     declared, metric = read_classes(classes or ()), hints.metric or "accuracy"
     hints = dataclasses.replace(hints, classes=dict.fromkeys(declared), metric=metric)
-    if labels is not None:
-        hints = with_label_file(hints, labels)
-    if costs is not None:  # Its true classes can name those of scores, as labels do.
-        named = [true for true, _, _ in read_costs(costs)]
-        hints = dataclasses.replace(hints, given_labels=[*hints.given_labels, *named])
+    hints = with_named_classes(hints, labels, costs)
     found = read(*predictions, hints=hints, limits=LIMITS)
     introduce(found)
     notes = [*found.notes, *diagnose(found, metric).warnings()]

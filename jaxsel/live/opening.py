@@ -14,16 +14,30 @@ from jaxsel.data.diagnosis import flawless_models, flawless_warning
 from jaxsel.data.pool import MISSING, has_label
 from jaxsel.errors import InputError, naming
 from jaxsel.formats.answers import Answer
+from jaxsel.formats.costs import read_costs
+from jaxsel.formats.hints import Hints
 from jaxsel.formats.ids import rows_of, unique_ids
 from jaxsel.formats.limits import Limits
+from jaxsel.formats.loading import with_label_file
 from jaxsel.formats.roles import ID, LABEL
-from jaxsel.formats.table import INDEX, Table, find_name
+from jaxsel.formats.table import INDEX, Table, as_text, find_name
 from jaxsel.formats.table_files import read_table
 from jaxsel.scoring.metric import Metric
 from jaxsel.scoring.registry import METRICS
 
 LIMITS = Limits(items=2_000_000, models=2000, predictions=100_000_000)
 MOST_PROBABILITIES = 100_000_000
+
+
+def with_named_classes(hints: Hints, labels: Any, costs: Any) -> Hints:
+    """Scores do not name their classes, but known labels and a table of costs do."""
+    if isinstance(labels, str | os.PathLike):
+        hints = with_label_file(hints, labels)
+    elif isinstance(labels, Mapping):
+        named = dict.fromkeys(filter(None, map(as_text, labels.values())))
+        hints = dataclasses.replace(hints, given_labels=list(named))
+    named = dict.fromkeys(true for true, _, _ in (() if costs is None else read_costs(costs)))
+    return dataclasses.replace(hints, given_labels=[*hints.given_labels, *named])
 
 
 def canonical(collection: Collection) -> Collection:

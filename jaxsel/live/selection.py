@@ -121,11 +121,11 @@ class Selection:
             hints = Hints(
                 label_column=label_column,
                 classes=declared,
-                has_label_file=has_label_file,
                 metric=metric,
                 positive=positive,
                 threshold=threshold,
             )
+            hints = opening.with_named_classes(hints, labels, costs)
             given = load_within(opening.LIMITS, predictions, hints)
         elif threshold is not None:
             raise InputError("this collection has its classes already. Give threshold to load.")
@@ -142,8 +142,6 @@ class Selection:
             collection = opening.with_classes(collection, all_classes.names)
 
         costs = None if costs is None else read_costs(costs)
-        if collection.probabilities is not None and "positive" not in METRICS[metric].takes:
-            positive = None  # it only said what the scores are of
         chosen = metric_for(collection, metric, positive, costs)
         if tolerance is None:
             tolerance = 0.5 if chosen.resolution else 1

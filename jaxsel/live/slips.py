@@ -20,6 +20,7 @@ class Slips:
         low, high = self._ends[:, item]
         nearest = min(max(label, low), high)
         is_far = abs(label - nearest) > _FAR * max(high - low, self._usual_width)
+        is_far |= _FAR * abs(label) < self._ends[0].min()  # as when thousands are left out
         smaller, larger = sorted([abs(label), abs(nearest)])
         if is_slip := bool(is_far and larger > _LEAST_FACTOR * smaller > 0):
             item_id = self._store.item(item)[0]

@@ -21,6 +21,8 @@ def metric_for(
     if name not in METRICS:
         raise unknown_name("metric", name, METRICS)
     kind, classes = METRICS[name], collection.class_names
+    if collection.probabilities is not None and "positive" not in kind.takes:
+        positive = None  # it only said which class the scores are of
     for option, value in {"positive": positive, "costs": costs}.items():
         if value is not None and option not in kind.takes:
             users = [other for other in METRICS if option in METRICS[other].takes]

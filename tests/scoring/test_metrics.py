@@ -75,11 +75,13 @@ def test_the_bounds_of_a_gain_are_reached_and_never_passed(name):
 
 
 @pytest.mark.parametrize(
-    "name", [n if n == "f1" else pytest.param(n, marks=pytest.mark.slow) for n in METRICS]
+    "name",
+    # The other metrics are run to their last label in a live selection.
+    ["f1", *(pytest.param(n, marks=pytest.mark.slow) for n in ("accuracy", "macro_f1", "roc_auc"))],
 )
 def test_with_every_label_bayes_picker_is_sure_of_the_best(name, tmp_path):
     collection, metric, _ = case(name)
-    settings = {"metric": name, "confirm": isinstance(metric, MeanMetric), **OPTIONS.get(name, {})}
+    settings = {"metric": name, "confirm": name != "macro_f1", **OPTIONS.get(name, {})}
     result = jaxsel.simulate(collection, "bayes_picker", realisations=1, batch=4, **settings)
     values, runs = reference(name, collection), result.runs["bayes_picker"]
     unit = -values.max() if metric.is_loss else 1
@@ -112,7 +114,11 @@ def test_whole_numbers_are_numbers_under_a_numeric_metric():
     [
         (CLASSES, {"metric": "f1"}, "needs the positive class, one of '0', '1', '2'"),
         (CLASSES, {"metric": "f1", "positive": "fraud"}, "positive: 'fraud' is not one of"),
-        (CLASSES, {"positive": 1}, "positive is for the metric f1 or roc_auc"),
+        (
+            dataclasses.replace(CLASSES, probabilities=None),
+            {"positive": 1},
+            "positive is for the metric f1 or roc_auc",
+        ),
         (CLASSES, {"metric": "macro_f1", "confirm": True}, "no valid test"),
         (CLASSES, {"metric": "cost"}, "needs costs"),
         (CLASSES, {"metric": "cost", "costs": {0: {1: 1}}}, r"lacks .*\('0', '2'\)"),
