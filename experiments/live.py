@@ -99,12 +99,13 @@ def winners_interval(study: Study) -> None:
 
 def value_intervals(study: Study) -> None:
     """The approximate intervals at their narrowest: for a model that was chosen beforehand."""
-    jobs = [
+    jobs: list[tuple[Iterator[Collection], str]] = [
         (real_collections("probabilities", _BINARY), "f1 roc_auc balanced_accuracy cost log_loss"),
         (
             real_collections("probabilities", ["roman_numerals"]),
             "balanced_accuracy macro_f1 log_loss",
         ),
+        (map(collection, ["emotion", "domain_drift"]), "balanced_accuracy macro_f1"),
         (real_collections("regression", ["bandgap", "m3"]), "mae rmse"),
     ]
     runs, cells = 3 * study.realisations, []

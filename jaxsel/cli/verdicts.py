@@ -68,12 +68,16 @@ def confirm(
 def report(
     path: options.Store,
     out: Annotated[Path, Option(help="The HTML file to write.")] = Path("report.html"),
+    title: Annotated[str | None, Option(help="The title, if not the one given to start.")] = None,
+    description: Annotated[
+        str | None, Option(help="The text under the title, if not the one given to start.")
+    ] = None,
     force: options.Force = False,
 ) -> None:
-    """Write one HTML page with the verdict."""
+    """Write one HTML page with the verdict, the leading models and where they differ."""
     from jaxsel.report.page import render
 
-    page = render(path)
+    page = render(path, title, description)
     require_writable([out], path, force)
     with staged(out.parent) as scratch:
         (scratch / out.name).write_text(page, encoding="utf-8")

@@ -1,43 +1,65 @@
-"""One self-contained HTML page about a selection."""
+"""One self-contained HTML page about a selection. A section without facts is left out."""
 
 import datetime
-from collections.abc import Sequence
-from importlib import resources
 from pathlib import Path
 from typing import Any
 
 import jinja2
-from matplotlib.ticker import MaxNLocator
 
-from jaxsel.live import store
+from jaxsel.live import measuring, store
 from jaxsel.live.ledger import Ledger
 from jaxsel.live.selection import Selection
-from jaxsel.report import wording
+from jaxsel.live.settings import Settings
+from jaxsel.live.status import Status
+from jaxsel.report import charts, comparison, facts, wording
+from jaxsel.scoring.registry import METRICS
 
 
-def render(path: Path) -> str:
+def render(path: Path, title: str | None = None, description: str | None = None) -> str:
+    """The title and the description are by default those that the selection was started with."""
     status = Selection(path).status()
     with store.transaction(path) as stored:
-        settings = stored.settings()
-        ledger = Ledger(settings, stored.history())
-    template = resources.files(__package__).joinpath("page.html").read_text("utf-8")
-    points = _confidence_over_time([event["verdict"] for event in ledger.verdicts])
-    most = max(max((point["labels"] for point in points), default=0), 1)
-    ticks = MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]).tick_values(0, most)
-    return jinja2.Template(template, autoescape=True, undefined=jinja2.StrictUndefined).render(
+        settings, history = stored.settings(), list(stored.history())
+        ledger = Ledger(settings, history)
+        from_labels = _facts_from_labels(stored, settings, ledger, status)
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("jaxsel.report", "."),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.globals["wording"] = wording
+    templates.filters["grouped"] = "{:,}".format
+    return templates.get_template("page.html").render(
+        title=settings.title if title is None else title,
+        description=settings.description if description is None else description,
+        today=datetime.date.today().isoformat(),
         status=status,
         settings=settings,
-        wording=wording,
-        points=points,
-        ticks=[int(tick) for tick in ticks],
-        today=datetime.date.today().isoformat(),
+        metric=METRICS[status.metric],
+        leaders=facts.leaders(status),
+        spending=facts.labels_by_purpose(history, ledger.labels),
+        has_sample=bool(measuring.sampled_items(ledger).size),
+        price_chart=charts.price_against_gap(status),
+        course=charts.confidence_over_time([event["verdict"] for event in ledger.verdicts]),
+        **from_labels,
     )
 
 
-def _confidence_over_time(verdicts: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
-    """The last verdict at each number of labels, with the estimate for its recommended model."""
-    points = {}
-    for verdict in verdicts:
-        (model,) = (model for model in verdict["models"] if model["name"] == verdict["best"])
-        points[verdict["labels"]] = verdict | {"estimate": model["probability_within"]}
-    return [points[labels] for labels in sorted(points)]
+def _facts_from_labels(
+    stored: store.Store, settings: Settings, ledger: Ledger, status: Status
+) -> dict[str, Any]:
+    """The facts that compare predictions with true labels."""
+    if not status.labels:
+        return {"values": {}, "pair": [], "breakdown": None, "examples": []}
+    collection, names = stored.collection(ledger.classes), facts.compared_models(status)
+    metric = settings.metric_on(collection)
+    gauge = measuring.Gauge.of(metric, collection.pool(extras=metric.needs), settings, ledger)
+    pair = [settings.models.index(name) for name in names]
+    return {
+        "values": facts.values(gauge, settings, facts.leaders(status)),
+        "pair": names,
+        "breakdown": comparison.breakdown(gauge, pair, ledger.classes),
+        "examples": comparison.examples(gauge, pair, ledger.classes, stored.item),
+    }

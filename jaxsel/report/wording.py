@@ -7,7 +7,7 @@ from pathlib import Path
 
 from jaxsel.errors import first_few
 from jaxsel.live.intake import Receipt
-from jaxsel.live.status import Model, Status
+from jaxsel.live.status import Confirmation, Model, Status
 from jaxsel.scoring.registry import METRICS
 
 _MAY_BE_WITHIN = 0.05
@@ -41,6 +41,11 @@ def gap_unit(status: Status) -> str:
     return "percent" if METRICS[status.metric].is_loss else "points"
 
 
+def tolerance(status: Status) -> str:
+    is_loss = METRICS[status.metric].is_loss
+    return f"{status.tolerance:g}%" if is_loss else count(status.tolerance, "point")
+
+
 def price(model: Model) -> str:
     return f"{model.price:,.15g}"
 
@@ -62,7 +67,7 @@ def headline(status: Status) -> str:
     return f"{lead} {', or equally '.join([status.best, *status.tied])}"
 
 
-def certainty(status: Status) -> str:
+def certainty(status: Status, with_refutation: bool = True) -> str:
     """What the verdict claims, and what that rests on."""
     if tested := _under_test(status):
         sentences = [_estimate(status, tested.probability_within, "it")]
@@ -84,18 +89,29 @@ def certainty(status: Status) -> str:
         sentences = ["The ranking rests only on how much the models agree with each other."]
         if status.can_stop:
             sentences.insert(0, _estimate(status, status.confidence, "it"))
-    if (test := status.confirmation) and test.state == "refuted":
-        reason = ", whatever the missing labels are."
-        if not test.is_counted_out:
-            reason = (
-                ". The test behind this refutes a good model in at most "
-                f"{100 * (1 - status.wanted_confidence):.4g}% of selections."
-            )
-        sentences.append(
-            f"{test.candidate} is refuted: another model beats it"
-            f"{_by_more_than_tolerance(status)}{reason}"
-        )
+    if with_refutation and (refuted := refutation(status)):
+        sentences.append(refuted)
     return " ".join(sentences)
+
+
+def refutation(status: Status) -> str | None:
+    if not (test := status.confirmation) or test.state != "refuted":
+        return None
+    reason = ", whatever the missing labels are."
+    if not test.is_counted_out:
+        reason = (
+            ". The test behind this refutes a good model in at most "
+            f"{100 * (1 - status.wanted_confidence):.4g}% of selections."
+        )
+    return (
+        f"{test.candidate} is refuted: another model beats it"
+        f"{_by_more_than_tolerance(status)}{reason}"
+    )
+
+
+def outcome_of_test(test: Confirmation) -> str:
+    outcomes = {"confirmed": "passed the test", "refuted": "failed the test"}
+    return outcomes.get(test.state, "is under test")
 
 
 def details(status: Status) -> list[str]:
@@ -216,6 +232,9 @@ def figure(status: Status, number: float) -> str:
 
 
 def quantity(number: float) -> str:
+    """Four digits, and no exponent unless the zeros would be too many to read."""
+    if 1e-8 <= abs(number) < 1e-4:
+        return f"{number:.8f}".rstrip("0")
     return f"{number:,.0f}" if 1000 <= abs(number) < 1e15 else f"{number:.4g}"
 
 

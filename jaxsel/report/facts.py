@@ -1,0 +1,49 @@
+"""The models that the page shows, their values, and what the labels were spent on."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from jaxsel.live.measuring import Gauge
+from jaxsel.live.settings import Settings
+from jaxsel.live.status import Model, Status, Value
+from jaxsel.live.store import Event
+
+_LEADERS = 8
+_PURPOSES = ("choosing", "confirming", "measuring", "brought along")
+
+
+def leaders(status: Status) -> list[Model]:
+    """The first of the ranking, and the recommended and the tested model wherever they stand."""
+    named = {status.best, status.confirmation and status.confirmation.candidate}
+    shown = _LEADERS if len(status.models) > _LEADERS + 2 else len(status.models)
+    return [m for rank, m in enumerate(status.models) if rank < shown or m.name in named]
+
+
+def compared_models(status: Status) -> list[str]:
+    """The recommended model and, if there is one, the tested model or else the runner-up."""
+    tested = [status.confirmation.candidate] if status.confirmation else []
+    ranked = [model.name for model in status.models]
+    rivals = [name for name in tested + ranked if name not in (status.best, *status.tied)]
+    return [status.best, *rivals[:1]]
+
+
+def values(gauge: Gauge, settings: Settings, models: Sequence[Model]) -> dict[str, Value]:
+    """By name. It is empty if the sample is too small."""
+    found = {model.name: gauge.value(settings.models.index(model.name)) for model in models}
+    return {name: value for name, value in found.items() if value}
+
+
+def labels_by_purpose(history: Iterable[Event], labelled: Iterable[int]) -> dict[str, int]:
+    """Each label counts once, for the purpose for which its item was asked for."""
+    wanted_for: dict[int, str] = {}
+    asked_for: dict[int, str] = {}
+    for event in history:
+        match event["kind"]:
+            case "sample":
+                wanted_for |= dict.fromkeys(event["asked"], "measuring")
+            case "draw":
+                wanted_for[event["item"]] = "confirming"
+            case "ask":
+                asked_for[event["item"]] = wanted_for.get(event["item"], "choosing")
+    counts = Counter(asked_for.get(item, "brought along") for item in labelled)
+    return {purpose: counts[purpose] for purpose in _PURPOSES}
