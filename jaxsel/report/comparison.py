@@ -44,6 +44,7 @@ def breakdown(gauge: Gauge, pair: list[int], classes: Sequence[str]) -> Breakdow
     if basis == "picked" and len(pair) < 2:
         return None
     labels, said = gauge.labels[items], gauge.pool.predictions[items][:, pair]
+    describe: Callable[[np.ndarray], list[str]]
     if gauge.metric.is_numeric:
         groups, outcomes = _by_range(labels), abs(said - labels[:, None])
         describe = _times_closer if basis == "picked" else _mean_error

@@ -65,3 +65,13 @@ def test_the_chosen_model_stands_out_among_2000():
     assert chart.dots[-1].model.name == chart.names[0].text == "model 50"
     assert all(0 <= dot.x <= 100 and 0 <= dot.y <= 100 for dot in chart.dots)
     assert sum(dot.is_beyond for dot in chart.dots) == 1799
+
+
+def test_a_metric_of_probabilities_compares_those():
+    scores = np.array([[0.9, 0.6], [0.7, 0.7]])
+    votes, probabilities = np.ones((2, 2), int), np.stack([1 - scores, scores], axis=2)
+    pool = Pool(predictions=votes, groups=votes, num_classes=2, probabilities=probabilities)
+    both = Gauge(METRICS["log_loss"](2), pool, np.ones(2, int), np.zeros(0, int), 0.95)
+    (ours,), theirs = comparison.examples(both, [0, 1], ["no", "yes"], lambda item: ("", []))
+    assert ours.predictions == ["yes (90% for the truth)", "yes (60% for the truth)"]
+    assert theirs == []
