@@ -62,6 +62,9 @@ BAYES = (
     live.value_intervals,
     live.refitting,
     forecasts.other_metrics,
+    forecasts.regression,
+    forecasts.probabilities,
+    forecasts.many_classes,
     metrics.misleading_metrics,
     metrics.confirming_metrics,
 )

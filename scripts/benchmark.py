@@ -6,8 +6,10 @@ Each comparison is made side by side, because timings drift on a shared machine.
 Picker's grid are made in several rounds, and give the median with its range.
 """
 
+import dataclasses
 import itertools
 import multiprocessing
+import shutil
 import statistics
 import sys
 import tempfile
@@ -17,6 +19,7 @@ from pathlib import Path
 
 import numpy_baseline
 from timing import (
+    Timing,
     experiment,
     flops_per_second,
     grid_flops,
@@ -33,6 +36,7 @@ from jaxsel.data.simulated import Recipe, generate
 from jaxsel.engine.devices import num_cores
 from jaxsel.formats.loading import by_name
 from jaxsel.formats.table_files import write_delimited
+from jaxsel.live.selection import Selection
 from jaxsel.strategies.registry import STRATEGIES
 from jaxsel.trials.benchmarks import nats_bench
 
@@ -137,6 +141,27 @@ def live() -> Iterator[str]:
                 yield f"  {command[0]}: {process('-m', 'jaxsel', *command, cache=folder)}"
 
 
+def probabilities() -> Iterator[str]:
+    """`ask -n 10` as a whole process with a warm cache, on simulated 100,000 × 30 × 10."""
+    from experiments.forecasts import simulated
+
+    scored = dataclasses.replace(simulated(100_000, 30, 10), labels=None)
+    versions = {"with": scored, "without": dataclasses.replace(scored, probabilities=None)}
+    timings: dict[str, list[Timing]] = {name: [] for name in versions}
+    with tempfile.TemporaryDirectory() as folder:
+        for name, data in versions.items():
+            Selection.start(data, Path(folder, f"{name}.jaxsel"))
+        for number, name in itertools.product(range(1 + ROUNDS), versions):
+            # A fresh copy, so that no round has the batches of the earlier ones pending.
+            store = shutil.copy(Path(folder, f"{name}.jaxsel"), Path(folder, "copy.jaxsel"))
+            ask = "ask", store, "-n", 10, "--out", f"{folder}/{name}{number}.csv"
+            timings[name].append(process("-m", "jaxsel", *ask, cache=folder))
+    for name in versions:
+        yield f"{name} probabilities: {statistics.median_low(timings[name][1:])}"
+    slow, fast = ([timing.seconds for timing in timings[name][1:]] for name in versions)
+    yield f"{_ratio(slow, fast)} as long (target 2×)"
+
+
 def trials() -> Iterator[str]:
     """128 trials on NATS-Bench. Neither side's call includes imports or reading the table."""
     from experiments.optuna_baseline import tpe_rows
@@ -169,7 +194,9 @@ def _simulated(items: int, models: int, classes: int) -> Collection:
     return generate("benchmark", Recipe(items, models, classes, *accuracies, 0.6, 0.6, 0.2))
 
 
-SECTIONS = {s.__name__: s for s in (grid, floor, growth, strategies, bayes, live, trials)}
+SECTIONS = {
+    s.__name__: s for s in (grid, floor, growth, strategies, bayes, live, probabilities, trials)
+}
 
 if __name__ == "__main__":
     if strays := set(sys.argv[1:]) - set(SECTIONS):

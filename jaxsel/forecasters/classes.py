@@ -13,22 +13,30 @@ import numpy as np
 
 from jaxsel.data.pool import MISSING, Pool, distinct_rows
 from jaxsel.forecasters import label_model
-from jaxsel.forecasters.label_model import MAX_WEIGHTED, Assumptions
+from jaxsel.forecasters.label_model import Assumptions
 from jaxsel.forecasters.linearised import Linearised, Outcomes
-from jaxsel.forecasters.patterns import MAX_CLASS_FEATURES, MAX_GROUPS, Patterns
+from jaxsel.forecasters.patterns import (
+    MAX_CLASS_FEATURES,
+    MAX_GROUPS,
+    MAX_WEIGHTED,
+    Patterns,
+    distinct_items,
+    weighted_models,
+)
+from jaxsel.forecasters.probabilities import log_features
 from jaxsel.scoring.metric import Array, Metric
 
-_SURE = 0.01  # a smaller probability counts as this, so that saturated scores cannot dominate
+_FEWEST_LISTED = 5  # classes of a pattern, however few models there are to vote for them
+_CELLS_AT_ONCE = 2**18  # of a table of patterns and classes
 
-_WITH_VOTES = Assumptions(share_mean=2.0, model_spread=1.0, class_spread=1.0, concentration=12.0)
-_WITH_PROBABILITIES = _WITH_VOTES._replace(share_mean=1.0, none_mean=0.0, none_spread=0.7)
+_ASSUMED = Assumptions(share_mean=2.0, model_spread=1.0, class_spread=1.0, concentration=12.0)
 
 
 class Items(NamedTuple):
     pattern_of: Array  # [N]
     sizes: Array  # [P]
     twin: Array  # [K]
-    outputs: Array  # [P, K]
+    outputs: Array  # [K, P]
     patterns: Patterns  # of the models that get a weight
 
 
@@ -40,8 +48,6 @@ class Labels(NamedTuple):
 class Classes(Linearised):
     """With probabilities, every item is a pattern of its own."""
 
-    uses = ("probabilities",)
-
     @classmethod
     def serves(cls, metric: Metric) -> bool:
         return not metric.is_numeric
@@ -49,13 +55,11 @@ class Classes(Linearised):
     def prepare(self, pool: Pool) -> Items:
         outputs = self.metric.outputs(pool)
         originals, original_of = distinct_rows(outputs.swapaxes(0, 1).reshape(outputs.shape[1], -1))
-        first = pattern_of = np.arange(len(outputs))
-        if pool.probabilities is None:
-            first, pattern_of = distinct_rows(pool.predictions)
-        patterns = _by_class(pool.take(first), np.sort(originals), np.bincount(pattern_of))
-        if outputs.dtype.kind == "f":
-            outputs = outputs.astype(np.float32)
-        return Items(pattern_of, patterns.sizes, originals[original_of], outputs[first], patterns)
+        first, pattern_of = distinct_items(pool)
+        patterns = _by_class(pool, first, np.sort(originals), np.bincount(pattern_of))
+        kind = np.float32 if outputs.dtype.kind == "f" else outputs.dtype
+        by_model = outputs[first].swapaxes(0, 1).astype(kind, order="C")
+        return Items(pattern_of, patterns.sizes, originals[original_of], by_model, patterns)
 
     def no_labels(self, data: Items, params: Mapping[str, Any]) -> Labels:
         weights, _ = label_model.prior(
@@ -100,49 +104,77 @@ class Classes(Linearised):
 
 
 def _assumed(data: Items, params: Mapping[str, Any]) -> Assumptions:
-    has_probabilities = data.patterns.log_probabilities.shape[2] > 0
-    return (_WITH_PROBABILITIES if has_probabilities else _WITH_VOTES).but(params)
+    return label_model.assumptions(data.patterns, params, _ASSUMED)
 
 
-def _by_class(pool: Pool, originals: np.ndarray, sizes: np.ndarray) -> Patterns:
-    """Each pattern's outcomes are its likeliest classes, and those are all if there are few."""
-    predictions, num_classes = pool.predictions[:, originals], pool.num_classes
-    cells = np.arange(len(sizes))[:, None] * (num_classes + 1) + predictions + 1
-    votes = np.bincount(cells.ravel(), minlength=len(sizes) * (num_classes + 1))
-    shares = votes.reshape(len(sizes), -1)[:, 1:] / len(originals)
-    promise = shares
-    if pool.probabilities is not None:
-        promise = shares + pool.probabilities[:, originals].mean(axis=1, dtype=np.float32)
-    classes = np.argsort(-promise, axis=1, kind="stable")[:, :MAX_GROUPS]
+def _by_class(pool: Pool, first: np.ndarray, originals: np.ndarray, sizes: np.ndarray) -> Patterns:
+    """The patterns of these items [P], with a class for each outcome."""
+    blocks = np.array_split(
+        first, min(len(first), 1 + len(first) * pool.num_classes // _CELLS_AT_ONCE)
+    )
+    rng = np.random.default_rng(0)
+    parts = [_likeliest(pool.take(block), originals, rng) for block in blocks]
+    classes, shares = (np.concatenate(part) for part in zip(*parts, strict=True))
+    listed = classes.copy()
+    if classes.shape[1] < pool.num_classes:
+        listed[:, -1], shares[:, -1] = MISSING, 0
 
-    agreement = sizes @ (np.take_along_axis(shares, predictions, axis=1) * (predictions >= 0))
+    predictions = pool.predictions[first]
+    outcomes = np.full(predictions.shape, MISSING, np.int8)
+    agreement = np.zeros(predictions.shape[1])
+    for g in range(classes.shape[1]):
+        is_voted = (predictions == listed[:, g, None]) & (predictions != MISSING)
+        outcomes[is_voted] = g
+        agreement += (sizes * shares[:, g]) @ is_voted
+
     # Every slot is filled, so that all pools of a simulation get the same shapes.
-    num_weighted = min(pool.predictions.shape[1], MAX_WEIGHTED)
-    chosen = np.sort(np.argsort(-agreement, kind="stable")[:num_weighted])
-    twin = np.resize(np.arange(len(chosen)), num_weighted)
-    weighted = originals[chosen[twin]]
-
-    is_voted = pool.predictions[:, weighted, None] == classes[:, None]
+    chosen = weighted_models(originals, agreement)
+    twin = np.resize(np.arange(len(chosen)), min(predictions.shape[1], MAX_WEIGHTED))
     log_probabilities = np.zeros((*classes.shape, 0), np.float32)
     if pool.probabilities is not None:
-        listed = np.take_along_axis(pool.probabilities[:, weighted], classes[:, None], axis=2)
-        own = np.log(listed.astype(np.float32).clip(min=_SURE)).swapaxes(1, 2)
-        pooled = np.log(
-            listed[:, : len(chosen)].mean(axis=1, dtype=np.float32).clip(min=_SURE**1.5)
+        log_probabilities = log_features(pool.probabilities, first, chosen, listed)
+        log_probabilities = np.pad(
+            log_probabilities, ((0, 0), (0, 0), (0, len(twin) - len(chosen)))
         )
-        log_probabilities = np.dstack([pooled, own * (twin == np.arange(num_weighted))])
     # The label model reads none of the three empty arrays.
     return Patterns(
         pattern_of=np.zeros(0, np.int32),
         sizes=sizes.astype(np.float32),
         predictions=np.zeros(0, np.int32),
-        outcomes=np.where(is_voted.any(axis=2), is_voted.argmax(axis=2), MISSING).astype(np.int8),
+        outcomes=outcomes[:, chosen[twin]],
         classes=classes.astype(np.int32),
         possible=np.ones(classes.shape, bool),
-        shares=np.take_along_axis(shares, classes, axis=1).astype(np.float32),
+        shares=shares.astype(np.float32),
         log_probabilities=log_probabilities,
         twin=twin,
         num_distinct=np.float32(len(originals)),
         agreement=np.zeros(0, np.float32),
-        class_features=np.arange(num_classes if num_classes <= MAX_CLASS_FEATURES else 0),
+        class_features=np.arange(pool.num_classes if pool.num_classes <= MAX_CLASS_FEATURES else 0),
     )
+
+
+def _likeliest(
+    pool: Pool, originals: np.ndarray, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """[N, G] Each item's likeliest classes, which are all if there are few, and their vote shares.
+
+    Of many classes, the last stands for all that are not listed. It is drawn from those by their
+    probability, so that over the pool each class gets its due.
+    """
+    num_items, num_classes = len(pool.predictions), pool.num_classes
+    cells = np.arange(num_items)[:, None] * (num_classes + 1) + pool.predictions[:, originals] + 1
+    votes = np.bincount(cells.ravel(), minlength=num_items * (num_classes + 1))
+    shares = votes.reshape(num_items, -1)[:, 1:] / len(originals)
+    num_listed = np.clip(pool.predictions.shape[1], _FEWEST_LISTED, MAX_GROUPS)
+    if num_classes <= num_listed + 1:
+        return np.tile(np.arange(num_classes), (num_items, 1)), shares
+
+    # Classes without any support are ordered by lot, so that the first ones are not favoured.
+    promise = shares + 1e-6 * (1 + rng.random(shares.shape))
+    if pool.probabilities is not None:
+        promise += pool.probabilities[:, originals].mean(axis=1, dtype=np.float32)
+    listed = np.argpartition(-promise, num_listed, axis=1)[:, :num_listed]
+    np.put_along_axis(promise, listed, 0, axis=1)
+    drawn = (promise / rng.exponential(size=promise.shape)).argmax(axis=1)
+    classes = np.column_stack([listed, drawn])
+    return classes, np.take_along_axis(shares, classes, axis=1)

@@ -2,8 +2,7 @@
 
 A forecaster models the labels that are still missing. It gives each model's final value as a
 Gaussian, and says how far one more label would move the gaps between the models. Values are in
-items: on a pool of N items,
-one point of the metric, or one percent of a loss, is N/100.
+items: on a pool of N items, one point of the metric, or one percent of a loss, is N/100.
 
     S contenders: the models that the forecaster follows closely
     F finalists: the leader and its closest rivals, chosen by the rule among the contenders
@@ -14,7 +13,7 @@ import abc
 import dataclasses
 import typing
 from collections.abc import Mapping
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import jax
 
@@ -23,6 +22,13 @@ from jaxsel.scoring.metric import Metric
 
 State = Any
 """A pytree with the labels so far, and the latest fit to them."""
+
+_Defaults = TypeVar("_Defaults", bound=NamedTuple)
+
+
+def overridden(defaults: _Defaults, params: Mapping[str, Any]) -> _Defaults:
+    """A forecaster's defaults, but for those that a sweep's parameters set."""
+    return defaults._replace(**{key: params[key] for key in defaults._fields if key in params})
 
 
 class Data(typing.Protocol):
@@ -68,9 +74,12 @@ class Survey(NamedTuple):
 class Forecaster(abc.ABC):
     """Pure functions. `params` holds the settings of a sweep, which is usually none."""
 
-    uses: ClassVar[tuple[Any, ...]] = ()  # what a pool should bring along, if it has it
-
     metric: Metric
+
+    @property
+    def uses(self) -> tuple[Any, ...]:
+        """What a pool should bring along besides predictions."""
+        return ("probabilities",) if self.metric.has_probabilities else ()
 
     @classmethod
     @abc.abstractmethod

@@ -1,27 +1,26 @@
 """A Bayesian model of the missing labels: a softmax over each pattern's outcomes.
 
 An outcome's D features are which of the S contending models vote for it, its share of all votes,
-whether it has no vote, its class, and any log probabilities that the models give it.
-The posterior of their weights is a Laplace
-approximation. Items of one pattern share whatever the model gets wrong about it, so each pattern
-strays from the softmax by a Dirichlet.
+whether it has no vote, its class, and any log probabilities that the models give it. The posterior
+of their weights is a Laplace approximation. Items of one pattern share whatever the model gets
+wrong about it, so each pattern strays from the softmax by a Dirichlet.
 
 Patterns are always the last axis: it is the only one long enough for XLA to vectorise.
 """
 
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax.scipy.linalg import cho_solve, solve_triangular
 
+from jaxsel.forecasters.contract import overridden
 from jaxsel.forecasters.patterns import Patterns
+from jaxsel.forecasters.summing import sum_of
 
-MAX_WEIGHTED = 48
-"""The most models that get weights of their own."""
-
-_LABELLED_AT_ONCE = 32
+# With probabilities every label has a pattern of its own, so there are more labelled patterns.
+_LABELLED_AT_ONCE, _WITH_PROBABILITIES_AT_ONCE = 32, 96
 _MAX_NEWTON_STEPS = 50
 
 
@@ -34,16 +33,23 @@ class Assumptions(NamedTuple):
     class_spread: float = 0.6
     none_mean: float = -1.0
     none_spread: float = 1.41
-    pooled_mean: float = 0.7  # the weight of the log of the models' mean probability
+    pooled_mean: float = 1.0  # the weight of the log of the models' mean probability
     pooled_spread: float = 0.5
     own_spread: float = 0.5  # of the weight of a model's log probability, times √(number of models)
     concentration: float = 3.0  # of a pattern's Dirichlet
     indirect: float = 0.75  # the weight, in an item's worth, of what it says about other items
     caution: float = 6.0  # a verdict's variances grow by this over the number of models
 
-    def but(self, params: Mapping[str, Any]) -> Self:
-        """These assumptions, but for those that a sweep's parameters set."""
-        return self._replace(**{key: params[key] for key in self._fields if key in params})
+
+def assumptions(
+    patterns: Patterns, params: Mapping[str, Any], defaults: Assumptions
+) -> Assumptions:
+    """The defaults, as they hold for these patterns and a sweep's parameters."""
+    if patterns.has_probabilities:  # they already say most of what the votes do
+        defaults = defaults._replace(
+            share_mean=0.0, share_spread=1.0, model_spread=0.7, none_mean=0.0, none_spread=0.7
+        )
+    return overridden(defaults, params)
 
 
 class Posterior(NamedTuple):
@@ -59,17 +65,8 @@ class Chunk(NamedTuple):
     counts: jax.Array  # [G, n] labels of each outcome
 
     def total(self, term: Callable[[jax.Array, jax.Array], Any]) -> Any:
-        """The sum of `term(g, features [D, n])` over the outcomes that any of the patterns has.
-
-        XLA runs a loop over matrices many times faster than the same work on one 3-D array.
-        """
-
-        def add(g: jax.Array, sums: Any) -> Any:
-            return jax.tree.map(jnp.add, sums, term(g, self.features[g]))
-
-        shapes = jax.eval_shape(term, 0, self.features[0])
-        zeros = jax.tree.map(jnp.zeros_like, shapes)
-        return jax.lax.fori_loop(0, self.possible.any(axis=1).sum(), add, zeros)
+        """The sum of `term(g, features [D, n])` over the outcomes that any of the patterns has."""
+        return sum_of(lambda g: term(g, self.features[g]), self.possible.any(axis=1).sum())
 
     def mean(self, chances: jax.Array) -> jax.Array:
         """[D, n] The expected features."""
@@ -129,13 +126,14 @@ def fit(
     is_copy = patterns.twin[contenders] != contenders
     spread = spread.at[: contenders.size].multiply(jnp.where(is_copy, 1e-4, 1))
     is_labelled = counts.sum(axis=1) > 0
-    (labelled,) = jnp.nonzero(is_labelled, size=len(counts) + _LABELLED_AT_ONCE)
+    at_once = _WITH_PROBABILITIES_AT_ONCE if patterns.has_probabilities else _LABELLED_AT_ONCE
+    (labelled,) = jnp.nonzero(is_labelled, size=len(counts) + at_once)
 
     def newton_step(carry: tuple) -> tuple:
         weights, _, _, steps = carry
 
         def add_labels(chunk: jax.Array, sums: tuple[jax.Array, ...]) -> tuple[jax.Array, ...]:
-            places = chunk * _LABELLED_AT_ONCE + jnp.arange(_LABELLED_AT_ONCE)
+            places = chunk * at_once + jnp.arange(at_once)
             some = take(patterns, contenders, counts, labelled[places])
             seen = some.counts * (places < is_labelled.sum())
             chances = _softmax(some.logits(weights), some.possible)
@@ -149,7 +147,7 @@ def fit(
             )
             return sums[0] + gradient, sums[1] + curvature
 
-        num_chunks = -(-is_labelled.sum() // _LABELLED_AT_ONCE)
+        num_chunks = -(-is_labelled.sum() // at_once)
         from_prior = (mean - weights) / spread**2, jnp.diag(spread**-2)
         gradient, precision = jax.lax.fori_loop(0, num_chunks, add_labels, from_prior)
         factor = jnp.linalg.cholesky(precision)

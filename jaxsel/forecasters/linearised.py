@@ -7,6 +7,7 @@ through the noise of the labels under known weights.
 """
 
 import abc
+import functools
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
@@ -14,6 +15,7 @@ import jax
 import jax.numpy as jnp
 
 from jaxsel.forecasters.contract import Comparison, Contenders, Forecaster, Survey
+from jaxsel.forecasters.summing import sum_of
 from jaxsel.scoring.metric import Metric, Totals
 
 _INDIRECT = 1.0  # the weight, in an item's worth, of what its label says about other items
@@ -42,7 +44,11 @@ class State(NamedTuple):
 
 
 class Linearised(Forecaster):
-    """A subclass models the labels. Its data has the metric's `outputs` [P, K]."""
+    """A subclass models the labels. Its data has the metric's `outputs` [K, P].
+
+    Patterns come last, since XLA vectorises only the last axis. A metric does not mind, as it
+    treats each model's output on each item by itself.
+    """
 
     @abc.abstractmethod
     def no_labels(self, data: Any, params: Mapping[str, Any]) -> Any:
@@ -73,7 +79,7 @@ class Linearised(Forecaster):
         labels, num_models = self.no_labels(data, params), data.twin.size
         _, shapes = jax.eval_shape(self.predict, data, params, labels, data.sizes)
         outcomes = jax.tree.map(jnp.zeros_like, shapes)
-        nothing = self.metric.empty_totals(data.outputs.shape[1:], outcomes.labels.dtype)
+        nothing = self.metric.empty_totals(data.outputs[:, 0].shape, outcomes.labels.dtype)
         nothing = jax.tree.map(jnp.float32, nothing)
         return State(
             labels=labels,
@@ -93,8 +99,8 @@ class Linearised(Forecaster):
         return state._replace(
             labels=self.observe(data, state.labels, row, label),
             left=state.left.at[row].add(-1),
-            seen=self.metric.add(state.seen, data.outputs[row], label),
-            expected=self.metric.add(without, data.outputs[row], label),
+            seen=self.metric.add(state.seen, data.outputs[:, row], label),
+            expected=self.metric.add(without, data.outputs[:, row], label),
         )
 
     def reserve(self, data: Any, state: State, item: jax.Array) -> State:
@@ -120,9 +126,9 @@ class Linearised(Forecaster):
             weighted = state.left * chances * surprise
             return weighted @ slopes.T, (weighted * surprise) @ outcomes.reach
 
-        slopes, noise = self._over_outcomes(terms, data, state, leader)
-        state = state._replace(through_weights=slopes @ outcomes.root, noise=noise)
         models = jnp.arange(values.size, dtype=jnp.int32)
+        slopes, noise = self._over_outcomes(terms, data, state, models, leader)
+        state = state._replace(through_weights=slopes @ outcomes.root, noise=noise)
         return state, Contenders(models, leader, _variances(state))
 
     def means(self, state: State) -> jax.Array:
@@ -138,11 +144,10 @@ class Linearised(Forecaster):
         indirect = params.get("indirect", _INDIRECT) * through_weights @ state.outcomes.root.T
 
         def terms(surprise: jax.Array, chances: jax.Array, slopes: jax.Array) -> tuple:
-            direct = surprise[finalists]
-            moves = chances * jnp.square(reach * direct + indirect @ slopes)
-            return (state.left * reach * chances * direct) @ direct.T, moves
+            moves = chances * jnp.square(reach * surprise + indirect @ slopes)
+            return (state.left * reach * chances * surprise) @ surprise.T, moves
 
-        noise, moves = self._over_outcomes(terms, data, state, finalists[0])
+        noise, moves = self._over_outcomes(terms, data, state, finalists, finalists[0])
         return Comparison(noise + through_weights @ through_weights.T, moves)
 
     def survey(
@@ -151,44 +156,45 @@ class Linearised(Forecaster):
         def term(surprise: jax.Array, chances: jax.Array, slopes: jax.Array) -> jax.Array:
             return (state.left * state.outcomes.reach * chances * surprise) @ surprise[finalists].T
 
-        noise = self._over_outcomes(term, data, state, finalists[0])
+        noise = self._over_outcomes(term, data, state, jnp.arange(data.twin.size), finalists[0])
         shared = state.through_weights @ state.through_weights[finalists].T
         return Survey(-self.means(state)[data.twin], _variances(state), noise + shared)
 
     def _over_outcomes(
-        self, term: Callable[..., Any], data: Any, state: State, leader: jax.Array
+        self,
+        term: Callable[..., Any],
+        data: Any,
+        state: State,
+        models: jax.Array,
+        leader: jax.Array,
     ) -> Any:
         """The sum of `term(surprise [K, P], chances [P], slopes [D, P])` over the outcomes.
 
-        The surprise is how far that outcome would move each gap to the leader from its mean.
+        The surprise is how far an outcome would move these models' gaps to the leader.
         """
         outcomes = state.outcomes
         gradient = jax.grad(lambda totals: self.metric.value(totals).sum())(state.expected)
-
         slopes_of = self.slopes(data, outcomes)
 
+        def effects_on(some: jax.Array) -> Callable[[jax.Array], jax.Array]:
+            rates = {key: state.scale * slopes[some] for key, slopes in gradient.items()}
+            return functools.partial(_effects, self.metric, rates, data.outputs[some])
+
+        on_models, on_leader = effects_on(models), effects_on(leader[None])
+
         def effects_of(g: jax.Array) -> jax.Array:
-            effects = state.scale * _effects(
-                self.metric, gradient, data.outputs, outcomes.labels[g]
-            )
-            return effects - effects[leader]
+            return on_models(outcomes.labels[g]) - on_leader(outcomes.labels[g])
 
         count = len(outcomes.labels)
-        mean = _sum_of(lambda g: outcomes.chances[g] * effects_of(g), count)
-        return _sum_of(
+        mean = sum_of(lambda g: outcomes.chances[g] * effects_of(g), count)
+        return sum_of(
             lambda g: term(effects_of(g) - mean, outcomes.chances[g], slopes_of(g)), count
         )
 
     def _expected_of(self, data: Any, state: State, row: jax.Array) -> Totals:
         """What one item of a pattern is expected to add to the totals."""
         labels, chances = state.outcomes.labels[:, row, None], state.outcomes.chances[:, row, None]
-        return _totals(self.metric, data.outputs[row][None], labels, chances)
-
-
-def _sum_of(term: Callable[[jax.Array], Any], count: int) -> Any:
-    """XLA runs a loop over matrices many times faster than the same work on one 3-D array."""
-    zeros = jax.tree.map(jnp.zeros_like, jax.eval_shape(term, jnp.int32(0)))
-    return jax.lax.fori_loop(0, count, lambda g, sums: jax.tree.map(jnp.add, sums, term(g)), zeros)
+        return _totals(self.metric, data.outputs[:, row, None], labels, chances)
 
 
 def _variances(state: State) -> jax.Array:
@@ -197,23 +203,28 @@ def _variances(state: State) -> jax.Array:
 
 def _totals(metric: Metric, outputs: jax.Array, labels: jax.Array, weights: jax.Array) -> Totals:
     """The totals of patterns whose outcomes have these labels [G, P] and weights [G, P]."""
-    shape, totals = (*labels.shape, outputs.shape[1]), {}
-    for key, (amount, of_class) in metric.statistics(outputs[None], labels[:, :, None]).items():
-        amount = jnp.broadcast_to(amount, shape).astype(jnp.float32)
-        if of_class is None:
-            totals[key] = weights.ravel() @ amount.reshape(-1, shape[2])
-        else:
-            of_class = jnp.broadcast_to(of_class, shape)
-            zeros = jnp.zeros((shape[2], metric.num_classes), jnp.float32)
-            totals[key] = zeros.at[jnp.arange(shape[2]), of_class].add(weights[:, :, None] * amount)
-    return totals
+    shape = outputs.shape[:2]
+
+    def of_outcome(g: jax.Array) -> Totals:
+        totals = {}
+        for key, (amount, of_class) in metric.statistics(outputs, labels[g][None]).items():
+            amounts = jnp.broadcast_to(amount, shape).astype(jnp.float32)
+            if of_class is None:
+                totals[key] = amounts @ weights[g]
+            else:
+                zeros = jnp.zeros((shape[0], metric.num_classes), jnp.float32)
+                models = jnp.arange(shape[0])[:, None]
+                totals[key] = zeros.at[models, of_class].add(amounts * weights[g])
+        return totals
+
+    return sum_of(of_outcome, len(labels))
 
 
 def _effects(metric: Metric, gradient: Totals, outputs: jax.Array, labels: jax.Array) -> jax.Array:
     """[K, P] What each pattern would add to each model's value, if it had these labels [P]."""
     effects = jnp.zeros(outputs.shape[:2], jnp.float32)
-    for key, (amount, of_class) in metric.statistics(outputs, labels[:, None]).items():
-        models = jnp.arange(outputs.shape[1])
-        slope = gradient[key] if of_class is None else gradient[key][models, of_class]
-        effects += slope * amount
-    return effects.T
+    models = jnp.arange(len(outputs))[:, None]
+    for key, (amount, of_class) in metric.statistics(outputs, labels[None]).items():
+        slope = gradient[key][:, None] if of_class is None else gradient[key][models, of_class]
+        effects += amount * slope
+    return effects

@@ -16,8 +16,10 @@ import numpy as np
 from jax.scipy.linalg import solve_triangular
 
 from jaxsel.data.pool import Pool, distinct_rows
-from jaxsel.forecasters.label_model import MAX_WEIGHTED, second_moment
+from jaxsel.forecasters.contract import overridden
+from jaxsel.forecasters.label_model import second_moment
 from jaxsel.forecasters.linearised import Linearised, Outcomes
+from jaxsel.forecasters.patterns import MAX_WEIGHTED
 from jaxsel.scoring.metric import Array, Metric
 
 _FREEDOM = 3
@@ -43,10 +45,10 @@ class Items(NamedTuple):
     pattern_of: Array  # [N] each item is a pattern of its own
     sizes: Array  # [N] 1, or 0 for padding
     twin: Array  # [K]
-    outputs: Array  # [N, K]
+    outputs: Array  # [K, N]
     median: Array  # [N]
     spread: Array  # [N]
-    deviations: Array  # [N, S] of the models that get a weight, in spreads
+    deviations: Array  # [S, N] of the models that get a weight, in spreads
     log_spread: Array  # [N] less its median
 
 
@@ -80,16 +82,16 @@ class Numbers(Linearised):
             pattern_of=np.arange(len(outputs)),
             sizes=np.ones(len(outputs), np.float32),
             twin=twin,
-            outputs=outputs.astype(np.float32),
+            outputs=outputs.T.astype(np.float32, order="C"),
             median=median.astype(np.float32),
             spread=spread.astype(np.float32),
-            deviations=deviations[:, weighted].astype(np.float32),
+            deviations=deviations.T[weighted].astype(np.float32, order="C"),
             log_spread=np.log(spread / typical).astype(np.float32),
         )
 
     def no_labels(self, data: Items, params: Mapping[str, Any]) -> Labels:
         zeros = jnp.zeros_like(data.sizes)
-        return Labels(zeros, zeros, zeros, weights=_prior(data, _assumed(params))[0])
+        return Labels(zeros, zeros, zeros, weights=_prior(data, params)[0])
 
     def observe(self, data: Items, labels: Labels, row: jax.Array, label: jax.Array) -> Labels:
         deviation = (label.astype(jnp.float32) - data.median[row]) / data.spread[row]
@@ -107,7 +109,7 @@ class Numbers(Linearised):
         self, data: Items, params: Mapping[str, Any], labels: Labels, left: jax.Array
     ) -> tuple[Labels, Outcomes]:
         of_centre, of_width = _features(data)
-        weights, root = _posterior(labels, of_centre, of_width, _prior(data, _assumed(params)))
+        weights, root = _posterior(labels, of_centre, of_width, _prior(data, params))
 
         doubt = jnp.square(root.T @ of_centre).sum(axis=0)
         width = jnp.sqrt(jnp.exp(2 * weights @ of_width) + doubt)
@@ -129,23 +131,19 @@ class Numbers(Linearised):
         return lambda g: by_centre[g] * outcomes.sensitivity * of_centre + by_width[g] * of_width
 
     def inflation(self, data: Items, params: Mapping[str, Any]) -> float:
-        return _assumed(params).inflation
-
-
-def _assumed(params: Mapping[str, Any]) -> Assumptions:
-    return Assumptions(**{key: params[key] for key in Assumptions._fields if key in params})
+        return overridden(Assumptions(), params).inflation
 
 
 def _features(data: Items) -> tuple[jax.Array, jax.Array]:
     """[D, N] What the weights multiply to give each label's centre, and the log of its width."""
     ones = jnp.ones_like(data.sizes)
-    of_centre = jnp.vstack([data.deviations.T, ones, 0 * ones, 0 * ones])
+    of_centre = jnp.vstack([data.deviations, ones, 0 * ones, 0 * ones])
     return of_centre, jnp.zeros_like(of_centre).at[-2].set(1).at[-1].set(data.log_spread)
 
 
-def _prior(data: Items, assumed: Assumptions) -> tuple[jax.Array, jax.Array]:
+def _prior(data: Items, params: Mapping[str, Any]) -> tuple[jax.Array, jax.Array]:
     """[D] The mean and spread of each weight."""
-    size = data.deviations.shape[1]
+    assumed, size = overridden(Assumptions(), params), len(data.deviations)
     mean = jnp.r_[jnp.zeros(size + 1), assumed.log_width, assumed.width_slope]
     spread = jnp.r_[
         jnp.full(size, assumed.model_spread / size**0.5),

@@ -9,11 +9,14 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxsel.data.pool import MISSING, Pool, distinct_rows, vote_groups
+from jaxsel.forecasters.probabilities import log_features
 from jaxsel.scoring.metric import Array
 
 MAX_GROUPS = 12
 """Smaller groups than these count as "none of them" until the item is labelled."""
 MAX_CLASS_FEATURES = 20
+MAX_WEIGHTED = 48
+"""The most models that get weights of their own."""
 
 
 class Patterns(NamedTuple):
@@ -30,9 +33,25 @@ class Patterns(NamedTuple):
     agreement: Array  # [K] the mean share of the votes that a model sides with
     class_features: Array  # [C or 0] the classes that get a bias of their own
 
+    @property
+    def has_probabilities(self) -> bool:
+        return self.log_probabilities.shape[2] > 0
+
+
+def distinct_items(pool: Pool) -> tuple[np.ndarray, np.ndarray]:
+    """[P] An item of each pattern, and [N] each item's pattern. Probabilities tell all apart."""
+    if pool.probabilities is None:
+        return distinct_rows(pool.predictions)
+    return np.arange(len(pool.predictions)), np.arange(len(pool.predictions))
+
+
+def weighted_models(originals: np.ndarray, agreement: np.ndarray) -> np.ndarray:
+    """The originals, or as many as may get a weight, by their agreement [K] with the others."""
+    return np.sort(originals[np.argsort(-agreement[originals], kind="stable")[:MAX_WEIGHTED]])
+
 
 def find_patterns(pool: Pool) -> Patterns:
-    first, pattern_of = distinct_rows(pool.predictions)
+    first, pattern_of = distinct_items(pool)
     # Patterns with as many groups as each other lie together, and so waste little on padding.
     order = np.argsort(pool.groups[first].max(axis=1), kind="stable")
     first, pattern_of = first[order], np.argsort(order)[pattern_of]
@@ -55,6 +74,11 @@ def find_patterns(pool: Pool) -> Patterns:
     shares = shares.astype(np.float32)
     # MISSING finds the last column of shares, which is zero.
     own_shares = np.take_along_axis(shares, outcomes, axis=1)
+    agreement = (sizes / sizes.sum()).astype(np.float32) @ own_shares
+    log_probabilities = np.zeros((len(sizes), width, 0), np.float32)
+    if pool.probabilities is not None:
+        models = weighted_models(originals, agreement)
+        log_probabilities = log_features(pool.probabilities, first, models, classes[:, :width])
     return Patterns(
         pattern_of=pattern_of,
         sizes=sizes.astype(np.float32),
@@ -63,9 +87,9 @@ def find_patterns(pool: Pool) -> Patterns:
         classes=classes[:, :width],
         possible=np.arange(width) < num_outcomes[:, None],
         shares=shares[:, :width],
-        log_probabilities=np.zeros((len(sizes), width, 0), np.float32),
+        log_probabilities=log_probabilities,
         twin=twin,
         num_distinct=np.float32(len(originals)),
-        agreement=(sizes / sizes.sum()).astype(np.float32) @ own_shares,
+        agreement=agreement,
         class_features=np.arange(pool.num_classes if pool.num_classes <= MAX_CLASS_FEATURES else 0),
     )

@@ -1,4 +1,4 @@
-"""Forecasts each model's final count of hits, from the models' votes alone.
+"""Forecasts each model's final count of hits, from the models' votes and any probabilities.
 
 The count is a model's hits so far plus a sum over the missing labels, whose chances come from
 `label_model`. A gap between two counts is uncertain for two reasons: the label model's weights
@@ -15,11 +15,12 @@ from jaxsel.data.pool import Pool
 from jaxsel.forecasters import label_model
 from jaxsel.forecasters.contract import Comparison, Contenders, Forecaster, Survey
 from jaxsel.forecasters.label_model import Assumptions, NextLabel, Posterior, second_moment
-from jaxsel.forecasters.patterns import Patterns, find_patterns
+from jaxsel.forecasters.patterns import MAX_WEIGHTED, Patterns, find_patterns
+from jaxsel.forecasters.summing import sum_of
 from jaxsel.scoring.accuracy import Accuracy
 from jaxsel.scoring.metric import Metric
 
-MAX_CONTENDERS = label_model.MAX_WEIGHTED
+MAX_CONTENDERS = MAX_WEIGHTED
 _CONSENSUS_LABELS = 10  # what agreeing with the others is worth, in choosing the contenders
 _PATTERNS_AT_ONCE = 192  # a chunk of the pool, which bounds the memory and suits the cache
 
@@ -41,18 +42,21 @@ class State(NamedTuple):
 
 
 class Votes(Forecaster):
-    """Items with the same predictions form a pattern, which makes it fast on large pools."""
+    """Items with the same predictions form a pattern, which makes it fast on large pools.
+
+    With probabilities, every item is a pattern of its own.
+    """
 
     @classmethod
     def serves(cls, metric: Metric) -> bool:
-        return isinstance(metric, Accuracy) and not metric.has_probabilities
+        return isinstance(metric, Accuracy)
 
     def prepare(self, pool: Pool) -> Patterns:
         return find_patterns(pool)
 
     def init(self, data: Patterns, params: Mapping[str, Any]) -> State:
         size = min(data.twin.size, MAX_CONTENDERS)
-        weights, _ = label_model.prior(data, size, Assumptions().but(params))
+        weights, _ = label_model.prior(data, size, _assumed(data, params))
         square = jnp.zeros((weights.size, weights.size), jnp.float32)
         by_pattern = jnp.zeros(_chunks(data).shape, jnp.float32)
         chances = jnp.repeat(by_pattern[:, None], data.shares.shape[1], axis=1)
@@ -80,7 +84,7 @@ class Votes(Forecaster):
     def fit(
         self, data: Patterns, params: Mapping[str, Any], state: State
     ) -> tuple[State, Contenders]:
-        assumed, contenders = Assumptions().but(params), _contenders(data, state)
+        assumed, contenders = _assumed(data, params), _contenders(data, state)
         size, weights = contenders.size, state.fit.posterior.weights
         by_model = jnp.zeros_like(state.hits).at[state.fit.contenders].set(weights[:size])
         start = weights.at[:size].set(by_model[contenders])
@@ -117,7 +121,7 @@ class Votes(Forecaster):
         contrasts, gap_slopes = _gaps_to(finalists[0], fit)
         through_weights = (gap_slopes @ root)[finalists]
         # A label moves a gap directly, and indirectly by what it says about the weights.
-        indirect = Assumptions().but(params).indirect * through_weights @ root.T
+        indirect = _assumed(data, params).indirect * through_weights @ root.T
         effects = jnp.vstack([contrasts[finalists], indirect])
 
         def add_chunk(noise: jax.Array, part: tuple) -> tuple[jax.Array, jax.Array]:
@@ -144,9 +148,10 @@ class Votes(Forecaster):
         self, data: Patterns, params: Mapping[str, Any], state: State, finalists: jax.Array
     ) -> Survey:
         fit, leader = state.fit, finalists[0]
+        parts = _chunks(data), _unlabelled(data, state), fit.next_label
 
-        def sums_of(part: tuple) -> tuple[jax.Array, ...]:
-            rows, left, ahead = part
+        def sums_of(number: jax.Array) -> tuple[jax.Array, ...]:
+            rows, left, ahead = jax.tree.map(lambda leaf: leaf[number], parts)
             chunk = label_model.take(data, fit.contenders, state.counts, rows)
             outcomes, centre = data.outcomes[rows].T, chunk.mean(ahead.chances)
 
@@ -166,8 +171,7 @@ class Votes(Forecaster):
 
             return mean_gain @ left, *chunk.total(terms)
 
-        parts = _chunks(data), _unlabelled(data, state), fit.next_label
-        gains, slopes, noise, shared_noise = _sum_over_chunks(sums_of, parts)
+        gains, slopes, noise, shared_noise = sum_of(sums_of, len(_chunks(data)))
         through_weights = slopes @ fit.posterior.root
         return Survey(
             lags=state.hits[leader] - state.hits - gains,
@@ -177,7 +181,11 @@ class Votes(Forecaster):
 
     def inflation(self, data: Patterns, params: Mapping[str, Any]) -> jax.Array:
         # Few models say little about an item, and the label model is then wrong more often.
-        return 1 + Assumptions().but(params).caution / data.num_distinct
+        return 1 + _assumed(data, params).caution / data.num_distinct
+
+
+def _assumed(data: Patterns, params: Mapping[str, Any]) -> Assumptions:
+    return label_model.assumptions(data, params, Assumptions())
 
 
 def _count(
@@ -226,12 +234,3 @@ def _unlabelled(data: Patterns, state: State) -> jax.Array:
     """[chunks, n] How many items of each pattern have no label."""
     unlabelled = jnp.round(data.sizes - state.counts.sum(axis=1))
     return unlabelled.at[_chunks(data)].get(mode="fill", fill_value=0)
-
-
-def _sum_over_chunks(function: Any, parts: tuple) -> Any:
-    shapes = jax.eval_shape(function, jax.tree.map(lambda leaf: leaf[0], parts))
-
-    def add(sums: Any, part: tuple) -> tuple[Any, None]:
-        return jax.tree.map(jnp.add, sums, function(part)), None
-
-    return jax.lax.scan(add, jax.tree.map(jnp.zeros_like, shapes), parts)[0]

@@ -48,7 +48,9 @@ class LogLoss(MeanMetric):
         return np.log(pool.probabilities.astype(float).clip(_LEAST_PROBABILITY, 1))
 
     def scores(self, outputs: Array, labels: Array) -> Array:
-        return (outputs * (labels[..., None] == np.arange(self.num_classes))).sum(axis=-1)
+        xp = (labels if isinstance(outputs, np.ndarray) else outputs).__array_namespace__()
+        logs, classes = xp.broadcast_arrays(outputs, labels[..., None])
+        return xp.take_along_axis(logs, classes[..., :1], axis=-1)[..., 0]
 
     def gain_bounds(self, ours: np.ndarray, theirs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return (ours - theirs).min(axis=-1), (ours - theirs).max(axis=-1)
