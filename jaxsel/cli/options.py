@@ -68,6 +68,10 @@ Metric = Annotated[
 Positive = Annotated[
     str | None, Option(help="The class that f1 and roc_auc are about, and that scores are of.")
 ]
+Grade = Annotated[
+    str | None,
+    Option(help="The scale, such as 1:5 or 0:1, if each output gets a grade of its own."),
+]
 
 
 def _hints(
@@ -75,6 +79,7 @@ def _hints(
     metric: Metric = None,
     positive: Positive = None,
     threshold: Threshold = None,
+    grade: Grade = None,
     id_column: Id = None,
     models: Models = None,
     ignore: Ignore = None,
@@ -84,6 +89,7 @@ def _hints(
     filter_name: Filter = None,
 ) -> "Hints":
     from jaxsel.formats.class_maps import read_class_map
+    from jaxsel.formats.graded import read_scale
     from jaxsel.formats.hints import Hints
     from jaxsel.scoring.registry import METRICS
 
@@ -93,6 +99,7 @@ def _hints(
         metric=metric,
         positive=positive,
         threshold=threshold,
+        grade=None if grade is None else read_scale(grade),
         id=id_column,
         models=listed(models),
         ignore=listed(ignore),

@@ -26,6 +26,8 @@ class Collection:
     name: str
     source: Source
     # In regression both of these hold numbers instead, with NaN for no label, and no classes exist.
+    # Graded outputs have neither classes nor labels. A prediction is then the number of the first
+    # model that gave the same output on that item.
     predictions: np.ndarray  # [N, K] indices into class_names, or -1 for no prediction
     labels: np.ndarray | None  # [N] indices into class_names, or -1 for no label
     model_names: tuple[str, ...]
@@ -33,6 +35,10 @@ class Collection:
     item_ids: np.ndarray | None = None  # [N] text
     probabilities: Rows | None = None  # [N, K, C]
     embeddings: np.ndarray | None = None  # [N, any]
+    scale: tuple[float, float] | None = None  # of graded outputs: the lowest and highest grade
+    scores: np.ndarray | None = None  # [N, K] their grades, or NaN where unknown
+    costs: np.ndarray | None = None  # [N, K] of each grade
+    outputs: np.ndarray | None = None  # [N, K] their texts, to show to graders
     default_pool_size: int = 1000
     # From a table: [N] texts to show labellers, each column's role, and what to tell the user.
     details: Mapping[str, np.ndarray] = dataclasses.field(default_factory=dict)
@@ -75,6 +81,11 @@ class Collection:
         return self.predictions.dtype.kind == "f"
 
     @property
+    def is_graded(self) -> bool:
+        """Whether each output gets a grade of its own, and items have no true label."""
+        return self.scale is not None
+
+    @property
     def ids(self) -> np.ndarray:
         """[N] The item ids, or else the row numbers from 0."""
         return np.arange(self.num_items).astype(str) if self.item_ids is None else self.item_ids
@@ -86,6 +97,9 @@ class Collection:
         for array in (self.predictions, self.labels):
             if array is not None:
                 digest.update(np.ascontiguousarray(array, "<f8" if self.is_numeric else "<i4").data)
+        for grading in (self.scale, self.scores, self.costs):
+            if grading is not None:
+                digest.update(np.ascontiguousarray(grading, "<f8").data)
         return digest.hexdigest()
 
     @functools.cached_property
@@ -106,9 +120,12 @@ class Collection:
             num_classes=self.num_classes,
             probabilities=None if probabilities is None else probabilities[rows],
             embeddings=None if embeddings is None else embeddings[rows],
+            costs=None if self.costs is None else self.costs.mean(axis=0),
         )
 
     def require_classes(self, what: str) -> None:
+        if self.is_graded:
+            raise InputError(f"{self.title} holds graded outputs, and {what} takes classes.")
         if self.is_numeric:
             raise InputError(
                 f"{self.title} holds numbers, and {what} takes classes. Numbers are judged by "
@@ -118,7 +135,7 @@ class Collection:
     def take(self, items: np.ndarray) -> Self:
         """The collection of these items, in this order."""
         per_item = ("predictions", "labels", "item_ids", "probabilities", "embeddings")
-        arrays = {key: getattr(self, key) for key in per_item}
+        arrays = {key: getattr(self, key) for key in (*per_item, "scores", "costs", "outputs")}
         return dataclasses.replace(
             self,
             details={name: texts[items] for name, texts in self.details.items()},

@@ -41,6 +41,8 @@ class Pool:
     num_classes: int
     probabilities: np.ndarray | None = None  # [N, K, C]
     embeddings: np.ndarray | None = None  # [N, any]
+    costs: np.ndarray | None = None  # [K] the mean cost of grading each model's output
+    budget: int | None = None  # the labels or grades to spend, if that is settled in advance
 
     @property
     def disagreeing(self) -> np.ndarray:

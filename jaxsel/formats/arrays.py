@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxsel.data.collection import Collection
+from jaxsel.data.collection import Collection, Source
 from jaxsel.data.pool import MISSING
 from jaxsel.errors import InputError, first_few, unknown_name
 from jaxsel.formats import scores
@@ -35,17 +35,17 @@ def from_arrays(name: str, arrays: Mapping[str, Any], hints: Hints | None = None
     given = [key for key in OUTPUTS if arrays.get(key) is not None]
     if not given:
         raise InputError(f"there is no array named 'predictions', only {first_few(list(arrays))}.")
-    predictions = _predictions(_as_array(given[0], arrays[given[0]]))
+    predictions = _predictions(as_array(given[0], arrays[given[0]]))
     probabilities = arrays["probabilities"] if len(given) == 2 else None
     num_items, num_models = predictions.shape[:2]
-    models = _names(arrays, "model_names", num_models) or tuple(
+    models = names_in(arrays, "model_names", num_models) or tuple(
         f"model_{index}" for index in range(num_models)
     )
     columns = {"predictions": predictions}
     if arrays.get("labels") is not None:
         columns["labels"] = _labels(arrays["labels"], predictions.shape[:2])
 
-    class_names = _names(arrays, "class_names", None)
+    class_names = names_in(arrays, "class_names", None)
     if probabilities is None and class_names is None and _is_regression(columns, hints):
         indices, class_names = (
             {key: _numbers(key, array, models) for key, array in columns.items()},
@@ -72,13 +72,10 @@ def from_arrays(name: str, arrays: Mapping[str, Any], hints: Hints | None = None
         columns = {key: _classes(key, array) for key, array in columns.items()}
         indices, class_names = _number_classes(columns, class_names, probabilities)
 
-    source = str(arrays.get("source", "real"))
-    if source not in ("real", "simulated"):
-        raise unknown_name("source", source, ("real", "simulated"))
-    item_ids = _names(arrays, "item_ids", num_items)
+    item_ids = names_in(arrays, "item_ids", num_items)
     return Collection(
         name=name,
-        source="simulated" if source == "simulated" else "real",
+        source=source_in(arrays),
         predictions=indices["predictions"],
         labels=indices.get("labels"),
         model_names=models,
@@ -90,7 +87,14 @@ def from_arrays(name: str, arrays: Mapping[str, Any], hints: Hints | None = None
     )
 
 
-def _as_array(key: str, values: Any) -> np.ndarray:
+def source_in(arrays: Mapping[str, Any]) -> Source:
+    source = str(arrays.get("source", "real"))
+    if source not in ("real", "simulated"):
+        raise unknown_name("source", source, ("real", "simulated"))
+    return "simulated" if source == "simulated" else "real"
+
+
+def as_array(key: str, values: Any) -> np.ndarray:
     try:
         array = np.asarray(values)
         return np.char.decode(array, "utf-8") if array.dtype.kind == "S" else array
@@ -115,7 +119,7 @@ def _predictions(predictions: np.ndarray) -> np.ndarray:
 
 
 def _labels(values: Any, shape: tuple[int, ...]) -> np.ndarray:
-    labels = _as_array("labels", values)
+    labels = as_array("labels", values)
     if labels.ndim == 2 and labels.shape[1] == 1:
         labels = labels[:, 0]
     if labels.shape != shape[:1]:
@@ -269,10 +273,10 @@ def _index(key: str, array: np.ndarray, known: np.ndarray) -> np.ndarray:
     return np.where(gaps, MISSING, indices).astype(np.int16 if len(known) < 2**15 else np.int32)
 
 
-def _names(arrays: Mapping[str, Any], key: str, count: int | None) -> tuple[str, ...] | None:
+def names_in(arrays: Mapping[str, Any], key: str, count: int | None) -> tuple[str, ...] | None:
     if arrays.get(key) is None:
         return None
-    array = _as_array(key, arrays[key])
+    array = as_array(key, arrays[key])
     if array.ndim != 1 or count not in (None, len(array)):
         raise InputError(
             f"{key} has the shape {array.shape}; it should list {count or 'the'} names."
@@ -284,7 +288,7 @@ def _names(arrays: Mapping[str, Any], key: str, count: int | None) -> tuple[str,
 
 
 def _probabilities(values: Any, shape: tuple[int, ...], models: Sequence[str], hints: Hints) -> Any:
-    probabilities = values if hasattr(values, "shape") else _as_array("probabilities", values)
+    probabilities = values if hasattr(values, "shape") else as_array("probabilities", values)
     if len(probabilities.shape) != 3 or probabilities.shape[:2] != shape:
         raise InputError(
             f"probabilities has the shape {probabilities.shape}, "
@@ -309,7 +313,7 @@ def _probabilities(values: Any, shape: tuple[int, ...], models: Sequence[str], h
 def _embeddings(values: Any, num_items: int) -> np.ndarray | None:
     if values is None:
         return None
-    embeddings = _as_array("embeddings", values)
+    embeddings = as_array("embeddings", values)
     if embeddings.ndim != 2 or len(embeddings) != num_items:
         raise InputError(f"embeddings has the shape {embeddings.shape}, not ({num_items}, any).")
     if embeddings.dtype.kind not in "fiu" or not np.isfinite(embeddings).all():
@@ -319,7 +323,7 @@ def _embeddings(values: Any, num_items: int) -> np.ndarray | None:
 
 def as_numbers(collection: Collection) -> Collection:
     """Turns classes that are whole numbers, such as counts or ratings, into those numbers."""
-    if collection.is_numeric or not all(
+    if not collection.class_names or not all(
         n.removeprefix("-").isdecimal() for n in collection.class_names
     ):
         return collection

@@ -23,6 +23,7 @@ class Hints:
     metric: str | None = None  # It says whether numbers are quantities, scores or classes.
     positive: str | None = None  # The class that a score is of.
     threshold: float | None = None  # The lowest score that predicts the positive class.
+    grade: tuple[float, float] | None = None  # The scale, if the files hold outputs to grade.
     classes: Collection[str] = ()  # Texts that the user has declared to be classes.
     given_labels: Collection[str] = ()  # Those of a file of labels, which can name the classes.
     has_label_file: bool = False  # If so, `label_column` may be a column of that file instead.

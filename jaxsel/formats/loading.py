@@ -16,6 +16,7 @@ from jaxsel.errors import InputError, unknown_name
 from jaxsel.formats.answers import read_answers
 from jaxsel.formats.arrays import KEYS, from_arrays
 from jaxsel.formats.class_maps import ClassMap, read_class_map
+from jaxsel.formats.graded import GRADED_KEYS, from_graded_arrays, holds_grades, read_scale
 from jaxsel.formats.hints import Hints
 from jaxsel.formats.limits import UNLIMITED, Limits, SizeCheck
 from jaxsel.formats.sources import for_metric, from_table, read, with_hints
@@ -37,6 +38,7 @@ def load(
     metric: str | None = None,
     positive: str | int | None = None,
     threshold: float | None = None,
+    grade: str | tuple[float, float] | None = None,
 ) -> Collection:
     """Loads a collection of predictions, and checks it. docs/data.md has the forms.
 
@@ -54,6 +56,7 @@ def load(
         metric: The metric that you will choose by. With mae or rmse, numbers are a regression's.
         positive: The class that a model's score is of.
         threshold: The lowest score that predicts the positive class, if it is not 0.5.
+        grade: The lowest and the highest grade, as `(1, 5)`, if the source holds outputs to grade.
 
     Warns:
         If a simulated collection stands in for a real one, or a column may have been misjudged.
@@ -69,6 +72,7 @@ def load(
         metric=metric,
         positive=None if positive is None else as_text(positive),
         threshold=threshold,
+        grade=None if grade is None else read_scale(grade),
     )
     return load_within(UNLIMITED, source, hints)
 
@@ -90,6 +94,10 @@ def load_within(limits: Limits, source: Any, hints: Hints) -> Collection:
         numbered = [str(name) for name in source.columns if not isinstance(name, str)]
         hints = dataclasses.replace(hints, known_models=numbered)
         collection = for_metric(from_table("collection", Table.from_frame(source), hints), hints)
+    elif isinstance(source, Mapping) and holds_grades(source, hints):
+        if strays := [key for key in source if key not in GRADED_KEYS]:
+            raise unknown_name("key", str(strays[0]), GRADED_KEYS)
+        collection = from_graded_arrays("collection", source, hints.grade)
     else:
         arrays = source if isinstance(source, Mapping) else {"predictions": source}
         if strays := [key for key in arrays if key not in KEYS]:

@@ -15,10 +15,12 @@ import numpy as np
 from jaxsel.data.collection import Collection
 from jaxsel.errors import InputError, first_few
 from jaxsel.formats.arrays import KEYS, OUTPUTS, from_arrays
+from jaxsel.formats.graded import GRADED_KEYS, from_graded_arrays, holds_grades
 from jaxsel.formats.hints import Hints
 
 FORMAT = 1
 PER_ITEM = ("labels", "item_ids", "embeddings")
+_TABLES = (*OUTPUTS, "scores", "outputs")  # Each has a row per item and a column per model.
 _DAMAGE = (
     ValueError,
     EOFError,
@@ -44,7 +46,19 @@ def read_arrays(
     if path.is_dir():
         read_folder = _read_manifest if (path / "manifest.json").exists() else _read_pair
         return from_arrays(path.resolve().name, read_folder(path, check_shape), hints)
+    if _is_graded(path, hints):
+        arrays = read_npz(path, GRADED_KEYS, FORMAT, check_shape)
+        return from_graded_arrays(path.stem, arrays, hints.grade)
     return from_arrays(path.stem, read_npz(path, KEYS, FORMAT, check_shape), hints)
+
+
+def _is_graded(path: Path, hints: Hints) -> bool:
+    with _intact("the file"):
+        if not zipfile.is_zipfile(path):
+            return False
+        with zipfile.ZipFile(path) as archive:
+            names = [name.lower().removesuffix(".npy") for name in archive.namelist()]
+    return holds_grades(names, hints)
 
 
 def read_npz(
@@ -68,13 +82,13 @@ def read_npz(
             for entry in archive.zip.infolist():
                 key = entry.filename.lower().removesuffix(".npy")
                 if entry.filename.endswith(".npy") and (not keys or key in (*keys, "format")):
-                    _check_header(archive.zip, entry, check_shape if key in OUTPUTS else None)
+                    _check_header(archive.zip, entry, check_shape if key in _TABLES else None)
             if "format" in stored:
                 require_format(archive[stored["format"]].tolist(), newest_format)
             if (
                 keys is not None
                 and keys[0] not in stored
-                and not stored.keys() & set(OUTPUTS) & set(keys)
+                and not stored.keys() & set(_TABLES) & set(keys)
             ):
                 raise InputError(f"no array is named {keys[0]!r}, only {first_few(archive.files)}.")
             return {key: archive[name] for key, name in stored.items() if not keys or key in keys}
