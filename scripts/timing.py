@@ -88,7 +88,7 @@ def grid_seconds(name: str, settings: dict[str, Any], strategy: Strategy | None 
     shapes = stacking.common_shapes(problems, problems[:32])
     count = -(-len(problems) // mesh.size) * mesh.size
     arguments = strategy.params, stacking.stack(problems, shapes, count)
-    plan = Plan.of(strategy, protocol, pools.metric)
+    plan = Plan.of(strategy, pools)
     call = label_on_mesh.lower(plan, mesh, None, *arguments).compile()
     with threadpool_limits(1):
         return _seconds(call, *arguments)

@@ -86,6 +86,16 @@ class Collection:
         return self.scale is not None
 
     @property
+    def contents(self) -> str:
+        """What it holds, for a message."""
+        return "graded outputs" if self.is_graded else "numbers" if self.is_numeric else "classes"
+
+    @functools.cached_property
+    def shares_outputs(self) -> bool:
+        """Whether some graded output is that of several models."""
+        return self.is_graded and bool((self.predictions != np.arange(self.num_models)).any())
+
+    @property
     def ids(self) -> np.ndarray:
         """[N] The item ids, or else the row numbers from 0."""
         return np.arange(self.num_items).astype(str) if self.item_ids is None else self.item_ids
@@ -121,6 +131,7 @@ class Collection:
             probabilities=None if probabilities is None else probabilities[rows],
             embeddings=None if embeddings is None else embeddings[rows],
             costs=None if self.costs is None else self.costs.mean(axis=0),
+            shares_outputs=self.shares_outputs,
         )
 
     def require_classes(self, what: str) -> None:

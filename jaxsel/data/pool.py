@@ -43,6 +43,12 @@ class Pool:
     embeddings: np.ndarray | None = None  # [N, any]
     costs: np.ndarray | None = None  # [K] the mean cost of grading each model's output
     budget: int | None = None  # the labels or grades to spend, if that is settled in advance
+    shares_outputs: bool = False  # whether one grade may serve several models
+
+    @property
+    def is_first(self) -> np.ndarray:
+        """[N, K] Among graded outputs, the cells that stand for all those equal to them."""
+        return self.predictions == np.arange(self.predictions.shape[1])
 
     @property
     def disagreeing(self) -> np.ndarray:

@@ -42,7 +42,7 @@ def run(strategy: Strategy, realisations: Realisations, execution: Execution) ->
     started = time.perf_counter()
     execution.progress(strategy.name, 0)
     protocol, mesh = realisations.protocol, devices.mesh(execution.devices)
-    plan = Plan.of(strategy, protocol, realisations.metric)
+    plan = Plan.of(strategy, realisations)
     total, first = protocol.realisations, realisations.problem(0, strategy)
     threads = devices.threads(execution.devices)
     most = total if devices.accelerator_bytes() else max(_CPU_CHUNK_POOLS, 4 * mesh.size * threads)
@@ -78,6 +78,7 @@ def run(strategy: Strategy, realisations: Realisations, execution: Execution) ->
         variants=strategy.variants,
         recommended=recommendations.model,
         confidence=recommendations.confidence,
+        spent=recommendations.spent,
         records=recommendations.record,
         picks=picks and picks.item,
         scores=picks and picks.score,

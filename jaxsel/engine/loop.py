@@ -7,10 +7,10 @@ from typing import Any, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from jaxsel.data.pool import MISSING
-from jaxsel.engine.pools import Problem
-from jaxsel.engine.protocol import Protocol
+from jaxsel.engine.pools import Problem, Realisations
 from jaxsel.scoring.metric import MeanMetric, Metric, Totals
 from jaxsel.strategies.choice import choose
 from jaxsel.strategies.contract import Params, Strategy
@@ -24,15 +24,15 @@ class Plan:
     strategy: Strategy
     metric: Metric
     num_variants: int
-    budget: int
-    batch: int
+    round_ends: tuple[int, ...]  # the labels spent after 0, 1, … rounds
     tolerance: float  # in items
     keeps_picks: bool
     keeps_records: bool
     early_stop: bool
 
     @classmethod
-    def of(cls, strategy: Strategy, protocol: Protocol, metric: Metric) -> Self:
+    def of(cls, strategy: Strategy, realisations: Realisations) -> Self:
+        protocol, metric = realisations.protocol, realisations.metric
         finds_own_stop = protocol.own_stop and strategy.has_own_stop
         keeps_picks = protocol.trace or protocol.confirm or finds_own_stop
         only_the_leader_counts = not (strategy.recommend or strategy.belief or keeps_picks)
@@ -41,13 +41,21 @@ class Plan:
             strategy=strategy,
             metric=metric,
             num_variants=len(strategy.variants),
-            budget=protocol.budget,
-            batch=min(protocol.batch, protocol.budget),
+            round_ends=protocol.round_ends(realisations.collection.num_models),
             tolerance=protocol.tolerance_in_items,
             keeps_picks=keeps_picks,
             keeps_records=protocol.trace,
             early_stop=protocol.early_stop and counts_exactly and only_the_leader_counts,
         )
+
+    @property
+    def budget(self) -> int:
+        return self.round_ends[-1]
+
+    @property
+    def batch(self) -> int:
+        """The size of the largest round."""
+        return int(np.diff(self.round_ends).max())
 
 
 class Recommendation(NamedTuple):
@@ -56,11 +64,12 @@ class Recommendation(NamedTuple):
     model: jax.Array  # []
     confidence: jax.Array | None  # [] that the model is within the tolerance of the best
     record: jax.Array | None
+    spent: jax.Array | None  # [] money, if grades have costs
 
 
 class Outcome(NamedTuple):
     recommendations: Recommendation  # [V, B + 1] after 0, 1, … labels
-    picks: Pick | None  # [V, B] rows of the collection, and MISSING once the pool has run out
+    picks: Pick | None  # [V, B] rows or cells of the collection; MISSING once the pool has run out
 
 
 class _Lane(NamedTuple):
@@ -69,6 +78,7 @@ class _Lane(NamedTuple):
     run: Run
     totals: Totals  # of the metric, on the labelled items
     wins_needed: jax.Array  # [K] as in `Problem`
+    spent: jax.Array | None = None  # [] money
 
 
 class _Carry(NamedTuple):
@@ -92,7 +102,8 @@ def label_pools(
 def _label_pool(plan: Plan, params: Params, problem: Problem) -> Outcome:
     data = expanded(plan.strategy, problem.data)
     last = jnp.minimum(problem.num_items, plan.budget)
-    num_rounds = -(-plan.budget // plan.batch)
+    ends, num_rounds = jnp.array(plan.round_ends, jnp.int32), len(plan.round_ends) - 1
+    start, play = (_start_grading, _grade) if plan.metric.is_graded else (_start, _round)
 
     # The loop stands outside vmap, so that all variants share one counter and one exit.
     def each_variant(step: Callable[..., Any], *lanes: _Lane) -> Any:
@@ -105,17 +116,17 @@ def _label_pool(plan: Plan, params: Params, problem: Problem) -> Outcome:
 
     def goes_on(carry: _Carry) -> jax.Array:
         is_undecided = (carry.lanes.wins_needed > 0).any() if plan.early_stop else True
-        return (carry.rounds * plan.batch < last) & is_undecided
+        return (ends[carry.rounds] < last) & is_undecided
 
     def one_round(carry: _Carry) -> _Carry:
         rounds, lanes, (recommendations, picks) = carry
-        size = jnp.minimum(plan.batch, last - rounds * plan.batch)
-        lanes, picked = each_variant(functools.partial(_round, size=size), lanes)
+        size = jnp.minimum(ends[rounds + 1], last) - ends[rounds]
+        lanes, picked = each_variant(functools.partial(play, size=size), lanes)
         recommendations = _store(recommendations, rounds + 1, each_variant(_recommend, lanes))
         picks = _store(picks, rounds, picked) if plan.keeps_picks else None
         return _Carry(rounds + 1, lanes, Outcome(recommendations, picks))
 
-    lanes = each_variant(_start)
+    lanes = each_variant(start)
     empty = Outcome(
         recommendations=_repeat(each_variant(_recommend, lanes), num_rounds + 1),
         picks=no_picks(num_rounds, plan.num_variants, plan.batch) if plan.keeps_picks else None,
@@ -123,19 +134,23 @@ def _label_pool(plan: Plan, params: Params, problem: Problem) -> Outcome:
     rounds, _, by_round = jax.lax.while_loop(goes_on, one_round, _Carry(jnp.int32(0), lanes, empty))
 
     # A recommendation stands until the next round is complete, and the last one stands for good.
-    labels = jnp.arange(plan.budget + 1)
-    in_force = jnp.where(labels < last, jnp.minimum(labels // plan.batch, rounds), rounds)
+    labels = np.arange(plan.budget + 1)
+    complete = np.searchsorted(plan.round_ends, labels, side="right") - 1
+    in_force = jnp.where(labels < last, jnp.minimum(complete, rounds), rounds)
+    slots = complete[:-1], (labels - np.array(plan.round_ends)[complete])[:-1]
     return Outcome(
         jax.tree.map(lambda leaf: leaf[in_force].swapaxes(0, 1), by_round.recommendations),
-        jax.tree.map(
-            lambda leaf: jax.lax.collapse(leaf.swapaxes(0, 1), 1)[:, : plan.budget], by_round.picks
-        ),
+        jax.tree.map(lambda leaf: leaf.swapaxes(1, 2)[slots].swapaxes(0, 1), by_round.picks),
     )
 
 
-def _start(plan: Plan, problem: Problem, driver: Driver) -> _Lane:
+def _first_run(problem: Problem, driver: Driver, unasked: jax.Array) -> Run:
     key = jax.random.wrap_key_data(jnp.asarray(problem.key), impl="threefry2x32")
-    run = driver.refit(driver.start(key, jnp.arange(problem.labels.size) < problem.num_items))
+    return driver.refit(driver.start(key, unasked))
+
+
+def _start(plan: Plan, problem: Problem, driver: Driver) -> _Lane:
+    run = _first_run(problem, driver, jnp.arange(problem.labels.size) < problem.num_items)
     totals = plan.metric.empty_totals(problem.outputs.shape[1:], problem.labels.dtype)
     return _Lane(run, jax.tree.map(jnp.float32, totals), jnp.asarray(problem.wins_needed))
 
@@ -163,8 +178,39 @@ def _round(
     return lane._replace(run=driver.refit(lane.run)), Pick(rows, picks.score)
 
 
+def _start_grading(plan: Plan, problem: Problem, driver: Driver) -> _Lane:
+    run = _first_run(problem, driver, jnp.asarray(problem.outputs))
+    spent = None if problem.costs is None else jnp.float32(0)
+    return _Lane(run, {}, jnp.asarray(problem.wins_needed), spent)
+
+
+def _grade(
+    plan: Plan, problem: Problem, driver: Driver, lane: _Lane, size: jax.Array
+) -> tuple[_Lane, Pick]:
+    """Asks for `size` grades: in one go, unless the strategy wants to see some of them first."""
+    first = lane.run.num_picked
+
+    def ask(carry: tuple[Run, Pick, jax.Array]) -> tuple[Run, Pick, jax.Array]:
+        before, picks, _ = carry
+        filled = before.num_picked - first
+        run, new = driver.ask_for_grades(before, plan.batch, size - filled)
+        run = driver.refit(driver.learn(run, new.item, problem.labels.ravel()[new.item]))
+        is_old = jnp.arange(plan.batch) < filled
+        picks = jax.tree.map(lambda a, b: jnp.where(is_old, a, jnp.roll(b, filled)), picks, new)
+        return run, picks, (before.num_picked < run.num_picked) & (run.num_picked < first + size)
+
+    empty = lane.run, no_picks(plan.batch), jnp.bool(True)
+    run, picks, _ = jax.lax.while_loop(lambda carry: carry[2], ask, empty)
+    is_picked, num_models = picks.item != MISSING, problem.labels.shape[1]
+    if problem.costs is not None:
+        lane = lane._replace(spent=lane.spent + problem.costs.ravel()[picks.item] @ is_picked)
+    items, models = jnp.divmod(picks.item, num_models)
+    cells = jnp.where(is_picked, problem.items[items] * num_models + models, MISSING)
+    return lane._replace(run=run), Pick(cells, picks.score)
+
+
 def _recommend(plan: Plan, problem: Problem, driver: Driver, lane: _Lane) -> Recommendation:
-    ranking = driver.ranking(lane.run, on_labels=plan.metric.value(lane.totals))
+    ranking = driver.ranking(lane.run, on_labels=lambda: plan.metric.value(lane.totals))
     belief, bargain = driver.belief(lane.run, jnp.asarray(plan.tolerance)), plan.metric.bargain
     if belief and bargain:
         ranking = jnp.where(bargain.choices(belief.within), ranking, -jnp.inf)
@@ -176,6 +222,7 @@ def _recommend(plan: Plan, problem: Problem, driver: Driver, lane: _Lane) -> Rec
         model=model.astype(jnp.int16),
         confidence=confidence,
         record=driver.record(lane.run) if plan.keeps_records else None,
+        spent=lane.spent,
     )
 
 

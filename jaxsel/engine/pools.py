@@ -12,6 +12,7 @@ from jaxsel.data.pool import has_label
 from jaxsel.engine.protocol import Protocol
 from jaxsel.errors import InputError
 from jaxsel.scoring.choosing import metric_for
+from jaxsel.scoring.grades import MeanGrade
 from jaxsel.scoring.metric import MeanMetric, Metric
 from jaxsel.scoring.prices import Bargain
 from jaxsel.strategies.choice import Priority
@@ -23,7 +24,11 @@ Oracle = Callable[[Collection, np.ndarray, np.random.Generator], np.ndarray]
 
 
 class Problem(NamedTuple):
-    """One realisation, as the loop needs it. A strategy sees only `data` and `key`."""
+    """One realisation, as the loop needs it. A strategy sees only `data` and `key`.
+
+    For graded outputs, `labels` is [N, K], `outputs` marks the cells that can be asked for,
+    `num_items` counts those, and `item_priority` breaks ties among the cells of an item.
+    """
 
     data: Data
     key: np.ndarray  # [2] the bits of a JAX key
@@ -35,10 +40,18 @@ class Problem(NamedTuple):
     model_priority: Priority
     best: np.ndarray  # [] one of the pool's best models
     wins_needed: np.ndarray  # [K] once `best` has won so often, that model can never catch up
+    costs: np.ndarray | None = None  # [N, K] of each grade
 
 
 def true_oracle(collection: Collection, items: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    return require_labels(collection)[items]
+    if collection.scale is None or collection.scores is None:
+        return require_labels(collection)[items]
+    if unknown := int(np.isnan(collection.scores).sum()):
+        raise InputError(
+            f"{collection.title} lacks scores for {unknown:,} of its {collection.scores.size:,} "
+            "outputs, and a simulation needs them all."
+        )
+    return MeanGrade(scale=collection.scale).shares(collection.scores[items])
 
 
 def require_labels(collection: Collection) -> np.ndarray:
@@ -114,6 +127,21 @@ class Realisations:
         pool = self.collection.pool(
             items, extras=strategy.needs + strategy.uses + self.metric.needs
         )
+        if self.metric.is_graded:
+            costs = self.collection.costs
+            return Problem(
+                data=strategy.prepare(dataclasses.replace(pool, budget=self.protocol.budget)),
+                key=key,
+                num_items=np.array(pool.is_first.sum(), np.int32),
+                items=items,
+                outputs=pool.is_first,
+                labels=labels.astype(np.float32),
+                item_priority=Priority.by(rng.random(len(model_lots))),
+                model_priority=Priority.by(model_lots),
+                best=np.array(0, np.int32),
+                wins_needed=np.ones(len(model_lots), np.int32),
+                costs=None if costs is None else costs[items].astype(np.float32),
+            )
         offered = offered_items(strategy, self.metric, pool)
         num_items = len(offered)
         if num_items == 0:  # an item that is never asked spares strategies their empty arrays

@@ -11,7 +11,7 @@ from jaxsel.errors import InputError, require_count, unknown_name
 from jaxsel.formats.costs import read_costs
 from jaxsel.formats.prices import read_prices
 from jaxsel.formats.table import as_text
-from jaxsel.scoring.choosing import Costs
+from jaxsel.scoring.choosing import Costs, metric_name
 from jaxsel.scoring.registry import METRICS
 
 
@@ -22,14 +22,14 @@ class Protocol:
     Attributes:
         realisations: How many pools to draw.
         pool_size: Items in a pool.
-        budget: Labels to spend on a pool.
+        budget: Labels or grades to spend on a pool.
         seed: The seed of the pools, and of every tie between items or models.
         metric: The name of the metric by which a model is best.
         positive: The positive class, for f1 and roc_auc. Of the classes 0 and 1, it is 1.
         costs: For the metric cost, a path or `{true class: {predicted class: cost}}`.
         prices: A path or `{model: price}`. Bayes Picker then seeks the cheapest model that is
             within the tolerance.
-        batch: Labels asked for at a time.
+        batch: Labels asked for at a time. Grades come in growing rounds, unless it is above 1.
         confidence: How sure a strategy that has a belief must be before it would stop.
         tolerance: Points, or percent of a loss, by which a model may trail the best at such a stop.
         confirm: Also simulate the confirmation and the certificate, at that confidence.
@@ -58,10 +58,10 @@ class Protocol:
         for key in ("realisations", "pool_size", "budget", "batch"):
             require_count(key, getattr(self, key))
         require_count("seed", self.seed, least=0)
-        if self.budget > self.pool_size:
-            raise InputError(f"budget is {self.budget:,}, but pool_size is {self.pool_size:,}.")
         if self.metric not in METRICS:
             raise unknown_name("metric", self.metric, METRICS)
+        if self.budget > self.pool_size and not METRICS[self.metric].is_graded:
+            raise InputError(f"budget is {self.budget:,}, but pool_size is {self.pool_size:,}.")
         tolerance_in_items(self.tolerance, self.confidence, self.pool_size)
 
     @classmethod
@@ -85,9 +85,11 @@ class Protocol:
                 others[key] = read(others[key])
         if pool_size is None:
             pool_size = min(collection.default_pool_size, collection.num_items)
-        protocol = cls(
-            pool_size=pool_size, budget=pool_size if budget is None else budget, **others
-        )
+        others["metric"] = metric_name(collection, others.get("metric", cls.metric))
+        most = pool_size * collection.num_models if collection.is_graded else pool_size
+        protocol = cls(pool_size=pool_size, budget=most if budget is None else budget, **others)
+        if protocol.budget > most:
+            raise InputError(f"budget is {budget:,}, but a pool has only {most:,} outputs.")
         if pool_size > collection.num_items:
             raise InputError(
                 f"pool_size is {pool_size:,}, but {collection.title} has "
@@ -99,3 +101,16 @@ class Protocol:
     def tolerance_in_items(self) -> float:
         resolution = METRICS[self.metric].resolution
         return tolerance_in_items(self.tolerance, self.confidence, self.pool_size, resolution)
+
+    def round_ends(self, num_models: int) -> tuple[int, ...]:
+        """The labels or grades spent after 0, 1, … rounds."""
+        ends, grows = [0], METRICS[self.metric].is_graded and self.batch == 1
+        while ends[-1] < self.budget:
+            size = round_of_grades(ends[-1], num_models) if grows else self.batch
+            ends.append(min(ends[-1] + size, self.budget))
+        return tuple(ends)
+
+
+def round_of_grades(so_far: int, num_models: int) -> int:
+    """How many grades to ask for at once: a twentieth more, and at least one for each model."""
+    return max(so_far // 20, num_models)

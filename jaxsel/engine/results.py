@@ -15,7 +15,7 @@ from jaxsel.errors import InputError, naming
 from jaxsel.formats.readers import read_npz
 
 FORMAT = 3
-"""Format 2 adds the metric's options to the protocol, and 3 prices. Older ones get the defaults."""
+"""Format 2 adds the metric's options to the protocol, and 3 prices and graded outputs."""
 
 
 @dataclasses.dataclass(frozen=True, eq=False, kw_only=True, repr=False)
@@ -26,7 +26,8 @@ class Runs:
     variants: list[dict[str, float]]
     recommended: np.ndarray  # [R, V, B + 1] the model, after 0, 1, … labels
     confidence: np.ndarray | None = None  # [R, V, B + 1] if the strategy has a belief
-    picks: np.ndarray | None = None  # [R, V, B] rows of the collection, or -1; if traced
+    spent: np.ndarray | None = None  # [R, V, B + 1] money, if grades have costs
+    picks: np.ndarray | None = None  # [R, V, B] rows or cells of the collection, or -1; if traced
     scores: np.ndarray | None = None  # [R, V, B] the score of each pick; if traced
     records: np.ndarray | None = None  # [R, V, B + 1, …] the strategy's record; if traced
     own_stops: np.ndarray | None = None  # [R, V] labels until no item has a positive score
@@ -91,6 +92,8 @@ class Result:
             if runs.confidence is not None:
                 row |= measures.stopping(gaps, runs.confidence[:, variant], self.protocol)
                 row |= self._spending(runs.recommended[:, variant], runs.confidence[:, variant])
+            if runs.spent is not None:
+                row |= self._costs(runs, variant)
             if runs.own_stops is not None:
                 stops = runs.own_stops[:, variant]
                 row["own_stop_labels"] = float(stops.mean())
@@ -113,6 +116,16 @@ class Result:
             "stop_price": float(prices[recommended[np.arange(len(stops)), stops]].mean()),
             "least_price": float(np.where(is_good, prices, np.inf).min(axis=1).mean()),
         }
+
+    def _costs(self, runs: Runs, variant: int) -> dict[str, float]:
+        """The mean money spent on grades by the end of the budget, and by the stop."""
+        assert runs.spent is not None
+        spent = runs.spent[:, variant]
+        costs = {"budget_cost": float(spent[:, -1].mean())}
+        if runs.confidence is not None:
+            stops = measures.first_stops(runs.confidence[:, variant], self.protocol)
+            costs["stop_cost"] = float(spent[np.arange(len(stops)), stops].mean())
+        return costs
 
     def _guarantees(self, runs: Runs, variant: int) -> dict[str, float | None]:
         if runs.confirmed is None or runs.confirm_labels is None or runs.certain_labels is None:

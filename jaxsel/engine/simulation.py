@@ -63,14 +63,14 @@ def compare(
         collection = as_numbers(collection)
     realisations = Realisations(collection, protocol, oracle)
     metric = realisations.metric
+    strategies = [adapted(strategy, metric) for strategy in strategies]
     _require_runnable(collection, strategies, protocol)
     if protocol.confirm:
         items, labels, _ = realisations.draw(0)
         testable(evidence_for(metric, realisations.outputs(items), labels))
     model_gaps = np.stack([realisations.gaps(n) for n in range(protocol.realisations)])
     runs = {}
-    for given in strategies:
-        strategy = adapted(given, metric)
+    for strategy in strategies:
         done = dispatch.run(strategy, realisations, execution)
         runs[strategy.name] = with_guarantees(done, realisations) if protocol.confirm else done
     return Result(
@@ -85,8 +85,14 @@ def compare(
 
 def require_suited(strategy: Strategy, collection: Collection) -> None:
     """Refuses a collection that lacks what the strategy needs."""
-    if collection.is_numeric and not strategy.takes_numbers:
-        raise InputError(f"{strategy.name} works on classes, and {collection.title} holds numbers.")
+    lacks_numbers = collection.is_numeric and not strategy.takes_numbers
+    if lacks_numbers or collection.is_graded != strategy.takes_grades:
+        own = "graded outputs" if strategy.takes_grades else "classes"
+        advice = " Try bayes_race, successive_rejects, ucb_e or uniform." if collection.is_graded else ""
+        raise InputError(
+            f"{strategy.name} works on {own}, and {collection.title} holds {collection.contents}."
+            f"{advice}"
+        )
     for needed in strategy.needs:
         if getattr(collection, needed) is None:
             raise InputError(f"{strategy.name} needs {needed}, and {collection.title} has none.")
@@ -113,7 +119,8 @@ def _require_runnable(
     # Two bytes for each verdict, and a few float arrays to take one variant's measures.
     per_label = 2 * sum(len(strategy.variants) for strategy in strategies) + 32
     per_realisation = protocol.budget * per_label + 8 * collection.num_models
-    per_realisation += 8 * protocol.pool_size  # its items and their labels
+    answers_per_item = collection.num_models if collection.is_graded else 1
+    per_realisation += 8 * protocol.pool_size * answers_per_item  # its items and their answers
     require_memory(
         protocol.realisations * per_realisation,
         f"The results of {protocol.realisations:,} realisations",

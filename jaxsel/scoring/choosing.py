@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from jaxsel.data.collection import Collection
 from jaxsel.errors import InputError, first_few, unknown_name
 from jaxsel.formats.table import caseless
+from jaxsel.scoring.grades import MeanGrade
 from jaxsel.scoring.metric import Metric
 from jaxsel.scoring.registry import METRICS
 
@@ -13,6 +14,11 @@ Costs = Sequence[tuple[str, str, float]]
 """A true class, a predicted class, and what that prediction costs."""
 
 _MOST_COST_CLASSES = 200
+
+
+def metric_name(collection: Collection, asked: str) -> str:
+    """Graded outputs have one metric, which takes the place of the default."""
+    return MeanGrade.name if collection.is_graded and asked == "accuracy" else asked
 
 
 def metric_for(
@@ -27,12 +33,15 @@ def metric_for(
         if value is not None and option not in kind.takes:
             users = [other for other in METRICS if option in METRICS[other].takes]
             raise InputError(f"{option} is for the metric {' or '.join(users)}, not for {name}.")
-    if kind.is_numeric != collection.is_numeric:
-        fitting = [other for other in METRICS if METRICS[other].is_numeric != kind.is_numeric]
-        held = "numbers" if collection.is_numeric else "classes"
+    held = collection.is_numeric, collection.is_graded
+    fitting = [key for key, other in METRICS.items() if (other.is_numeric, other.is_graded) == held]
+    if name not in fitting:
         raise InputError(
-            f"{collection.title} holds {held}, so the metric must be one of {', '.join(fitting)}."
+            f"{collection.title} holds {collection.contents}, so the metric must be "
+            f"{'one of ' if fitting[1:] else ''}{', '.join(fitting)}."
         )
+    if collection.scale:
+        return MeanGrade(scale=collection.scale)
     for needed in kind.needs:
         if getattr(collection, needed) is None:
             raise InputError(f"the metric {name} needs {needed}, and {collection.title} has none.")

@@ -37,6 +37,7 @@ class Metric(abc.ABC):
     takes: ClassVar[tuple[str, ...]] = ()  # which of the options `positive` and `costs` it has
     needs: ClassVar[tuple[str, ...]] = ()  # what a pool must have besides predictions
     is_numeric: ClassVar[bool] = False  # predictions and labels are numbers, not classes
+    is_graded: ClassVar[bool] = False  # each output gets a grade, in place of an item's label
     is_loss: ClassVar[bool] = False  # a value is minus a loss, and gaps are relative to the best
     resolution: ClassVar[int] = 0  # 1 if it counts whole items, so that any lead is at least 1
 

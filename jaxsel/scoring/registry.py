@@ -1,6 +1,6 @@
 """The metrics, by name."""
 
-from jaxsel.scoring import accuracy, binary, class_averages, losses, regression
+from jaxsel.scoring import accuracy, binary, class_averages, grades, losses, regression
 from jaxsel.scoring.metric import Metric
 
 METRICS: dict[str, type[Metric]] = {
@@ -13,4 +13,5 @@ METRICS: dict[str, type[Metric]] = {
     "log_loss": losses.LogLoss,
     "mae": regression.MeanAbsoluteError,
     "rmse": regression.RootMeanSquaredError,
+    "grade": grades.MeanGrade,
 }

@@ -21,6 +21,7 @@ from jaxsel.scoring.accuracy import Accuracy
 from jaxsel.scoring.metric import Metric
 from jaxsel.scoring.prices import Bargain
 from jaxsel.strategies.contract import Belief, Params, Strategy
+from jaxsel.strategies.sampling import standard_draws
 
 _FINALISTS = 16
 _DRAWS = 1000
@@ -161,7 +162,7 @@ def _decide(forecaster: Forecaster, data: Data, params: Params, state: State) ->
     lags, (covariance, moves) = lags[top], forecaster.compare(data, params, forecast, top)
     rival_weights = jax.nn.softmax(_closeness(lags, covariance.diagonal()).at[0].set(-jnp.inf))
     covariance *= forecaster.inflation(data, params)
-    finals = _power(covariance, 0.5) @ _standard_draws()[: lags.size] - lags[:, None]
+    finals = _power(covariance, 0.5) @ standard_draws(_FINALISTS, _DRAWS)[: lags.size] - lags[:, None]
     gaps = functools.reduce(jnp.maximum, finals) - finals  # XLA is slow at a product under a max
     if bargain:
         first, rival_weights = _rivals_of_cheapest(bargain, data, contenders.models[top], finals)
@@ -224,7 +225,7 @@ def _draw_every_model(
 ) -> jax.Array:
     """[K, draws] The finalists are drawn jointly, and each other model given their draws."""
     decision, num_models = state.decision, data.twin.size
-    shared = _standard_draws()[: decision.lags.size]
+    shared = standard_draws(_FINALISTS, _DRAWS)[: decision.lags.size]
     of_finalists = _power(decision.covariance, 0.5) @ shared - decision.lags[:, None]
     if num_models == decision.lags.size:
         return jnp.zeros_like(of_finalists).at[decision.finalists].set(of_finalists)
@@ -245,10 +246,3 @@ def _power(covariance: jax.Array, exponent: float, floor: float = 0) -> jax.Arra
     is_kept = values > floor * values.max().clip(min=1e-3)
     roots = jnp.sqrt(jnp.where(is_kept, values, 1)) ** round(2 * exponent)
     return (vectors * jnp.where(is_kept, roots, 0)) @ vectors.T
-
-
-@functools.cache
-def _standard_draws() -> np.ndarray:
-    """[F, draws] The same every time, so that the same labels give the same verdict."""
-    half = np.random.RandomState(0).standard_normal((_FINALISTS, _DRAWS // 2))
-    return (np.hstack([half, -half]) / half.std(axis=1, keepdims=True)).astype(np.float32)

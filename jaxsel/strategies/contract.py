@@ -46,6 +46,12 @@ class Strategy:
     Give either `order`, or `init`, `score` and `update`. The driver masks the items already
     asked, breaks ties at random and counts each model's hits, so no strategy has to.
 
+    A strategy that `takes_grades` asks for outputs instead. The pool's items come in a random
+    order, and `pool.predictions` names the first model with each output. `score` gives [N, K],
+    with minus infinity for an output that it does not want yet. `update` gets a whole round: the
+    cells `item * K + model`, padded with -1, and their grades from 0 to 1, with NaN for a skip.
+    It must have `recommend`.
+
     Attributes:
         name: As it appears in tables and files.
         prepare: `(pool) -> data`, in NumPy, once per pool. The driver pads each array with zeros
@@ -76,6 +82,7 @@ class Strategy:
         uses: What the pool should bring along if it has it.
         takes_unanimous: Whether it is also offered the items on which all models agree.
         takes_numbers: Whether it also works where predictions and labels are numbers.
+        takes_grades: Whether it works on graded outputs, and not on labels.
         has_own_stop: Whether it would stop once no item has a positive score.
         max_classes: The most classes that it accepts.
     """
@@ -104,6 +111,7 @@ class Strategy:
     uses: tuple[Literal["probabilities", "embeddings"], ...] = ()
     takes_unanimous: bool = False
     takes_numbers: bool = False
+    takes_grades: bool = False
     has_own_stop: bool = False
     max_classes: int | None = None
 
@@ -111,6 +119,8 @@ class Strategy:
         adaptive = [part is not None for part in (self.init, self.score, self.update)]
         if any(adaptive) if self.order else not all(adaptive):
             raise InputError(f"{self.name}: give either order, or init, score and update.")
+        if self.takes_grades and not (self.score and self.recommend):
+            raise InputError(f"{self.name}: on graded outputs, give score and recommend.")
         listed = {key: _numbers(f"{self.name}: {key}", v) for key, v in self.settings.items()}
         object.__setattr__(self, "settings", listed)
 

@@ -5,6 +5,7 @@ It supplies the default of each optional part of a `Strategy`.
 
 import dataclasses
 import warnings
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
@@ -15,6 +16,7 @@ from jaxsel.data.pool import MISSING, Pool
 from jaxsel.scoring.accuracy import Accuracy
 from jaxsel.scoring.metric import Array, Metric
 from jaxsel.strategies.choice import Priority, choose
+from jaxsel.strategies.sheet import put
 from jaxsel.strategies.contract import Belief, Data, Params, State, Strategy
 
 
@@ -25,7 +27,8 @@ def adapted(strategy: Strategy, metric: Metric) -> Strategy:
         # A copy with some part replaced is another strategy, and must keep that part.
         if strategy == dataclasses.replace(strategy.for_metric(Accuracy()), **own):
             return dataclasses.replace(strategy.for_metric(metric), **own)
-    if isinstance(metric, Accuracy) or not (strategy.recommend or strategy.belief):
+    has_opinion = strategy.recommend or strategy.belief
+    if isinstance(metric, Accuracy) or metric.is_graded or strategy.takes_grades or not has_opinion:
         return strategy
     warnings.warn(
         f"The recommendation of {strategy.name} is about accuracy, and the metric is "
@@ -50,7 +53,7 @@ class Run(NamedTuple):
     """A strategy part of the way through a pool."""
 
     state: State  # for a strategy with a fixed order, the items and their scores in that order
-    unasked: jax.Array  # [N]
+    unasked: jax.Array  # [N], or [N, K] for graded outputs
     num_picked: jax.Array  # []
 
 
@@ -70,7 +73,7 @@ class Driver:
     strategy: Strategy
     data: Data  # already expanded
     params: Params
-    priority: Priority  # of the items
+    priority: Priority  # of the items, or of the models for graded outputs
 
     def start(self, key: jax.Array, unasked: jax.Array) -> Run:
         """A run without labels. `refit` must follow before anything is asked of it."""
@@ -105,6 +108,18 @@ class Driver:
             after, batch = jax.lax.fori_loop(0, size, fill, (run, batch))
         return after._replace(state=run.state), batch  # reservations last only for the batch
 
+    def ask_for_grades(self, run: Run, width: int, size: jax.Array | int) -> tuple[Run, Pick]:
+        """[width] The `size` outputs with the highest scores, or as many as the strategy wants."""
+        models = jnp.asarray(self.priority.holder)
+        scores = jnp.where(run.unasked, self.scores(run), -jnp.inf)
+        scores, places = jax.lax.top_k(scores[:, models].ravel(), width)
+        is_picked = (jnp.arange(width) < size) & (scores > -jnp.inf)
+        items, columns = jnp.divmod(places, models.size)
+        cells = jnp.where(is_picked, items * models.size + models[columns], MISSING)
+        count = run.num_picked + is_picked.sum(dtype=jnp.int32)
+        after = Run(run.state, put(run.unasked, cells, False), count)
+        return after, Pick(cells, jnp.where(is_picked, scores, jnp.nan))
+
     def learn(self, run: Run, item: jax.Array, label: jax.Array) -> Run:
         if not self.strategy.update:
             return run
@@ -116,10 +131,10 @@ class Driver:
             return run
         return run._replace(state=self.strategy.refit(self.data, self.params, run.state))
 
-    def ranking(self, run: Run, on_labels: jax.Array) -> jax.Array:
+    def ranking(self, run: Run, on_labels: Callable[[], jax.Array]) -> jax.Array:
         """[K] The values whose highest is recommended: the strategy's own, or else `on_labels`."""
         if not self.strategy.recommend:
-            return on_labels
+            return on_labels()
         return self.strategy.recommend(self.data, self.params, run.state)
 
     def belief(self, run: Run, tolerance: jax.Array) -> Belief | None:

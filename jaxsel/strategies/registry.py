@@ -7,6 +7,9 @@ from typing import Any
 from jaxsel.errors import unknown_name
 from jaxsel.strategies.amc import amc
 from jaxsel.strategies.bayes_picker import bayes_picker
+from jaxsel.strategies.bandits import ucb_e
+from jaxsel.strategies.bayes_race import bayes_race
+from jaxsel.strategies.successive_rejects import successive_rejects
 from jaxsel.strategies.coda import coda
 from jaxsel.strategies.committee import qbc_entropy, qbc_least_confidence, qbc_margin
 from jaxsel.strategies.contract import Strategy
@@ -29,6 +32,9 @@ STRATEGIES: dict[str, Callable[..., Strategy]] = {
     "galaxy": galaxy,
     "qdd": qdd,
     "coda": coda,
+    "bayes_race": bayes_race,
+    "successive_rejects": successive_rejects,
+    "ucb_e": ucb_e,
 }
 
 JUDGE = "bayes_picker"

@@ -1,12 +1,15 @@
 """Labelling at random: what every other strategy has to beat."""
 
 import dataclasses
+import functools
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
 from jaxsel.data.pool import Pool
+from jaxsel.scoring.metric import Metric
+from jaxsel.strategies.bandits import every_output
 from jaxsel.strategies.contract import Params, Strategy
 
 
@@ -16,8 +19,14 @@ def random() -> Strategy:
 
 
 def uniform() -> Strategy:
-    """Any item at all, as in an ordinary test set."""
-    return dataclasses.replace(random(), name="uniform", takes_unanimous=True)
+    """Any item at all, as in an ordinary test set. On graded outputs, all models take it."""
+    return dataclasses.replace(
+        random(), name="uniform", takes_unanimous=True, for_metric=_uniform_for
+    )
+
+
+def _uniform_for(metric: Metric) -> Strategy:
+    return every_output() if metric.is_graded else uniform()
 
 
 def as_prepared(values: jax.Array, params: Params, key: jax.Array) -> jax.Array:
@@ -28,6 +37,13 @@ def as_prepared(values: jax.Array, params: Params, key: jax.Array) -> jax.Array:
 def draw_by_weight(weights: jax.Array, params: Params, key: jax.Array) -> jax.Array:
     """[N] The `order` of drawing items by weight, without replacement."""
     return jnp.log(weights) + jax.random.gumbel(key, weights.shape, jnp.float32)
+
+
+@functools.cache
+def standard_draws(rows: int, draws: int) -> np.ndarray:
+    """[rows, draws] Normal, and the same every time, so that the same answers give one verdict."""
+    half = np.random.RandomState(0).standard_normal((rows, draws // 2))
+    return (np.hstack([half, -half]) / half.std(axis=1, keepdims=True)).astype(np.float32)
 
 
 def _all_tied(pool: Pool) -> np.ndarray:

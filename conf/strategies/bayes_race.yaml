@@ -1,0 +1,3 @@
+bayes_race:
+  _target_: jaxsel.strategies.bayes_race.bayes_race
+  use_costs: true

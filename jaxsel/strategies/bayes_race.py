@@ -1,0 +1,145 @@
+"""Bayes Race: grade the leader, and each rival by how likely it is to overtake.
+
+All models take the items in one random order, so that an item's ease cancels between them. A
+rival that lags by z standard deviations gets exp(-z² / T) times as many grades as one that is
+level, and the leader keeps pace with its closest rival. docs/bayes-race.md has the equations.
+"""
+
+import dataclasses
+import functools
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxsel.data.pool import Pool, distinct_rows
+from jaxsel.scoring.grades import MeanGrade
+from jaxsel.scoring.metric import Array, Metric
+from jaxsel.scoring.prices import Bargain
+from jaxsel.strategies import item_response
+from jaxsel.strategies.contract import Belief, Params, Strategy
+from jaxsel.strategies.item_response import Fit, Forecast
+from jaxsel.strategies.sampling import standard_draws
+from jaxsel.strategies.sheet import Layout, Sheet
+
+_DRAWS = 1000
+_STEPS_FROM_NOTHING = 16
+
+
+class Data(NamedTuple):
+    layout: Layout
+    twin: Array  # [K] the first model that has the same output on every item
+    costs: Array  # [K] of a grade, relative to the mean
+
+
+class State(NamedTuple):
+    sheet: Sheet
+    fit: Fit
+    fitted_on: jax.Array  # [] how many cells had a grade
+    forecast: Forecast
+
+
+def bayes_race(use_costs: bool = True) -> Strategy:
+    """Finds the best model from graded outputs. It has nothing to tune and needs no budget.
+
+    Args:
+        use_costs: Whether to save money instead of grades, where the costs are known.
+    """
+    return _rule(bool(use_costs), None).for_metric(MeanGrade())
+
+
+@dataclasses.dataclass(frozen=True)
+class Rule:
+    """The parts of the strategy, as `Strategy` describes them."""
+
+    use_costs: bool
+    bargain: Bargain | None
+
+    def for_metric(self, metric: Metric) -> Strategy:
+        rule = _rule(self.use_costs, metric.bargain)
+        return Strategy(
+            name="bayes_race",
+            prepare=rule.prepare,
+            init=_init,
+            score=rule.score,
+            update=_update,
+            refit=_refit,
+            recommend=_recommend,
+            belief=_belief,
+            forecast=_draws,
+            for_metric=rule.for_metric,
+            takes_grades=True,
+            settings=dict(T=0.4, n0=3, eta=1, inflate=2, early=0, alpha=0.5),
+        )
+
+    def prepare(self, pool: Pool) -> Data:
+        firsts, number = distinct_rows(pool.predictions.T)
+        costs = np.ones(len(number))
+        if self.use_costs and pool.costs is not None and pool.costs.any():
+            costs = (pool.costs / pool.costs.mean()).clip(min=1e-3)
+        return Data(Layout.of(pool), firsts[number], costs.astype(np.float32))
+
+    def score(self, data: Data, params: Params, state: State) -> jax.Array:
+        layout, (totals, covariance, variances) = data.layout, state.forecast
+        leader = totals.argmax()
+        lags = totals[leader] - totals
+        if self.bargain:  # a cheaper model need only come within the tolerance
+            prices = jnp.array(self.bargain.prices, jnp.float32)
+            lags = jnp.where(prices < prices[leader], lags - self.bargain.tolerance, lags)
+        spreads = covariance.diagonal() + covariance[leader, leader] - 2 * covariance[leader]
+        z_squared = jnp.square(lags.clip(min=0)) / spreads.clip(min=1e-6)
+        paces = jnp.exp(-z_squared / params["T"]).clip(min=1e-25)
+
+        differs = layout.differs_from(leader)
+        of_rivals = jnp.where(differs, paces, 0)
+        worth = jnp.where(differs, layout.summed(of_rivals), of_rivals.max(axis=1, keepdims=True))
+        # An output whose grade is easy to foresee waits as if its item came later.
+        places = params["n0"] + layout.places * (variances.mean(axis=0) / variances) ** params["eta"]
+        scores = worth / (places * data.costs ** params["alpha"])
+        return jnp.where(worth > 0, scores, -jnp.inf)
+
+
+_rule = functools.cache(Rule)  # one object, so that equal strategies share a compiled loop
+
+
+def _init(data: Data, params: Params, key: jax.Array) -> State:
+    sheet, fit = Sheet.empty(data.layout), Fit.prior(data.layout)
+    return State(sheet, fit, jnp.int32(0), item_response.forecast(data.layout, sheet.grades, fit))
+
+
+def _update(data: Data, params: Params, state: State, cells: jax.Array, grades: jax.Array) -> State:
+    return state._replace(sheet=state.sheet.with_round(data.layout, cells, grades))
+
+
+@jax.default_matmul_precision("highest")
+def _refit(data: Data, params: Params, state: State) -> State:
+    """The more of the grades are new, the more steps it takes from the last fit."""
+    grades = state.sheet.grades
+    count = (~jnp.isnan(grades)).sum(dtype=jnp.int32)
+    new_share = (count - state.fitted_on) / count.clip(min=1)
+    steps = jnp.ceil(_STEPS_FROM_NOTHING * new_share**2).astype(jnp.int32)
+    fit = jax.lax.fori_loop(
+        0, steps, lambda _, fit: item_response.improved(data.layout, grades, fit), state.fit
+    )
+    return State(state.sheet, fit, count, item_response.forecast(data.layout, grades, fit))
+
+
+def _recommend(data: Data, params: Params, state: State) -> jax.Array:
+    totals = state.forecast.totals[data.twin]
+    return jnp.round(totals - totals.max(), 3)  # so that exact ties stay ties
+
+
+@jax.default_matmul_precision("highest")
+def _draws(data: Data, params: Params, state: State) -> jax.Array:
+    totals, covariance, _ = state.forecast
+    # Models that share outputs make it singular, and rounding could then take it below zero.
+    margin = jnp.diag(1e-4 * covariance.diagonal() + 1e-12)
+    inflation = params["inflate"] * (1 + params["early"] / state.fitted_on.clip(min=1))
+    root = jnp.linalg.cholesky(inflation * (covariance + margin))
+    return (totals[:, None] + root @ standard_draws(totals.size, _DRAWS))[data.twin]
+
+
+def _belief(data: Data, params: Params, state: State, tolerance: jax.Array) -> Belief:
+    finals = _draws(data, params, state)
+    return Belief.of_gaps(finals.max(axis=0) - finals, tolerance, MeanGrade.resolution)
