@@ -26,8 +26,8 @@ from experiments import (
 )
 from experiments.study import Study
 from jaxsel.cache import keep_compilations
+from jaxsel.console import escape_unencodable
 from jaxsel.engine.devices import make_cores_devices
-from jaxsel.report.console import escape_unencodable
 
 THESIS = (
     datasets.table_4_1,

@@ -1,4 +1,4 @@
-"""Find the best of many pretrained classifiers with the fewest labels.
+"""Find the best of many models or prompts with the fewest labels or grades.
 
 The names in `__all__` are the public interface, and docs/reference.md describes them. Each is
 imported on first use, because JAX takes seconds to load and much of the `jaxsel` command can do
@@ -21,18 +21,23 @@ if TYPE_CHECKING:
     from jaxsel.formats.batches import Question
     from jaxsel.formats.loading import load
     from jaxsel.live.intake import Receipt
+    from jaxsel.live.outputs import Grade
+    from jaxsel.live.racing import race
     from jaxsel.live.selection import Selection
     from jaxsel.live.status import Accuracy, Confirmation, Difference, Model, Status, Value
     from jaxsel.report.figures import plot
     from jaxsel.report.sweep import Sweep, gather
     from jaxsel.strategies.amc import amc
+    from jaxsel.strategies.bandits import ucb_e
     from jaxsel.strategies.bayes_picker import bayes_picker
+    from jaxsel.strategies.bayes_race import bayes_race
     from jaxsel.strategies.coda import coda
     from jaxsel.strategies.committee import qbc_entropy, qbc_least_confidence, qbc_margin
     from jaxsel.strategies.contract import Belief, Strategy
     from jaxsel.strategies.galaxy import galaxy
     from jaxsel.strategies.qdd import qdd
     from jaxsel.strategies.sampling import random, uniform
+    from jaxsel.strategies.successive_rejects import successive_rejects
     from jaxsel.strategies.vma import vma
     from jaxsel.trials.audit import Audit, audit
     from jaxsel.tuning.methods import Tuning, tune
@@ -47,6 +52,7 @@ __all__ = [
     "Collection",
     "Confirmation",
     "Difference",
+    "Grade",
     "InputError",
     "Model",
     "Pool",
@@ -65,6 +71,7 @@ __all__ = [
     "amc",
     "audit",
     "bayes_picker",
+    "bayes_race",
     "check_strategy",
     "coda",
     "collect",
@@ -78,9 +85,12 @@ __all__ = [
     "qbc_least_confidence",
     "qbc_margin",
     "qdd",
+    "race",
     "random",
     "simulate",
+    "successive_rejects",
     "tune",
+    "ucb_e",
     "uniform",
     "vma",
 ]
@@ -97,18 +107,23 @@ _NAMES_BY_MODULE = {
     "formats.batches": ["Question"],
     "formats.loading": ["load"],
     "live.intake": ["Receipt"],
+    "live.outputs": ["Grade"],
+    "live.racing": ["race"],
     "live.selection": ["Selection"],
     "live.status": ["Accuracy", "Confirmation", "Difference", "Model", "Status", "Value"],
     "report.figures": ["plot"],
     "report.sweep": ["Sweep", "gather"],
     "strategies.amc": ["amc"],
+    "strategies.bandits": ["ucb_e"],
     "strategies.bayes_picker": ["bayes_picker"],
+    "strategies.bayes_race": ["bayes_race"],
     "strategies.coda": ["coda"],
     "strategies.committee": ["qbc_entropy", "qbc_least_confidence", "qbc_margin"],
     "strategies.contract": ["Belief", "Strategy"],
     "strategies.galaxy": ["galaxy"],
     "strategies.qdd": ["qdd"],
     "strategies.sampling": ["random", "uniform"],
+    "strategies.successive_rejects": ["successive_rejects"],
     "strategies.vma": ["vma"],
     "trials.audit": ["Audit", "audit"],
     "tuning.methods": ["Tuning", "tune"],

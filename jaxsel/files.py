@@ -34,12 +34,12 @@ def staged(folder: Path) -> Iterator[Path]:
 
 
 @contextlib.contextmanager
-def locked(folder: Path, refusal: str) -> Iterator[None]:
-    """Raises InputError with the refusal if another process has locked the folder.
+def locked(folder: Path, refusal: str, name: str = ".lock") -> Iterator[None]:
+    """Raises InputError with the refusal if another process holds this lock in the folder.
 
     The lock is SQLite's, which works on every system and ends when its process is killed.
     """
-    file = folder / ".lock"
+    file = folder / name
     folder.mkdir(parents=True, exist_ok=True)
     with contextlib.ExitStack() as release:
         try:

@@ -17,9 +17,9 @@ from omegaconf.errors import OmegaConfBaseException
 
 from jaxsel import config
 from jaxsel.cache import keep_compilations
+from jaxsel.console import escape_unencodable, printable
 from jaxsel.engine import cluster, devices
 from jaxsel.errors import InputError
-from jaxsel.report.console import escape_unencodable, printable
 from jaxsel.tasks.common import working_in
 
 config.register()

@@ -11,9 +11,8 @@ import numpy as np
 import pytest
 
 import jaxsel
-from jaxsel import cli, config
+from jaxsel import cli, config, console
 from jaxsel.data.catalogue import CATALOGUE
-from jaxsel.report import console
 from jaxsel.strategies.registry import STRATEGIES
 from jaxsel.tasks import simulate
 from jaxsel.tasks.common import Job, working_in

@@ -77,7 +77,7 @@ class BoundedEvidence(Evidence, abc.ABC):
         """Whether labels should be spent on the context, to decide about these rivals [K]."""
         return False
 
-    def setbacks(self, gains: Gains) -> Gains:
+    def setbacks(self, candidate: int, gains: Gains) -> Gains:
         """The gains as the rivals see them, so that an item without a label counts against them."""
         span, at_worst = gains
         return Gains(span, np.where(self.is_labelled[:, None], -at_worst, at_worst))

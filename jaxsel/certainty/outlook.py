@@ -4,6 +4,7 @@ import numpy as np
 from scipy.special import logsumexp
 
 from jaxsel.certainty.confirmation import STAKES, Attempt, Bets, null_ceiling
+from jaxsel.certainty.evidence import Gains
 
 _SHARES = np.geomspace(1e-4, 0.999, 160)
 """The shares of a rival's undrawn items at which its wealth is worked out."""
@@ -14,21 +15,19 @@ def margins(attempt: Attempt, bets: Bets, mean_gains: np.ndarray) -> np.ndarray:
     return mean_gains - np.asarray(null_ceiling(attempt, bets))[:, None]
 
 
-def shares_to_draw(
-    attempt: Attempt, bets: Bets, margin: np.ndarray, is_labelled: np.ndarray
-) -> np.ndarray:
+def shares_to_draw(attempt: Attempt, bets: Bets, margin: np.ndarray, seen: Gains) -> np.ndarray:
     """[K] The share of each rival's undrawn items after which it should be rejected.
 
     With n undrawn items, whose gains have this margin m and variance v, a stake λ has multiplied
     the wealth after a share f by about exp(−λ·n·m·ln(1 − f) − λ²·n·v·f/2). The logarithm comes
-    from drawing without replacement: each win leaves the hypothesis less room.
+    from drawing without replacement: each win leaves the hypothesis less room. The variance is that
+    of the gains that were `seen`.
     """
-    span, gain = attempt.gains
-    seen = span[is_labelled].astype(float)
+    span, seen_span = attempt.gains.span, seen.span.astype(float)
     # One label's worth of the most that the variance can be keeps it above zero.
     unit = span.sum(axis=0, dtype=float).clip(min=1e-30) / (span > 0).sum(axis=0).clip(min=1)
-    squares = np.square(gain[is_labelled]) / seen.clip(min=1e-30)
-    variance = (squares.sum(axis=0) + unit) / (seen.sum(axis=0) + unit)
+    squares = np.square(seen.at_worst) / seen_span.clip(min=1e-30)
+    variance = (squares.sum(axis=0) + unit) / (seen_span.sum(axis=0) + unit)
     stakes = STAKES / (1 + np.asarray(null_ceiling(attempt, bets))).clip(min=0.1)[:, None]
     drift = stakes * (bets.undrawn / unit * margin)[:, None]
     drag = stakes**2 * (bets.undrawn / unit * variance)[:, None] / 2

@@ -121,7 +121,8 @@ class Trial:
         lower = np.where(is_gain, own_share, _CONTEXT_SHARE)
         upper = np.where(is_gain, own_share / max(num_models - 1, 1), _CONTEXT_SHARE)
         least = self._least(self.gains, lower * self.level, counted)
-        most = -self._least(self.evidence.setbacks(self.gains), upper * self.level, -counted)
+        setbacks = self.evidence.setbacks(self.candidate, self.gains)
+        most = -self._least(setbacks, upper * self.level, -counted)
         return Range(np.minimum(least, most), most)
 
     def _least(self, gains: Gains, levels: np.ndarray, counted: Range) -> np.ndarray:

@@ -13,12 +13,13 @@ from jaxsel.cli import (
     data,
     inspecting,
     labelling,
+    racing,
     starting,
     sweeps,
     verdicts,
 )
+from jaxsel.console import escape_unencodable, printable
 from jaxsel.errors import InputError
-from jaxsel.report.console import escape_unencodable, printable
 
 app = typer.Typer(
     help="Find the best of many models with the fewest labels.",
@@ -29,6 +30,7 @@ app = typer.Typer(
 for command in (
     inspecting.inspect,
     starting.start,
+    racing.race,
     labelling.ask,
     labelling.tell,
     labelling.label,

@@ -7,8 +7,8 @@ from typing import Annotated
 from typer import Argument, Option
 
 from jaxsel.cli import options
+from jaxsel.console import progress_bars, say, stdout, warn
 from jaxsel.errors import InputError, first_few
-from jaxsel.report.console import progress_bars, say, stdout, warn
 
 
 def collect(

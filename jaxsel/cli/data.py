@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from jaxsel.report.console import say, stdout
+from jaxsel.console import say, stdout
 
 app = typer.Typer(
     help="List and fetch published collections, or write an example.", no_args_is_help=True

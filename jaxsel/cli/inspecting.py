@@ -5,8 +5,8 @@ from collections import defaultdict
 from typing import TYPE_CHECKING
 
 from jaxsel.cli import options
+from jaxsel.console import say, warn
 from jaxsel.errors import first_few
-from jaxsel.report.console import say, warn
 
 if TYPE_CHECKING:
     from jaxsel.data.collection import Collection

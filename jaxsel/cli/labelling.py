@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from jaxsel.cli import options, verdicts
+from jaxsel.console import say, warn
 from jaxsel.errors import InputError, first_few
-from jaxsel.report.console import say, warn
 
 if TYPE_CHECKING:
     from jaxsel.live.selection import Selection
 
 _COMMANDS = {"s": "skip", "u": "undo", "q": "quit"}
+_OUTPUTS_AT_ONCE = 8  # so that one item's outputs come together
 _SEVERAL_ANNOTATORS = (
     "With several annotators, tell the label that most of them gave. Or put all of their rows in "
     "one file, and the items on which they differ are listed as disputed."
@@ -31,7 +32,7 @@ def ask(
     ] = False,
     force: options.Force = False,
 ) -> None:
-    """Write the next items to label."""
+    """Write the next items to label, or outputs to grade."""
     from jaxsel.formats import batches
     from jaxsel.live.selection import Selection
     from jaxsel.report.wording import count
@@ -45,17 +46,18 @@ def ask(
         say("No item is pending." if pending else "No item is left that is worth asking for.")
         return
     try:
-        batches.write_batch(out, questions, selection.classes)
+        batches.write_batch(out, questions, selection.classes, selection.scale)
     except OSError as error:
         raise OSError(f"{out}: {error}. `jaxsel ask --pending` writes its items again.") from error
 
-    say(f"Wrote {count(len(questions), 'item')} to {out}.")
+    say(f"Wrote {count(len(questions), 'output' if selection.scale else 'item')} to {out}.")
     if len(files) > 1:
         say(f"In Label Studio, paste {files[1]} as the labelling config and import {out}.")
         say(f"Next: jaxsel tell {shlex.quote(str(path))} EXPORT")
     else:
-        wanted = f"one of {first_few(selection.classes, 12)}" if selection.classes else "a number"
-        say(f"Fill in label with {wanted}, or put an x in skip.")
+        column = "grade" if selection.scale else "label"
+        wanted = _wanted(selection, f"one of {first_few(selection.classes, 12)}")
+        say(f"Fill in {column} with {wanted}, or put an x in skip.")
         say(f"Next: jaxsel tell {shlex.join([str(path), str(out)])}")
     if out.suffix.lower() == ".csv" and (fragile := batches.fragile(selection.classes)):
         warn(f"A spreadsheet would rewrite {first_few(fragile)} in a CSV file. Prefer .xlsx.")
@@ -92,7 +94,7 @@ def tell(
         label_column=label_column,
         outliers=outliers,
     )
-    say("\n".join(outcomes(receipt)))
+    say("\n".join(outcomes(receipt, is_graded=bool(selection.scale))))
     for note in receipt.notes:
         warn(note)
     say("")
@@ -121,9 +123,9 @@ def label(path: options.Store, new_classes: options.NewClasses = False) -> None:
         queue = list(asked.values())[::-1]
     if selection.classes:
         say(f"Classes: {first_few(selection.classes, 40)}")
-    wanted = "a class or the start of one" if selection.classes else "a number"
+    wanted = _wanted(selection, "a class or the start of one")
     say(f"Type {wanted}, /s to skip, /u to undo or /q to quit.")
-    while queue := queue or selection.ask(1):
+    while queue := queue or selection.ask(_OUTPUTS_AT_ONCE if selection.scale else 1)[::-1]:
         question = asked[queue[-1].item_id] = queue[-1]
         say(f"\n{question.item_id}", style="bold")
         for name, text in question.details.items():
@@ -146,6 +148,12 @@ def label(path: options.Store, new_classes: options.NewClasses = False) -> None:
             was_done = status.can_stop
     say("")
     verdicts.print_status(selection, briefly=True, in_terminal=True)
+
+
+def _wanted(selection: "Selection", of_classes: str) -> str:
+    if scale := selection.scale:
+        return f"a number from {scale[0]:g} (worst) to {scale[1]:g} (best)"
+    return of_classes if selection.classes else "a number"
 
 
 def _read(prompt: str) -> str:

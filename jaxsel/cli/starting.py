@@ -9,17 +9,25 @@ from typer import Option
 
 from jaxsel.cli import options, verdicts
 from jaxsel.cli.inspecting import introduce
+from jaxsel.console import say, warn
 from jaxsel.files import require_absent
-from jaxsel.report.console import say, warn
 
 if TYPE_CHECKING:
     from jaxsel.formats.hints import Hints
 
 # Written out, since the registry imports JAX, which would slow every command down.
 _STRATEGY_HELP = (
-    "The strategy that picks the items: bayes_picker, model_picker, random, uniform, qbc_entropy, "
-    "qbc_margin, qbc_least_confidence, amc, vma, galaxy or coda."
+    "The strategy that picks the items: bayes_picker (the default), model_picker, random, "
+    "uniform, qbc_entropy, qbc_margin, qbc_least_confidence, amc, vma, galaxy or coda. For graded "
+    "outputs: bayes_race (the default), ucb_e or uniform."
 )
+
+Prices = Annotated[
+    Path | None,
+    Option(help="A table of model and price, to find the cheapest model that is good enough."),
+]
+Confidence = Annotated[float, Option(help="How sure you want to be, between 0 and 1.")]
+Seed = Annotated[int, Option(help="The seed for ties and random draws.")]
 
 
 @options.with_hints
@@ -31,10 +39,7 @@ def start(
     costs: Annotated[
         Path | None, Option(help="For the metric cost: a table of true, predicted and cost.")
     ] = None,
-    prices: Annotated[
-        Path | None,
-        Option(help="A table of model and price, to find the cheapest model that is good enough."),
-    ] = None,
+    prices: Prices = None,
     tolerance: Annotated[
         float | None,
         Option(
@@ -42,13 +47,13 @@ def start(
             "0.5 for accuracy, and 1 for the other metrics."
         ),
     ] = None,
-    confidence: Annotated[float, Option(help="How sure you want to be, between 0 and 1.")] = 0.95,
-    strategy: Annotated[str, Option(help=_STRATEGY_HELP)] = "bayes_picker",
+    confidence: Confidence = 0.95,
+    strategy: Annotated[str | None, Option(help=_STRATEGY_HELP)] = None,
     classes: Annotated[
         Path | None, Option(help="A file that lists the classes, one on each line.")
     ] = None,
     new_classes: options.NewClasses = False,
-    seed: Annotated[int, Option(help="The seed for ties and random draws.")] = 0,
+    seed: Seed = 0,
     title: Annotated[str | None, Option(help="A title for the report.")] = None,
     description: Annotated[
         str | None, Option(help="What the choice is for, for the report.")
@@ -56,7 +61,7 @@ def start(
     *,
     hints: "Hints",
 ) -> None:
-    """Start a search for the best model from the models' predictions, and keep it in a file."""
+    """Start a search for the best model from the models' predictions or outputs."""
     from jaxsel.data.diagnosis import diagnose
     from jaxsel.formats.sources import read
     from jaxsel.live.opening import LIMITS, read_classes, with_named_classes

@@ -5,9 +5,9 @@ from typing import Annotated
 
 from typer import Argument
 
+from jaxsel.console import plain_table, printable, say, stdout, warn
 from jaxsel.errors import first_few
 from jaxsel.files import staged
-from jaxsel.report.console import plain_table, printable, say, stdout, warn
 
 
 def gather(folder: Annotated[Path, Argument(help="The folder that holds the runs.")]) -> None:

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Exit, Option
 
 from jaxsel.cli import options
+from jaxsel.console import plain_table, printable, say, stdout
 from jaxsel.errors import InputError
 from jaxsel.files import require_absent, staged
-from jaxsel.report.console import plain_table, printable, say, stdout
 
 if TYPE_CHECKING:
     from jaxsel.live.selection import Selection
@@ -89,8 +89,10 @@ def export(
     out: Annotated[Path, Option(help="A .csv or .xlsx file.")] = Path("labels.csv"),
     force: options.Force = False,
 ) -> None:
-    """Write the labels collected so far."""
+    """Write the labels or grades collected so far."""
     from jaxsel.formats.table_files import write_delimited, write_workbook
+    from jaxsel.live.ledger import spelt
+    from jaxsel.live.outputs import Grade
     from jaxsel.live.selection import Selection
     from jaxsel.report.wording import count
 
@@ -98,14 +100,23 @@ def export(
         raise InputError(f"{out}: its name must end in .csv or .xlsx.")
     selection = Selection(path)
     require_writable([out], path, force)
-    rows = [("item_id", "label"), *selection.labels().items()]
+    rows: list[Sequence[str]] = [("item_id", "label"), *selection.labels().items()]
+    if selection.scale:
+        rows = [Grade._fields]
+        for item_id, model, grade, failure in selection.grades():
+            rows.append((item_id, model, "" if grade is None else spelt(grade), failure))
     with staged(out.parent) as scratch:
         if out.suffix.lower() == ".csv":
             write_delimited(scratch / out.name, rows)
         else:
             write_workbook(scratch / out.name, rows, selection.classes)
-    say(f"Wrote {count(len(rows) - 1, 'label')} to {out}.")
-    say("These items were picked for being hard, so they are no test set for measuring a model.")
+    say(f"Wrote {count(len(rows) - 1, 'row' if selection.scale else 'label')} to {out}.")
+    if selection.scale:
+        say("The models were graded on different items, so plain means of these rows can mislead.")
+    else:
+        say(
+            "These items were picked for being hard, so they are no test set for measuring a model."
+        )
 
 
 def require_writable(files: Sequence[Path], store: Path, force: bool) -> None:
@@ -118,7 +129,9 @@ def require_writable(files: Sequence[Path], store: Path, force: bool) -> None:
         require_absent(*files, advice="Choose another name, or overwrite it with --force.")
 
 
-def print_status(selection: "Selection", briefly: bool = False, in_terminal: bool = False) -> None:
+def print_status(
+    selection: "Selection", briefly: bool = False, in_terminal: bool = False, is_race: bool = False
+) -> None:
     from jaxsel.report import wording
 
     found = selection.status()
@@ -129,15 +142,17 @@ def print_status(selection: "Selection", briefly: bool = False, in_terminal: boo
         has_prices = found.models[0].price is not None
         headings = ["Chance\nof that", "Chance of\nbeing best"]
         headings += [f"Expected gap\nin {wording.gap_unit(found)}"]
+        headings += ["Expected\nmean grade"] if found.outputs else []
         headings += ["Price"] if has_prices else []
         table = plain_table("May be within\nthe tolerance", *headings)
         for model in wording.contenders(found):
             chances = map(wording.model_chance, (model.probability_within, model.probability_best))
             price = [wording.price(model)] if has_prices else []
-            table.add_row(printable(model.name), *chances, wording.gap(model), *price)
+            grade = [] if model.mean_grade is None else [wording.figure(found, model.mean_grade)]
+            table.add_row(printable(model.name), *chances, wording.gap(model), *grade, *price)
         stdout.print(table)
-        say(wording.SCOPE)
+        say(wording.scope(found))
     say(wording.spending(found))
     say(wording.advice(found), style="green" if found.can_stop else "yellow")
-    for number, step in enumerate(wording.next_steps(found, selection.path, in_terminal)):
+    for number, step in enumerate(wording.next_steps(found, selection.path, in_terminal, is_race)):
         say(f"{'  or:' if number else 'Next:'} {step}")

@@ -7,10 +7,12 @@ import jax
 import numpy as np
 
 from jaxsel.certainty import confirmation
+from jaxsel.certainty.grades import GradeEvidence, play_grades
 from jaxsel.certainty.trial import evidence_for, play, testable
 from jaxsel.data.pool import MISSING, only
 from jaxsel.engine.measures import first_stops
 from jaxsel.engine.pools import Realisations
+from jaxsel.engine.protocol import Protocol
 from jaxsel.engine.results import Runs
 
 _LOOKS = 50  # at most, at an attempt that cannot be compiled
@@ -18,7 +20,8 @@ _LOOKS = 50  # at most, at an attempt that cannot be compiled
 
 def with_guarantees(runs: Runs, realisations: Realisations) -> Runs:
     shape = runs.recommended.shape[:2]
-    found = np.array([_guarantee(runs, realisations, run) for run in np.ndindex(*shape)])
+    guarantee = _guarantee_on_grades if realisations.metric.is_graded else _guarantee
+    found = np.array([guarantee(runs, realisations, run) for run in np.ndindex(*shape)])
     confirmed, spent, certain = found.T.reshape(3, *shape)
     return dataclasses.replace(
         runs, confirmed=confirmed, confirm_labels=spent, certain_labels=certain
@@ -26,7 +29,7 @@ def with_guarantees(runs: Runs, realisations: Realisations) -> Runs:
 
 
 def _guarantee(runs: Runs, realisations: Realisations, run: tuple[int, ...]) -> tuple[int, ...]:
-    """Confirms from the run's first stop, or from the end of its budget."""
+    """The confirmed model, the labels that confirming took, and the labels until certainty."""
     protocol, metric = realisations.protocol, realisations.metric
     assert runs.picks is not None
     picks, recommended = runs.picks[run], runs.recommended[run]
@@ -39,9 +42,7 @@ def _guarantee(runs: Runs, realisations: Realisations, run: tuple[int, ...]) -> 
         lead = evidence_for(metric, outputs, known).final_lead(recommended[count])
         return bool(lead.is_certain(tolerance))
 
-    start = protocol.budget
-    if runs.confidence is not None:
-        start = int(first_stops(runs.confidence[run], protocol))
+    start = _first_stop(runs, protocol, run)
     level = confirmation.attempt_level(1 - protocol.confidence, 1)
     candidate, drawable = recommended[start], ~np.isin(items, picks[:start])
     key = jax.random.key(rng.integers(2**31))
@@ -65,3 +66,38 @@ def _guarantee(runs: Runs, realisations: Realisations, run: tuple[int, ...]) -> 
         holds, spent = trial.is_confirmed, trial.draws.item.size
     certain = bisect.bisect(range(protocol.budget + 1), False, key=is_certain_after)
     return candidate if holds else MISSING, int(spent), certain
+
+
+def _guarantee_on_grades(
+    runs: Runs, realisations: Realisations, run: tuple[int, ...]
+) -> tuple[int, ...]:
+    protocol, metric = realisations.protocol, realisations.metric
+    assert runs.picks is not None
+    picks, recommended = runs.picks[run], runs.recommended[run]
+    items, grades, rng = realisations.draw(run[0])
+    truth = GradeEvidence(metric, realisations.outputs(items), grades)
+    cells = items[:, None] * truth.num_models + np.arange(truth.num_models)
+
+    def is_certain_after(count: int) -> bool:
+        known = GradeEvidence(metric, truth.outputs, only(grades, np.isin(cells, picks[:count])))
+        return bool(known.final_lead(recommended[count]).is_certain(protocol.tolerance_in_items))
+
+    start = _first_stop(runs, protocol, run)
+    trial, spent = play_grades(
+        truth,
+        recommended[start],
+        tolerance=protocol.tolerance_in_items,
+        level=confirmation.attempt_level(1 - protocol.confidence, 1),
+        settled=np.isin(cells, picks[:start]),
+        key=jax.random.key(rng.integers(2**31)),
+        batch=max(protocol.pool_size // _LOOKS, 1),
+    )
+    certain = bisect.bisect(range(protocol.budget + 1), False, key=is_certain_after)
+    return recommended[start] if trial.is_confirmed else MISSING, spent, certain
+
+
+def _first_stop(runs: Runs, protocol: Protocol, run: tuple[int, ...]) -> int:
+    """Where confirming begins: at the run's first stop, or at the end of its budget."""
+    if runs.confidence is None:
+        return protocol.budget
+    return int(first_stops(runs.confidence[run], protocol))

@@ -60,7 +60,7 @@ class Protocol:
         require_count("seed", self.seed, least=0)
         if self.metric not in METRICS:
             raise unknown_name("metric", self.metric, METRICS)
-        if self.budget > self.pool_size and not METRICS[self.metric].is_graded:
+        if self.budget > self.pool_size and not self.is_graded:
             raise InputError(f"budget is {self.budget:,}, but pool_size is {self.pool_size:,}.")
         tolerance_in_items(self.tolerance, self.confidence, self.pool_size)
 
@@ -98,13 +98,17 @@ class Protocol:
         return protocol
 
     @property
+    def is_graded(self) -> bool:
+        return METRICS[self.metric].is_graded
+
+    @property
     def tolerance_in_items(self) -> float:
         resolution = METRICS[self.metric].resolution
         return tolerance_in_items(self.tolerance, self.confidence, self.pool_size, resolution)
 
     def round_ends(self, num_models: int) -> tuple[int, ...]:
         """The labels or grades spent after 0, 1, … rounds."""
-        ends, grows = [0], METRICS[self.metric].is_graded and self.batch == 1
+        ends, grows = [0], self.is_graded and self.batch == 1
         while ends[-1] < self.budget:
             size = round_of_grades(ends[-1], num_models) if grows else self.batch
             ends.append(min(ends[-1] + size, self.budget))

@@ -92,6 +92,8 @@ class Result:
             if runs.confidence is not None:
                 row |= measures.stopping(gaps, runs.confidence[:, variant], self.protocol)
                 row |= self._spending(runs.recommended[:, variant], runs.confidence[:, variant])
+            if self.protocol.is_graded:
+                row["final_gap"] = float(gaps[:, -1].mean())
             if runs.spent is not None:
                 row |= self._costs(runs, variant)
             if runs.own_stops is not None:
@@ -142,11 +144,16 @@ class Result:
 
     def curves(self) -> list[dict[str, Any]]:
         """As in curves.csv, but with a row per variant, whose measures are arrays over labels."""
-        rows = []
+        rows, counts = [], np.arange(1, self.protocol.budget + 1)
+        if self.protocol.is_graded:  # nothing changes within a round
+            counts = np.array(self.protocol.round_ends(self.model_gaps.shape[1])[1:])
         for runs, variant, keys in self._variants():
-            row = keys | measures.curves(self.gaps(runs.strategy, variant))
+            gaps = self.gaps(runs.strategy, variant)[:, counts - 1]
+            row = keys | measures.curves(gaps) | {"labels": counts}
             if runs.confidence is not None:
-                row["confidence"] = runs.confidence[:, variant, 1:].mean(axis=0, dtype=float)
+                row["confidence"] = runs.confidence[:, variant, counts].mean(axis=0, dtype=float)
+            if runs.spent is not None:
+                row["cost"] = runs.spent[:, variant, counts].mean(axis=0, dtype=float)
             rows.append(row)
         return rows
 

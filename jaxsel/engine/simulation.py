@@ -65,7 +65,7 @@ def compare(
     metric = realisations.metric
     strategies = [adapted(strategy, metric) for strategy in strategies]
     _require_runnable(collection, strategies, protocol)
-    if protocol.confirm:
+    if protocol.confirm and not metric.is_graded:
         items, labels, _ = realisations.draw(0)
         testable(evidence_for(metric, realisations.outputs(items), labels))
     model_gaps = np.stack([realisations.gaps(n) for n in range(protocol.realisations)])
@@ -88,7 +88,9 @@ def require_suited(strategy: Strategy, collection: Collection) -> None:
     lacks_numbers = collection.is_numeric and not strategy.takes_numbers
     if lacks_numbers or collection.is_graded != strategy.takes_grades:
         own = "graded outputs" if strategy.takes_grades else "classes"
-        advice = " Try bayes_race, successive_rejects, ucb_e or uniform." if collection.is_graded else ""
+        advice = (
+            " Try bayes_race, successive_rejects, ucb_e or uniform." if collection.is_graded else ""
+        )
         raise InputError(
             f"{strategy.name} works on {own}, and {collection.title} holds {collection.contents}."
             f"{advice}"

@@ -38,10 +38,15 @@ def files_for(path: Path) -> list[Path]:
     return [path, path.with_suffix(".xml")] if path.suffix.lower() == ".json" else [path]
 
 
-def write_batch(path: Path, questions: Sequence[Question], classes: Sequence[str]) -> None:
-    """Without classes, the answers are numbers."""
+def write_batch(
+    path: Path,
+    questions: Sequence[Question],
+    classes: Sequence[str],
+    scale: tuple[float, float] | None = None,
+) -> None:
+    """Without classes the answers are numbers, and with a scale they are grades."""
     columns = _headings(list(questions[0].details))
-    rows = [["ticket", "item_id", *columns, "label", "skip"]]
+    rows = [["ticket", "item_id", *columns, "grade" if scale else "label", "skip"]]
     rows += [[q.ticket, q.item_id, *q.details.values(), "", ""] for q in questions]
     with staged(path.parent) as scratch:
         match path.suffix.lower():
@@ -51,7 +56,7 @@ def write_batch(path: Path, questions: Sequence[Question], classes: Sequence[str
             case ".xlsx":
                 write_workbook(scratch / path.name, rows, classes)
             case _:
-                _write_tasks(scratch / path.name, [row[:-2] for row in rows], classes)
+                _write_tasks(scratch / path.name, [row[:-2] for row in rows], classes, scale)
 
 
 def fragile(classes: Sequence[str]) -> list[str]:
@@ -69,7 +74,12 @@ def _headings(names: Sequence[str]) -> list[str]:
     return headings
 
 
-def _write_tasks(path: Path, rows: Sequence[Sequence[str]], classes: Sequence[str]) -> None:
+def _write_tasks(
+    path: Path,
+    rows: Sequence[Sequence[str]],
+    classes: Sequence[str],
+    scale: tuple[float, float] | None,
+) -> None:
     # A config refers to a key as $key, so it must be a plain word.
     headings, *cells = rows
     keys = [
@@ -90,6 +100,8 @@ def _write_tasks(path: Path, rows: Sequence[Sequence[str]], classes: Sequence[st
         for name in classes:
             ElementTree.SubElement(choices, "Choice", value=fit_for_xml(name))
     else:
+        if scale:
+            control |= {"name": "grade", "min": f"{scale[0]:g}", "max": f"{scale[1]:g}"}
         ElementTree.SubElement(view, "Number", control, step="any")
     ElementTree.indent(view)
     ElementTree.ElementTree(view).write(path.with_suffix(".xml"), encoding="utf-8")

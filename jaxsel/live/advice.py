@@ -8,10 +8,14 @@ import jax
 import numpy as np
 
 from jaxsel.data.pool import MISSING, Pool, has_label
+from jaxsel.live.ledger import mask
+from jaxsel.scoring.grades import MeanGrade
 from jaxsel.scoring.metric import Metric
 from jaxsel.strategies.choice import Priority
 from jaxsel.strategies.contract import Data, Params, Strategy
 from jaxsel.strategies.driver import Driver, Pick, Run, expanded, offered_items
+
+_LEAST_WIDTH = 500
 
 
 class _Setup(NamedTuple):
@@ -61,6 +65,40 @@ class Adviser:
         return _learn_all(self._strategy, self._setup, key, unasked, labelled, labels)
 
 
+class GradeAdviser(Adviser):
+    """For graded outputs. Its arrays run over the cells, and its "labels" are grades."""
+
+    def __init__(self, strategy: Strategy, metric: MeanGrade, pool: Pool, seed: int) -> None:
+        self._strategy, self._seed, self._metric = strategy, seed, metric
+        rng, num_models = np.random.default_rng(seed), int(pool.predictions.shape[1])
+        order = rng.permutation(len(pool.predictions))
+        self._cells = order[:, None] * num_models + np.arange(num_models)
+        self._is_first = pool.is_first[order]
+        params = {key: values[0] for key, values in strategy.params.items()}
+        data, priority = strategy.prepare(pool.take(order)), Priority.by(rng.random(num_models))
+        self._setup = jax.device_put(_Setup(data, params, priority))
+
+    def picks(
+        self, labels: np.ndarray, pending: Sequence[int], unasked: np.ndarray, count: int
+    ) -> list[int]:
+        run = self._run(labels, unasked, pending)
+        width = min(1 << max(count, _LEAST_WIDTH).bit_length(), labels.size)  # few executables
+        picked = np.asarray(_ask_for_grades(self._strategy, self._setup, run, width))[:count]
+        return self._cells.ravel()[picked[picked != MISSING]].tolist()
+
+    def forecast(self, labels: np.ndarray) -> np.ndarray:
+        """[K, draws] Every model's final sum of grades, each from 0 to 1."""
+        run = self._run(labels, unasked=~has_label(labels))
+        return np.asarray(_forecast(self._strategy, self._setup, run), float)
+
+    def _run(self, labels: np.ndarray, unasked: np.ndarray, pending: Sequence[int] = ()) -> Run:
+        is_answered = (~unasked & ~mask(pending, unasked.size))[self._cells].ravel()
+        cells = np.where(is_answered, np.arange(unasked.size, dtype=np.int32), MISSING)
+        grades = self._metric.shares(labels[self._cells]).ravel().astype(np.float32)
+        key, unasked = jax.random.key(self._seed), unasked[self._cells] & self._is_first
+        return _learn_grades(self._strategy, self._setup, key, unasked, cells, grades)
+
+
 def _listed(chosen: np.ndarray) -> np.ndarray:
     """[N] The numbers of the chosen items, and then MISSING."""
     numbers = np.flatnonzero(chosen).astype(np.int32)
@@ -88,3 +126,16 @@ def _ask(strategy: Strategy, setup: _Setup, run: Run, batch: Pick, size: int) ->
 @functools.partial(jax.jit, static_argnames="strategy")
 def _forecast(strategy: Strategy, setup: _Setup, run: Run) -> jax.Array:
     return setup.driver(strategy).forecast(run)
+
+
+@functools.partial(jax.jit, static_argnames="strategy")
+def _learn_grades(
+    strategy: Strategy, setup: _Setup, key: Any, unasked: Any, cells: Any, grades: Any
+) -> Run:
+    driver = setup.driver(strategy)
+    return driver.refit(driver.learn(driver.start(key, unasked), cells, grades))
+
+
+@functools.partial(jax.jit, static_argnames=("strategy", "width"))
+def _ask_for_grades(strategy: Strategy, setup: _Setup, run: Run, width: int) -> jax.Array:
+    return setup.driver(strategy).ask_for_grades(run, width, width)[1].item

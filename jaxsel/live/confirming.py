@@ -15,9 +15,9 @@ from jaxsel.live.settings import Settings
 from jaxsel.live.status import Confirmation, ConfirmationState, Difference, Model
 from jaxsel.live.store import Event
 
-_DRAWS_AT_ONCE = 10
-_HOPELESS = 0.01  # if skips leave a good model a smaller chance to pass, it is out of reach
-_OPTIMISM = 0.65  # the quantile of the leads to expect, since the forecast shrinks true leads
+_AT_ONCE = 10  # draws
+HOPELESS = 0.01  # if skips leave a good model a smaller chance to pass, it is out of reach
+OPTIMISM = 0.65  # the quantile of the leads to expect, since the forecast shrinks true leads
 _OVERTAKEN = 0.05  # a candidate this unlikely to be within the tolerance is not worth more labels
 _CLEAR_LAG = 10  # items by which it must also trail on the labels, if the tolerance is more
 
@@ -31,34 +31,42 @@ class LiveConfirmation:
         self.candidate, self._evidence = self._freeze.candidate, evidence
 
         # Pending draws at the end are left out, since they cannot decide anything.
-        self._drawn = [draw["item"] for draw in self._freeze.draws]
-        answered = (n for n, item in enumerate(self._drawn, 1) if item in ledger.answers)
+        draws = [Draw(draw["item"], draw["scale"]) for draw in self._freeze.draws]
+        self._drawn, self._needs = [draw.item for draw in draws], list(map(self._queries, draws))
+        answered = (n for n, needs in enumerate(self._needs, 1) if ledger.answers.keys() & needs)
         self._settled = self._drawn[: max(answered, default=0)]
-        self._trial = Trial(
-            evidence,
-            self.candidate,
-            tolerance=settings.tolerance_items,
-            level=confirmation.attempt_level(1 - settings.confidence, self._freeze.number),
-            drawable=~mask(self._freeze.touched, settings.num_items),
-            draws=[Draw(d["item"], d["scale"]) for d in self._freeze.draws[: len(self._settled)]],
-        )
+        level = confirmation.attempt_level(1 - settings.confidence, self._freeze.number)
+        self._trial = self._replayed(level, draws[: len(self._settled)])
+
+    def _replayed(self, level: float, draws: list[Draw]) -> Trial:
+        drawable = ~mask(self._freeze.touched, self._settings.num_items)
+        tolerance = self._settings.tolerance_items
+        return Trial(self._evidence, self.candidate, tolerance, level, drawable, draws)
+
+    def _queries(self, draw: Draw) -> list[int]:
+        """What must be answered to settle a draw."""
+        return [draw.item]
 
     def draws(self, count: int) -> Iterator[Event]:
-        """Draws until `count` new items are asked for. An item that was asked before is free."""
-        drawable = self._trial.drawable & ~mask(self._drawn, self._settings.num_items)
-        rng = np.random.default_rng([self._settings.seed, self._freeze.number, len(self._drawn)])
-        touched = self._ledger.touched
+        """Draws until `count` new queries are asked for. One that was asked before is free."""
+        touched, fresh = self._ledger.touched, self._fresh_draws()
+        owed = [query for needs in self._needs for query in needs if query not in touched]
         while count and not self._trial.is_decided:
-            some = self._trial.draw(drawable, jax.random.key(rng.integers(2**31)), _DRAWS_AT_ONCE)
-            if not some:
+            if owed:
+                yield ask_event(owed.pop())
+                count -= 1
+            elif draw := next(fresh, None):
+                yield {"kind": "draw", "item": draw.item, "scale": draw.scale}
+                owed = [query for query in self._queries(draw) if query not in touched]
+            else:
                 return
-            for item, scale in some:
-                if count:
-                    drawable[item] = False
-                    yield {"kind": "draw", "item": item, "scale": scale}
-                if count and item not in touched:
-                    yield ask_event(item)
-                    count -= 1
+
+    def _fresh_draws(self) -> Iterator[Draw]:
+        drawable = self._trial.drawable & ~mask(self._drawn, self._trial.drawable.size)
+        rng = np.random.default_rng([self._settings.seed, self._freeze.number, len(self._drawn)])
+        while some := self._trial.draw(drawable, jax.random.key(rng.integers(2**31)), _AT_ONCE):
+            drawable = drawable & ~mask([draw.item for draw in some], drawable.size)
+            yield from some
 
     def outlook(
         self, finals: np.ndarray, order: np.ndarray, models: Sequence[Model]
@@ -78,16 +86,17 @@ class LiveConfirmation:
             state = "out_of_reach" if remaining is None else "open"
             # The forecast alone is not enough: with few labels it underrates unusual models.
             clear_lead = np.full((len(models), 1), -min(trial.tolerance, _CLEAR_LAG))
-            so_far = self._plain_gains.at_worst[self._evidence.is_labelled].sum(axis=0)
+            so_far = self._seen_gains.at_worst.sum(axis=0)
             is_behind = (so_far < self._as_gains(clear_lead)[:, 0])[order[0]]
             if is_behind and models[self.candidate].probability_within < _OVERTAKEN:
                 state = "overtaken"
-        unanswered = sum(item not in self._ledger.labels for item in self._settled)
+        needed = [query for needs in self._needs[: len(self._settled)] for query in needs]
+        unanswered = len(set(needed) - self._ledger.labels.keys())
         found = Confirmation(
             candidate=models[self.candidate].name,
             attempt=self._freeze.number,
             open_rivals=int(trial.is_open.sum()),
-            unanswered_share=round(unanswered / max(len(self._settled), 1), 4),
+            unanswered_share=round(unanswered / max(len(needed), 1), 4),
             state=state,
             is_counted_out=trial.is_counted_out,
             difference=self._difference(leads, order),
@@ -116,6 +125,12 @@ class LiveConfirmation:
         span, at_worst = self._trial.gains
         return Gains(span[:, : self._evidence.num_models], at_worst[:, : self._evidence.num_models])
 
+    @property
+    def _seen_gains(self) -> Gains:
+        """Those that are known."""
+        span, gain = self._plain_gains
+        return Gains(span[self._evidence.is_labelled], gain[self._evidence.is_labelled])
+
     def _as_gains(self, leads: np.ndarray) -> np.ndarray:
         """[K, any] Roughly the sums of gains that these leads come from."""
         at_zero, at_one = (
@@ -123,6 +138,11 @@ class LiveConfirmation:
             for total in (0.0, 1.0)
         )
         return (leads - at_zero[:, None]) / (at_one - at_zero).clip(min=1e-30)[:, None]
+
+    def _good_draws(self, leads: np.ndarray) -> np.ndarray:
+        """[draws] Those in which the candidate is within the tolerance, or else comes closest."""
+        is_good = (leads + self._trial.tolerance > -0.5).all(axis=0)
+        return is_good if is_good.any() else leads.min(axis=0) == leads.min(axis=0).max()
 
     def _labels_remaining(self, totals: np.ndarray, leads: np.ndarray) -> int | None:
         """A forecast, from draws [K, any] of the final gains and leads. None if it is hopeless.
@@ -149,19 +169,17 @@ class LiveConfirmation:
             return outlook.margins(attempt, bets, with_skips)
 
         is_open = trial.is_open & ~bets.rejected
-        is_good = (leads + trial.tolerance > -0.5).all(axis=0)
-        if not is_good.any():
-            is_good = leads.min(axis=0) == leads.min(axis=0).max()
+        is_good = self._good_draws(leads)
         skips = sum(item in ledger.answers and not is_labelled[item] for item in self._settled)
         draws = max(len(self._settled), 1)
         fewest_skips = max(skips - 2 * math.sqrt(skips), 0)  # early skips may be bad luck
         can_pass = (margins(fewest_skips / draws) > 0) & (bets.undrawn > 0)[:, None]
         has_gaps = (is_past & ~is_labelled & ~is_pending).any()
-        if has_gaps and can_pass[is_open].all(axis=0)[is_good].mean() < _HOPELESS:
+        if has_gaps and can_pass[is_open].all(axis=0)[is_good].mean() < HOPELESS:
             return None
 
-        margin = np.quantile(margins(skips / draws)[:, is_good], _OPTIMISM, axis=1)
-        shares = outlook.shares_to_draw(attempt, bets, margin, is_labelled)
+        margin = np.quantile(margins(skips / draws)[:, is_good], OPTIMISM, axis=1)
+        shares = outlook.shares_to_draw(attempt, bets, margin, self._seen_gains)
         is_unpaid = ~is_past & ~is_labelled
         chances = outlook.chances_of_draw(span[is_unpaid][:, is_open], shares[is_open])
         expected = chances.sum()

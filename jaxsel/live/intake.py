@@ -42,7 +42,9 @@ def take_in(
     settings = store.settings()
     ledger, by_item = Ledger(settings, store.history()), defaultdict(list)
     by_ticket = {ticket: item for item, ticket in ledger.tickets.items()}
-    classes = Classes.of(settings, ledger, new_classes) if ledger.classes else Numbers()
+    classes = (
+        Classes.of(settings, ledger, new_classes) if ledger.classes else Numbers(settings.scale)
+    )
     notes = classes.survey(sorted({label for answer in answers for label in answer.labels}), origin)
     texts = _Texts(store)
     for answer in answers:
@@ -65,11 +67,16 @@ def take_in(
         )
 
     receipt, slips = Receipt(), Slips(store)
+    may_be_slip = not (ledger.classes or settings.scale or outliers)
     store.append(classes.events)
     for item, given in by_item.items():
         outcome, event = _settle(given, ledger.answers.get(item), ledger.revised.get(item), replace)
-        is_checked = event and "label" in event and not ledger.classes and not outliers
-        if event and is_checked and slips.is_likely(item, float(event["label"])):
+        if (
+            event
+            and may_be_slip
+            and "label" in event
+            and slips.is_likely(item, float(event["label"]))
+        ):
             outcome, event = "queried", None
         getattr(receipt, outcome).append(store.item(item)[0])
         if event:
@@ -110,7 +117,7 @@ class _Texts:
 
     @functools.cached_property
     def _owners(self) -> dict[tuple[int, str], str]:
-        items = map(self._store.item, range(self._settings.num_items))
+        items = map(self._store.row, range(self._settings.num_items))
         return {key: item_id for item_id, texts in items for key in enumerate(texts)}
 
 
@@ -150,7 +157,8 @@ def _item_of(answer: Answer, by_ticket: dict[str, int], store: Store) -> int:
         named = store.find(answer.item_id.removeprefix("'"))
     if not answer.ticket:
         if named is None:
-            raise InputError(f"no item has the id {answer.item_id!r}.")
+            what = "output" if store.settings().scale else "item"
+            raise InputError(f"no {what} has the id {answer.item_id!r}.")
         return named
     if answer.ticket not in by_ticket:
         raise InputError(f"the ticket {answer.ticket!r} is not from this selection.")

@@ -14,7 +14,7 @@ from jaxsel.live.advice import Adviser
 from jaxsel.live.confirming import LiveConfirmation
 from jaxsel.live.ledger import Ledger, ask_event, mask
 from jaxsel.live.settings import Settings
-from jaxsel.live.status import Level, Verdict
+from jaxsel.live.status import Accuracy, Level, Model, Value, Verdict
 from jaxsel.live.store import Event
 from jaxsel.strategies import registry
 from jaxsel.strategies.contract import Strategy
@@ -26,13 +26,13 @@ _PRIOR_LABELS = 10  # what the models' votes are worth before any label, roughly
 class Judge:
     """Whatever strategy picks the items, the registry's judge gives the estimate."""
 
+    _forecaster = registry.JUDGE
+
     def __init__(self, collection: Collection, settings: Settings) -> None:
         self._settings, self.num_classes = settings, collection.num_classes
         self._metric = settings.metric_on(collection)
         self._pool = collection.pool(extras=["probabilities"])
         self._outputs = self._metric.outputs(self._pool)
-        are_all_equal = (self._outputs == self._outputs[:, :1]).all()
-        self._informative = self._metric.informative(self._pool) & ~are_all_equal
         self._adviser = functools.cache(self._new_adviser)
 
     def require_test(self, ledger: Ledger) -> None:
@@ -51,7 +51,7 @@ class Judge:
     def verdict(self, ledger: Ledger) -> Verdict:
         settings, evidence, finals = self._settings, self._evidence(ledger), self._forecast(ledger)
         order, bargain = ranking.ranked(finals, evidence), self._metric.bargain
-        models = ranking.prospects(finals, order, evidence, settings)
+        models = self._prospects(finals, order, evidence)
         within = np.array([model.probability_within for model in models])
         best, cheaper = ranking.choice(order, within, bargain)
         settled = bargain.settled(within, best) if bargain else within[best]
@@ -76,7 +76,7 @@ class Judge:
         is_sure = level != "estimate" or (confidence >= settings.confidence and not is_testing)
         can_stop = bool(is_sure and not cheaper.size)
         is_tied = lead.is_tied & [model.price == models[best].price for model in models]
-        gauge = measuring.Gauge.of(self._metric, self._pool, settings, ledger)
+        accuracy, value = self._measures(ledger, finals, best)
         return Verdict(
             best=settings.models[best],
             tied=[settings.models[k] for k in np.flatnonzero(is_tied) if k != best],
@@ -87,12 +87,26 @@ class Judge:
             labels_remaining=0 if can_stop else remaining,
             models=[models[model] for model in order],
             confirmation=confirmation,
-            accuracy=gauge.accuracy(best),
-            value=gauge.value(best),
+            accuracy=accuracy,
+            value=value,
             can_confirm=isinstance(evidence, BoundedEvidence),
             positives=ledger.count(settings.positive),
             cheaper=[settings.models[k] for k in cheaper],
         )
+
+    @functools.cached_property
+    def _informative(self) -> np.ndarray:
+        are_all_equal = (self._outputs == self._outputs[:, :1]).all()
+        return self._metric.informative(self._pool) & ~are_all_equal
+
+    def _prospects(self, finals: np.ndarray, order: np.ndarray, evidence: Evidence) -> list[Model]:
+        return ranking.prospects(finals, order, evidence, self._settings)
+
+    def _measures(
+        self, ledger: Ledger, finals: np.ndarray, model: int
+    ) -> tuple[Accuracy | None, Value | None]:
+        gauge = measuring.Gauge.of(self._metric, self._pool, self._settings, ledger)
+        return gauge.accuracy(model), gauge.value(model)
 
     def _evidence(self, ledger: Ledger) -> Evidence:
         return evidence_for(self._metric, self._outputs, ledger.label_array())
@@ -112,7 +126,7 @@ class Judge:
         """[K, draws] Every model's final value, up to a shared constant."""
         if not self._informative.any():
             return np.zeros((len(self._settings.models), 1))
-        return self._adviser(registry.build(registry.JUDGE)).forecast(ledger.label_array())
+        return self._adviser(registry.build(self._forecaster)).forecast(ledger.label_array())
 
     def _labels_to_confidence(self, ledger: Ledger, confidence: float) -> int | None:
         """Supposes that the doubt goes on shrinking by the same factor with each label."""
@@ -123,4 +137,4 @@ class Judge:
         return min(max(math.ceil(more * (spent + _PRIOR_LABELS)), 1), left) or None
 
     def _unasked(self, ledger: Ledger) -> np.ndarray:
-        return ~mask(ledger.touched, self._settings.num_items)
+        return ~mask(ledger.touched, self._settings.num_queries)

@@ -25,8 +25,8 @@ class Freeze:
 
 class Ledger:
     def __init__(self, settings: Settings, history: Iterable[Event]) -> None:
-        self._num_items = settings.num_items
-        self.classes = list(settings.classes)  # none in regression
+        self._num_queries = settings.num_queries
+        self.classes = list(settings.classes)  # none in regression, or for graded outputs
         self.synonyms: dict[str, str] = {}  # the class that a labeller's word stands for
         self.tickets: dict[int, str] = {}  # in the order asked
         self.answers: dict[int, Event] = {}  # each item's label, skip or dispute
@@ -90,7 +90,7 @@ class Ledger:
     def label_array(self) -> np.ndarray:
         """[N] Class indices with MISSING for no label, or numbers with NaN."""
         labels, index = self.labels, {name: i for i, name in enumerate(self.classes)}
-        array = np.full(self._num_items, np.int32(MISSING) if index else np.nan)
+        array = np.full(self._num_queries, np.int32(MISSING) if index else np.nan)
         array[list(labels)] = [index[text] if index else float(text) for text in labels.values()]
         return array
 
@@ -99,6 +99,15 @@ def ask_event(item: int) -> Event:
     """Tickets are random, so that one from another selection is never taken for ours."""
     letters = "".join(secrets.choice(_TICKET_LETTERS) for _ in range(10))
     return {"kind": "ask", "item": item, "ticket": f"q-{letters}"}
+
+
+def grade_event(cell: int, grade: float, origin: str) -> Event:
+    return {"kind": "label", "item": cell, "label": spelt(grade), "from": origin}
+
+
+def spelt(number: float) -> str:
+    """A number as the history keeps it, in one spelling."""
+    return repr(number + 0.0).removesuffix(".0")
 
 
 def mask(items: Iterable[int], num_items: int) -> np.ndarray:

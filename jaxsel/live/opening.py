@@ -3,7 +3,7 @@
 import dataclasses
 import os
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -20,13 +20,16 @@ from jaxsel.formats.ids import rows_of, unique_ids
 from jaxsel.formats.limits import Limits
 from jaxsel.formats.loading import with_label_file
 from jaxsel.formats.roles import ID, LABEL
-from jaxsel.formats.table import INDEX, Table, as_text, find_name
+from jaxsel.formats.table import INDEX, Table, as_text, find_name, fold
 from jaxsel.formats.table_files import read_table
+from jaxsel.live.ledger import grade_event
+from jaxsel.live.store import Event
 from jaxsel.scoring.metric import Metric
 from jaxsel.scoring.registry import METRICS
 
 LIMITS = Limits(items=2_000_000, models=2000, predictions=100_000_000)
 MOST_PROBABILITIES = 100_000_000
+MOST_OUTPUTS = 2_000_000
 
 
 def with_named_classes(hints: Hints, labels: Any, costs: Any) -> Hints:
@@ -46,6 +49,8 @@ def canonical(collection: Collection) -> Collection:
     A class that only the labels have is dropped, and so is checked like any typed label.
     """
     order = sorted(range(collection.num_models), key=collection.model_names.__getitem__)
+    if collection.is_graded:
+        return _with_outputs_in(collection, order)
     predictions, probabilities = collection.predictions[:, order], collection.probabilities
     is_kept = np.ones(collection.num_classes + 1, bool)  # MISSING is the last
     if probabilities is not None:
@@ -65,9 +70,26 @@ def canonical(collection: Collection) -> Collection:
     )
 
 
+def _with_outputs_in(collection: Collection, order: Sequence[int]) -> Collection:
+    """Each output is then known by the first of its models in this order."""
+    kinds = collection.predictions[:, order]
+    rows, models = np.indices(kinds.shape)
+    firsts = np.full_like(kinds, collection.num_models)
+    np.minimum.at(firsts, (rows, kinds), models)
+    tables = {key: getattr(collection, key) for key in ("scores", "costs", "outputs")}
+    return dataclasses.replace(
+        collection,
+        predictions=firsts[rows, kinds],
+        model_names=tuple(collection.model_names[model] for model in order),
+        **{key: table[:, order] for key, table in tables.items() if table is not None},
+    )
+
+
 def within_limits(collection: Collection, metric: str) -> Collection:
     """Leaves out probabilities that are too many to keep, unless the metric needs them."""
     LIMITS.require(collection.num_items, collection.num_models)
+    if collection.is_graded:
+        require_few_outputs(collection.predictions.size)
     size = collection.predictions.size * collection.num_classes
     if collection.probabilities is None or size <= MOST_PROBABILITIES:
         return collection
@@ -76,6 +98,13 @@ def within_limits(collection: Collection, metric: str) -> Collection:
         raise InputError(f"{excess} The metric {metric} needs them: give fewer items or models.")
     warnings.warn(f"{excess} It goes on with the predicted classes alone.", stacklevel=4)
     return dataclasses.replace(collection, probabilities=None)
+
+
+def require_few_outputs(count: int) -> None:
+    if count > MOST_OUTPUTS:
+        raise InputError(
+            f"there are {count:,} outputs, over the limit of {MOST_OUTPUTS:,}. Give fewer items."
+        )
 
 
 def with_classes(collection: Collection, names: Sequence[str]) -> Collection:
@@ -113,9 +142,30 @@ def known_labels(collection: Collection) -> list[Answer]:
     ]
 
 
+def known_grades(collection: Collection) -> Iterator[Event]:
+    """They were checked when they were read, so they go straight into the history."""
+    if collection.scores is not None:
+        cells = np.flatnonzero(collection.pool().is_first & ~np.isnan(collection.scores))
+        for cell, grade in zip(cells.tolist(), collection.scores.flat[cells].tolist(), strict=True):
+            yield grade_event(cell, grade, collection.name)
+
+
+def grading_settings(collection: Collection) -> dict[str, Any]:
+    """The fields of `Settings` that describe graded outputs."""
+    if not collection.scale:
+        return {}
+    pool = collection.pool()
+    return {
+        "scale": list(collection.scale),
+        "num_outputs": int(pool.is_first.sum()),
+        "has_texts": collection.outputs is not None,
+        "grade_costs": None if pool.costs is None else pool.costs.tolist(),
+    }
+
+
 def flawless_notes(collection: Collection, labels: Mapping[int, str]) -> list[str]:
     """Names the models that match all of these labels, which are given by row."""
-    if collection.is_numeric:
+    if not collection.num_classes:
         return []
     number = {name: index for index, name in enumerate(collection.class_names)}
     numbers = np.full(collection.num_items, MISSING)
@@ -158,6 +208,12 @@ def read_details(source: Any, collection: Collection) -> dict[str, np.ndarray]:
             raise InputError("it needs a column item_id, with the ids of the predictions.")
     shown = (name for name in table.columns if name not in (id_column, INDEX))
     return {name: table.columns[name].cells()[rows] for name in shown}
+
+
+def detail_columns(details: Iterable[str], collection: Collection) -> list[str]:
+    """Their names, which must differ from those under which an output is shown."""
+    taken = ("output", "model", "grade") if collection.is_graded else ()
+    return [f"item_{name}" if fold(name) in taken else name for name in details]
 
 
 def read_classes(source: str | os.PathLike[str] | Sequence[str]) -> list[str]:

@@ -8,17 +8,27 @@ from jaxsel.engine.devices import require_memory
 from jaxsel.engine.simulation import require_suited
 from jaxsel.errors import InputError
 from jaxsel.live.settings import Settings
+from jaxsel.scoring.metric import Metric
 from jaxsel.strategies import registry
 from jaxsel.strategies.contract import Strategy
+from jaxsel.strategies.driver import adapted
 from jaxsel.tuning.methods import variant_by_majority
 
 
-def settings_of(given: str | Strategy, collection: Collection, seed: int) -> dict[str, Any]:
+def settings_of(
+    given: str | Strategy | None, collection: Collection, metric: Metric, seed: int
+) -> dict[str, Any]:
     """The fields of `Settings` that describe it. Of several variants, the votes choose one."""
+    if given is None:
+        given = registry.JUDGE_OF_GRADES if collection.is_graded else registry.JUDGE
     strategy = given if isinstance(given, Strategy) else registry.build(given)
     if "embeddings" in strategy.needs:
         raise InputError(f"{strategy.name} needs embeddings, which a selection does not keep.")
-    require_suited(strategy, collection)
+    require_suited(adapted(strategy, metric) if collection.is_graded else strategy, collection)
+    if strategy.takes_grades:
+        strategy.prepare(collection.pool())  # it may refuse to work without a budget
+        if strategy.variants[1:]:
+            raise InputError(f"{strategy.name} must have one value for each of its settings.")
     if "probabilities" in strategy.uses:  # it will spread each prediction over the classes
         needed = 16 * collection.predictions.size * collection.num_classes
         require_memory(needed, strategy.name, "Choose another strategy.")

@@ -16,6 +16,7 @@ from jaxsel.formats.answers import Answer, read_answers
 from jaxsel.formats.arrays import as_numbers
 from jaxsel.formats.batches import Question
 from jaxsel.formats.costs import read_costs
+from jaxsel.formats.graded import read_scale
 from jaxsel.formats.hints import Hints
 from jaxsel.formats.loading import PathLike, load_within
 from jaxsel.formats.prices import read_prices
@@ -23,10 +24,11 @@ from jaxsel.formats.table import as_text
 from jaxsel.live import measuring, opening, store
 from jaxsel.live.intake import Receipt, row_number_notes, take_in
 from jaxsel.live.ledger import Ledger
+from jaxsel.live.outputs import Grade, grades_in, shuffled_by_item
 from jaxsel.live.settings import Settings
 from jaxsel.live.status import METHOD, Status
 from jaxsel.live.vocabulary import Classes
-from jaxsel.scoring.choosing import metric_for
+from jaxsel.scoring.choosing import metric_for, metric_name
 from jaxsel.scoring.registry import METRICS
 
 if TYPE_CHECKING:
@@ -72,11 +74,12 @@ class Selection:
         metric: str = "accuracy",
         positive: str | None = None,
         threshold: float | None = None,
+        grade: tuple[float, float] | str | None = None,
         costs: Any = None,
         prices: Any = None,
         tolerance: float | None = None,
         confidence: float = 0.95,
-        strategy: "str | Strategy" = "bayes_picker",
+        strategy: "str | Strategy | None" = None,
         classes: PathLike | Sequence[str] = (),
         new_classes: bool = False,
         seed: int = 0,
@@ -94,12 +97,14 @@ class Selection:
             metric: The name of the metric by which a model is best.
             positive: The positive class, for f1, roc_auc and scores. Of 0 and 1, it is 1.
             threshold: The score from which an item is predicted positive, if not 0.5.
+            grade: The scale, such as (1, 5), if each output gets a grade of its own.
             costs: For the metric cost, a path or `{true class: {predicted class: cost}}`.
             prices: A path or `{model: price}`, to seek the cheapest model within the tolerance.
             tolerance: Points, or percent of a loss, by which the chosen model may trail the best.
                 By default it is 0.5 for accuracy, and 1 for any other metric.
             confidence: The probability with which the chosen model should be within the tolerance.
-            strategy: The strategy that picks the items.
+            strategy: The strategy that picks the items. By default it is bayes_picker, or
+                bayes_race for graded outputs.
             classes: Classes that no model predicts, or a file with one on each line.
             new_classes: Accepts labels that no model predicts, as in `tell`.
             seed: The seed for breaking ties and for random draws.
@@ -124,19 +129,22 @@ class Selection:
                 metric=metric,
                 positive=positive,
                 threshold=threshold,
+                grade=None if grade is None else read_scale(grade),
             )
             hints = opening.with_named_classes(hints, labels, costs)
             given = load_within(opening.LIMITS, predictions, hints)
         elif threshold is not None:
             raise InputError("this collection has its classes already. Give threshold to load.")
-        given = opening.within_limits(given, metric)
-        if METRICS[metric].is_numeric:
+        elif grade is not None and read_scale(grade) != given.scale:
+            raise InputError("this collection does not have that scale. Give grade to load.")
+        given, metric = opening.within_limits(given, metric), metric_name(given, metric)
+        if METRICS[metric].is_numeric and not given.is_graded:
             given = as_numbers(given)
         label_columns = opening.label_columns(given, label_column)
         answers, origin = _answers(labels, label_columns, opening.id_columns(given))
         collection = opening.canonical(given)
         details = given.details if items is None else opening.read_details(items, given)
-        if not collection.is_numeric:
+        if not (collection.is_numeric or collection.is_graded):
             all_classes = Classes(collection.class_names, may_grow=True)
             all_classes.declare(declared)
             collection = opening.with_classes(collection, all_classes.names)
@@ -160,7 +168,7 @@ class Selection:
             num_items=collection.num_items,
             models=list(collection.model_names),
             classes=list(collection.class_names),
-            detail_columns=list(details),
+            detail_columns=opening.detail_columns(details, collection),
             tolerance=float(tolerance),
             tolerance_items=tolerance_items,
             confidence=float(confidence),
@@ -172,12 +180,14 @@ class Selection:
             has_probabilities=collection.probabilities is not None,
             title=str(title or ""),
             description=str(description or ""),
-            **picking.settings_of(strategy, collection, seed),
+            **opening.grading_settings(collection),
+            **picking.settings_of(strategy, collection, chosen, seed),
         )
         with staged(path.parent) as scratch:
             draft = scratch / path.name
             store.create(draft, settings, collection, details)
             with store.transaction(draft, writing=True) as stored:
+                stored.append(opening.known_grades(collection))
                 known = opening.known_labels(given)
                 own = take_in(stored, known, given.name, new_classes=new_classes)
                 receipt = take_in(stored, answers, origin, new_classes=new_classes)
@@ -206,6 +216,8 @@ class Selection:
         `uniform` samples from all items alike, which measures the models under the metric.
         """
         require_count("n", n)
+        if uniform and self.scale:
+            raise InputError("graded outputs need no uniform sample: status gives the mean grades.")
         with self._open(writing=True) as (stored, ledger):
             if uniform:
                 events = list(measuring.sample(self._settings, ledger, n))
@@ -215,13 +227,13 @@ class Selection:
                 strategy = picking.rebuilt(self._settings, self._own_strategy)
                 events = self._judge(stored, ledger).asks(ledger, strategy, n)
             stored.append(events)
-            asks = [event for event in events if event["kind"] == "ask"]
-            return [self._question(stored, ask["item"], ask["ticket"]) for ask in asks]
+            asks = {event["item"]: event["ticket"] for event in events if event["kind"] == "ask"}
+            return self._questions(stored, asks)
 
     def pending(self) -> list[Question]:
         """The items that were asked for and have no answer yet."""
         with self._open() as (stored, ledger):
-            return [self._question(stored, item, ledger.tickets[item]) for item in ledger.pending]
+            return self._questions(stored, {item: ledger.tickets[item] for item in ledger.pending})
 
     def tell(
         self,
@@ -234,6 +246,8 @@ class Selection:
     ) -> Receipt:
         """Stores all of the answers, or none of them and raises InputError.
 
+        Grades are told like labels, under the `item_id` of their question.
+
         Args:
             answers: A filled-in batch, an export of Label Studio, or `{item id: label}` with
                 None for a skip.
@@ -243,7 +257,8 @@ class Selection:
             outliers: Accepts numbers far from every prediction, which are otherwise held back as
                 likely slips of units.
         """
-        found, origin = _answers(answers, [label_column] if label_column else [])
+        usual = ["grade", "label"] if self.scale else []
+        found, origin = _answers(answers, [label_column] if label_column else usual)
         with store.transaction(self.path, writing=True) as stored:
             receipt = take_in(
                 stored, found, origin, replace=replace, new_classes=new_classes, outliers=outliers
@@ -297,6 +312,7 @@ class Selection:
             skipped=len(ledger.having("skip")),
             disputed=disputed,
             metric=self._settings.metric,
+            outputs=self._settings.num_outputs,
         )
 
     def labels(self) -> dict[str, str]:
@@ -304,9 +320,21 @@ class Selection:
         with self._open() as (stored, ledger):
             return {stored.item(item)[0]: label for item, label in sorted(ledger.labels.items())}
 
+    def grades(self) -> list[Grade]:
+        """Every graded or skipped output, once for each model that gave it."""
+        if not self.scale:
+            raise InputError(f"{self.path} has labels, and no graded outputs.")
+        with self._open() as (stored, ledger):
+            return list(grades_in(stored, ledger))
+
+    @property
+    def scale(self) -> tuple[float, float] | None:
+        """The lowest and the highest grade, if outputs are graded."""
+        return read_scale(self._settings.scale) if self._settings.scale else None
+
     @property
     def classes(self) -> list[str]:
-        """The classes that a label may have. In regression there are none."""
+        """The classes that a label may have. Numbers and grades have none."""
         with self._open() as (_, ledger):
             return ledger.classes
 
@@ -316,17 +344,22 @@ class Selection:
             yield stored, Ledger(self._settings, stored.history())
 
     def _judge(self, stored: store.Store, ledger: Ledger) -> "Judge":
-        from jaxsel.live.judge import Judge  # JAX is slow to import
+        from jaxsel.live.grading import GradeJudge  # JAX is slow to import
+        from jaxsel.live.judge import Judge
 
         if not self._cached_judge or self._cached_judge.num_classes != len(ledger.classes):
-            self._cached_judge = Judge(stored.collection(ledger.classes), self._settings)
+            kind = GradeJudge if self.scale else Judge
+            self._cached_judge = kind(stored.collection(ledger.classes), self._settings)
         return self._cached_judge
 
-    def _question(self, stored: store.Store, item: int, ticket: str) -> Question:
-        item_id, texts = stored.item(item)
-        return Question(
-            ticket, item_id, dict(zip(self._settings.detail_columns, texts, strict=True))
-        )
+    def _questions(self, stored: store.Store, tickets: Mapping[int, str]) -> list[Question]:
+        columns, questions = list(self._settings.detail_columns), []
+        if self.scale:
+            columns.append("output" if self._settings.has_texts else "model")
+        for item, ticket in tickets.items():
+            item_id, texts = stored.item(item)
+            questions.append(Question(ticket, item_id, dict(zip(columns, texts, strict=True))))
+        return shuffled_by_item(questions) if self.scale else questions
 
 
 def _answers(

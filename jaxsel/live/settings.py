@@ -32,6 +32,15 @@ class Settings:
     has_probabilities: bool = False
     title: str = ""  # of the report
     description: str = ""
+    scale: list[float] | None = None  # of graded outputs: the lowest and the highest grade
+    num_outputs: int | None = None  # the distinct ones
+    has_texts: bool = False  # of the outputs
+    grade_costs: list[float] | None = None  # the mean cost of a grade, for each model
+
+    @property
+    def num_queries(self) -> int:
+        """The history's "item" is a row, or among graded outputs the cell `row * K + model`."""
+        return self.num_items * len(self.models) if self.scale else self.num_items
 
     def metric_on(self, collection: Collection) -> Metric:
         metric = metric_for(collection, self.metric, self.positive, self.costs)

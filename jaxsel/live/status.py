@@ -24,6 +24,7 @@ class Model:
         gap_low: The lower end of the forecast's interval for that gap, at the wanted confidence.
         gap_high: Its upper end.
         price: Its price, if the selection has prices.
+        mean_grade: For graded outputs, the forecast of its mean grade on the pool.
     """
 
     name: str
@@ -33,6 +34,7 @@ class Model:
     gap_low: float | None = None
     gap_high: float | None = None
     price: float | None = None
+    mean_grade: float | None = None
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -101,7 +103,8 @@ class Value:
     """A model's value on the pool under the metric: a share from 0 to 1, or a loss in its own unit.
 
     Attributes:
-        estimate: Its value on the uniform sample, or on the pool once every item has a label.
+        estimate: Its value on the uniform sample, or on the pool once every item has a label. For
+            graded outputs it is a forecast, on their own scale.
         low: The lower end of the interval, at the wanted confidence. None if the value is exact.
         high: Its upper end.
         labels: The labels that it rests on.
@@ -144,7 +147,7 @@ class Status(Verdict):
     Attributes:
         best: The recommended model.
         tied: Other models that will finish exactly level with it, whatever the missing labels are.
-        labels: How many items have a label.
+        labels: How many items have a label, or how many outputs have a grade.
         confidence: How sure it is, at this level, that `best` is within the tolerance.
         level: "estimate", "confirmed" or "certain".
         can_stop: Whether that is sure enough. During a confirmation, an estimate never is.
@@ -158,6 +161,7 @@ class Status(Verdict):
         cheaper: The models that cost less than `best`, and may yet prove within the tolerance.
         metric: The name of the metric.
         items: The size of the pool.
+        outputs: How many distinct outputs it has, if they are graded.
         tolerance: The points, or percent of a loss, by which the chosen model may trail the best.
         tolerance_items: The same, in items.
         wanted_confidence: The confidence that the selection was started with.
@@ -174,6 +178,7 @@ class Status(Verdict):
     skipped: int
     disputed: list[str]
     metric: str = "accuracy"
+    outputs: int | None = None
 
     @classmethod
     def of(cls, verdict: Mapping[str, Any], **others: Any) -> Self:

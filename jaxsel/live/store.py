@@ -1,6 +1,7 @@
 """The SQLite file of a selection. docs/store.md describes the format."""
 
 import contextlib
+import functools
 import io
 import json
 import sqlite3
@@ -26,6 +27,7 @@ PRAGMA user_version = {FORMAT};
 CREATE TABLE setup (settings TEXT NOT NULL, predictions BLOB NOT NULL);
 CREATE TABLE items (item INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, details TEXT NOT NULL);
 CREATE TABLE probabilities (first_item INTEGER PRIMARY KEY, block BLOB NOT NULL);
+CREATE TABLE outputs (item INTEGER PRIMARY KEY, texts TEXT NOT NULL);
 CREATE TABLE history (
     number INTEGER PRIMARY KEY, time REAL NOT NULL, kind TEXT NOT NULL, data TEXT NOT NULL
 );
@@ -60,6 +62,10 @@ class Store:
         self._path = path
 
     def settings(self) -> Settings:
+        return self._settings
+
+    @functools.cached_property
+    def _settings(self) -> Settings:
         with _decoding(self._path, "the settings"):
             (text,) = self._execute("SELECT settings FROM setup").fetchone()
             fields = json.loads(text)
@@ -71,10 +77,8 @@ class Store:
 
     def collection(self, classes: Sequence[str]) -> Collection:
         """The models' outputs. Classes that were added since the start have probability zero."""
-        settings, probabilities = self.settings(), None
+        settings, predictions, probabilities = self._settings, self._predictions, None
         with _decoding(self._path, "the predictions"):
-            (packed,) = self._execute("SELECT predictions FROM setup").fetchone()
-            predictions = _unpacked(zlib.decompress(packed))
             if settings.has_probabilities:
                 blocks = self._execute("SELECT block FROM probabilities ORDER BY first_item")
                 probabilities = np.concatenate([_unpacked(block) for (block,) in blocks])
@@ -90,18 +94,59 @@ class Store:
             model_names=tuple(settings.models),
             class_names=tuple(classes),
             probabilities=probabilities,
+            scale=(settings.scale[0], settings.scale[1]) if settings.scale else None,
+            costs=np.array([settings.grade_costs]) if settings.grade_costs else None,
         )
 
-    def item(self, item: int) -> tuple[str, list[str]]:
+    @functools.cached_property
+    def _predictions(self) -> np.ndarray:
+        with _decoding(self._path, "the predictions"):
+            (packed,) = self._execute("SELECT predictions FROM setup").fetchone()
+            return _unpacked(zlib.decompress(packed))
+
+    def row(self, row: int) -> tuple[str, list[str]]:
         """Returns the item's id, and its text in each of the detail columns."""
-        with _decoding(self._path, f"item {item}"):
+        with _decoding(self._path, f"item {row}"):
             query = "SELECT id, details FROM items WHERE item = ?"
-            item_id, details = self._execute(query, [item]).fetchone()
+            item_id, details = self._execute(query, [row]).fetchone()
             return item_id, json.loads(details)
 
+    def outputs(self, row: int) -> list[str]:
+        """The text of each model's output on an item."""
+        with _decoding(self._path, f"the outputs of item {row}"):
+            (texts,) = self._execute("SELECT texts FROM outputs WHERE item = ?", [row]).fetchone()
+            return json.loads(texts)
+
+    def item(self, item: int) -> tuple[str, list[str]]:
+        """The id and the texts of what can be asked for.
+
+        An output's id is its item's and a number, such as q7#3, which does not betray the model.
+        Its text comes last, or the model's name if no texts are stored.
+        """
+        if not self._settings.scale:
+            return self.row(item)
+        row, model = divmod(item, len(self._settings.models))
+        item_id, texts = self.row(row)
+        shown = self.outputs(row) if self._settings.has_texts else self._settings.models
+        return f"{item_id}#{self._shuffled(row).index(model) + 1}", [*texts, shown[model]]
+
     def find(self, item_id: str) -> int | None:
-        row = self._execute("SELECT item FROM items WHERE id = ?", [item_id]).fetchone()
-        return row and row[0]
+        """The inverse of `item`."""
+        number = ""
+        if self._settings.scale:
+            item_id, _, number = item_id.rpartition("#")
+        found = self._execute("SELECT item FROM items WHERE id = ?", [item_id]).fetchone()
+        if not (found and self._settings.scale):
+            return found and found[0]
+        models = {str(place): model for place, model in enumerate(self._shuffled(found[0]), 1)}
+        if number not in models:
+            return None
+        return found[0] * len(models) + int(self._predictions[found[0], models[number]])
+
+    def _shuffled(self, row: int) -> list[int]:
+        """The models in an order of this item's own. RandomState is the same in every NumPy."""
+        rng = np.random.RandomState([self._settings.seed % 2**32, row])
+        return rng.permutation(len(self._settings.models)).tolist()
 
     def history(self) -> Iterator[Event]:
         """Yields every event in order. Passing over an unknown one could change the verdict."""
@@ -139,6 +184,9 @@ def create(
         connection.execute("INSERT INTO setup VALUES (?, ?)", setup)
         connection.executemany("INSERT INTO items VALUES (?, ?, ?)", rows)
         connection.executemany("INSERT INTO probabilities VALUES (?, ?)", _blocks(collection))
+        if collection.outputs is not None:
+            texts = (json.dumps(row.tolist(), ensure_ascii=False) for row in collection.outputs)
+            connection.executemany("INSERT INTO outputs VALUES (?, ?)", enumerate(texts))
 
 
 def _blocks(collection: Collection) -> Iterator[tuple[int, bytes]]:

@@ -11,7 +11,7 @@ from jaxsel.errors import InputError, first_few
 from jaxsel.formats.spelling import class_key, gap_note, means_no_label
 from jaxsel.formats.table import caseless
 from jaxsel.formats.table_files import fit_for_xml
-from jaxsel.live.ledger import Ledger
+from jaxsel.live.ledger import Ledger, spelt
 from jaxsel.live.settings import Settings
 from jaxsel.live.store import Event
 from jaxsel.scoring.registry import METRICS
@@ -23,9 +23,12 @@ _LARGEST = 1e18  # whose square still fits a float32
 
 
 class Numbers:
-    """Reads the number that a typed label means."""
+    """Reads the number that a typed label or grade means."""
 
     events: Sequence[Event] = ()
+
+    def __init__(self, scale: Sequence[float] | None = None) -> None:
+        self._scale = scale
 
     def survey(self, typed: Sequence[str], origin: str) -> list[str]:
         return []
@@ -41,9 +44,12 @@ class Numbers:
             number = float(typed.removeprefix("'").replace(",", ".").replace("−", "-"))
         except ValueError:
             number = math.nan
+        if self._scale and not self._scale[0] <= number <= self._scale[1]:
+            low, high = self._scale
+            raise InputError(f"the grade {typed!r} is no number from {low:g} to {high:g}.")
         if not abs(number) < _LARGEST:
             raise InputError(f"the label {typed!r} is no plain number, such as 1234.5.")
-        return repr(number + 0.0).removesuffix(".0")
+        return spelt(number)
 
 
 class Classes:

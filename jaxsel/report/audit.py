@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from rich.table import Table
 
-from jaxsel.report.console import plain_table, printable, stdout
+from jaxsel.console import plain_table, printable, stdout
 from jaxsel.trials.audit import Audit
 
 _FEW_TRIALS = 40

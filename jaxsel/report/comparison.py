@@ -7,11 +7,13 @@ import numpy as np
 
 from jaxsel.data.pool import MISSING, has_label
 from jaxsel.live.measuring import Gauge
+from jaxsel.live.store import Store
 from jaxsel.report.wording import quantity
 
 _MOST_CLASSES = 12
 _RANGES = 4
 _EXAMPLES = 3  # in each direction
+_LONGEST = 600  # letters of an output
 
 Basis = Literal["pool", "sample", "picked"]
 Group = tuple[str, np.ndarray]
@@ -33,7 +35,7 @@ class Breakdown(NamedTuple):
 class Example(NamedTuple):
     item_id: str
     texts: list[str]  # of each detail column
-    truth: str
+    truth: str | None  # graded outputs have none
     predictions: list[str]  # of each model
 
 
@@ -121,6 +123,25 @@ def examples(
             firsts = rows[np.sort(np.unique(labels[rows], return_index=True)[1])]
             rows = np.r_[firsts, rows[~np.isin(rows, firsts)]]
         return [example(row) for row in rows[:_EXAMPLES]]
+
+    return [wins(leads), wins(-leads)] if leads.any() else []
+
+
+def graded_examples(grades: np.ndarray, pair: list[int], stored: Store) -> list[list[Example]]:
+    """The same for graded outputs, from the grades [N, K]."""
+    leads = np.nan_to_num(grades[:, pair[0]] - grades[:, pair[-1]])
+
+    def example(row: int) -> Example:
+        answers = [f"Grade {quantity(grades[row, model])}" for model in pair]
+        if stored.settings().has_texts:
+            texts = (stored.outputs(row)[model] for model in pair)
+            shown = (text if len(text) <= _LONGEST else f"{text[:_LONGEST]}…" for text in texts)
+            answers = [f"{grade}: {text}" for grade, text in zip(answers, shown, strict=True)]
+        return Example(*stored.row(row), None, answers)
+
+    def wins(lead: np.ndarray) -> list[Example]:
+        rows = np.argsort(-lead, kind="stable")[: min((lead > 0).sum(), _EXAMPLES)]
+        return list(map(example, rows.tolist()))
 
     return [wins(leads), wins(-leads)] if leads.any() else []
 

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from jaxsel.live.measuring import Gauge
+from jaxsel.live.outputs import Grade
 from jaxsel.live.settings import Settings
 from jaxsel.live.status import Model, Status, Value
 from jaxsel.live.store import Event
@@ -33,8 +34,19 @@ def values(gauge: Gauge, settings: Settings, models: Sequence[Model]) -> dict[st
     return {name: value for name, value in found.items() if value}
 
 
-def labels_by_purpose(history: Iterable[Event], labelled: Iterable[int]) -> dict[str, int]:
+def tally(models: Sequence[str], grades: Iterable[Grade]) -> dict[str, Counter[str]]:
+    """How many of each model's outputs were "graded", and how many "missed"."""
+    counts = {model: Counter[str]() for model in models}
+    for found in grades:
+        counts[found.model]["missed" if found.grade is None else "graded"] += 1
+    return counts
+
+
+def labels_by_purpose(
+    history: Iterable[Event], labelled: Iterable[int], settings: Settings
+) -> dict[str, int]:
     """Each label counts once, for the purpose for which its item was asked for."""
+    per_item = settings.num_queries // settings.num_items
     wanted_for: dict[int, str] = {}
     asked_for: dict[int, str] = {}
     for event in history:
@@ -44,6 +56,6 @@ def labels_by_purpose(history: Iterable[Event], labelled: Iterable[int]) -> dict
             case "draw":
                 wanted_for[event["item"]] = "confirming"
             case "ask":
-                asked_for[event["item"]] = wanted_for.get(event["item"], "choosing")
+                asked_for[event["item"]] = wanted_for.get(event["item"] // per_item, "choosing")
     counts = Counter(asked_for.get(item, "brought along") for item in labelled)
     return {purpose: counts[purpose] for purpose in _PURPOSES}

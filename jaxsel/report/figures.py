@@ -52,8 +52,10 @@ def plot(result: Result) -> dict[str, Figure]:
                 fontsize="small",
                 ncols=1 + len(rows) // 22,
             )
-    if METRICS[result.protocol.metric].is_loss:
-        for axes in (axes for figure in figures.values() for axes in figure.axes):
+    for axes in (axes for figure in figures.values() for axes in figure.axes):
+        if result.protocol.is_graded:
+            axes.set_xlabel("Grades")
+        if METRICS[result.protocol.metric].is_loss:
             axes.set_ylabel(axes.get_ylabel().replace("(points)", "(% of its loss)"))
     return figures
 
@@ -77,7 +79,7 @@ def draw(axes: Axes, curves: Sequence[Curve], measure: str, graded: bool = False
         axes.fill_between(labels, *band, color=colour, lw=0, alpha=min(0.2, 0.8 / len(curves)))
 
     last = _last_movement(curves, graded)
-    axes.set(xlim=(0, last), xlabel="Labels", ylabel=_MEASURES[measure])
+    axes.set(xlim=(0, curves[0]["labels"][last - 1]), xlabel="Labels", ylabel=_MEASURES[measure])
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, nbins="auto", steps=[1, 2, 5, 10]))
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(alpha=0.25)
@@ -92,7 +94,7 @@ def draw(axes: Axes, curves: Sequence[Curve], measure: str, graded: bool = False
 
 
 def _last_movement(curves: Sequence[Curve], graded: bool) -> int:
-    """The label count by which the curves have settled. In a grid, a few stragglers may go on."""
+    """How many points the curves take to settle. In a grid, a few stragglers may go on."""
     ends = [np.flatnonzero(curve["success"] < _SETTLED).max(initial=0) + 2 for curve in curves]
     end = 1.4 * np.median(ends) if graded else 1.05 * max(ends)
     return int(min(max(end, 10), len(curves[0]["labels"])))
@@ -103,7 +105,7 @@ def _figure(result: Result, width: float) -> Figure:
     figure = Figure(figsize=(width, 5), dpi=130, layout="constrained")
     figure.suptitle(
         f"{result.title}: {protocol.realisations:,} pools of {protocol.pool_size:,} items, "
-        f"by {protocol.metric.replace('_', ' ')}, with 95% bands",
+        f"by {METRICS[protocol.metric].in_words()}, with 95% bands",
         parse_math=False,
     )
     if result.source == "simulated":

@@ -5,9 +5,11 @@ from pathlib import Path
 from typing import Any
 
 import jinja2
+import numpy as np
 
 from jaxsel.live import measuring, store
 from jaxsel.live.ledger import Ledger
+from jaxsel.live.outputs import grades_in
 from jaxsel.live.selection import Selection
 from jaxsel.live.settings import Settings
 from jaxsel.live.status import Status
@@ -21,7 +23,8 @@ def render(path: Path, title: str | None = None, description: str | None = None)
     with store.transaction(path) as stored:
         settings, history = stored.settings(), list(stored.history())
         ledger = Ledger(settings, history)
-        from_labels = _facts_from_labels(stored, settings, ledger, status)
+        find_facts = _facts_from_grades if settings.scale else _facts_from_labels
+        from_labels = find_facts(stored, settings, ledger, status)
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("jaxsel.report", "."),
         autoescape=True,
@@ -39,7 +42,7 @@ def render(path: Path, title: str | None = None, description: str | None = None)
         settings=settings,
         metric=METRICS[status.metric],
         leaders=facts.leaders(status),
-        spending=facts.labels_by_purpose(history, ledger.labels),
+        spending=facts.labels_by_purpose(history, ledger.labels, settings),
         has_sample=bool(measuring.sampled_items(ledger).size),
         price_chart=charts.price_against_gap(status),
         course=charts.confidence_over_time([event["verdict"] for event in ledger.verdicts]),
@@ -62,4 +65,19 @@ def _facts_from_labels(
         "pair": names,
         "breakdown": comparison.breakdown(gauge, pair, ledger.classes),
         "examples": comparison.examples(gauge, pair, ledger.classes, stored.item),
+    }
+
+
+def _facts_from_grades(
+    stored: store.Store, settings: Settings, ledger: Ledger, status: Status
+) -> dict[str, Any]:
+    names, firsts = facts.compared_models(status), stored.collection(()).predictions
+    grades = np.take_along_axis(ledger.label_array().reshape(firsts.shape), firsts, axis=1)
+    pair = [settings.models.index(name) for name in names]
+    return {
+        "values": {},
+        "pair": names,
+        "breakdown": None,
+        "examples": comparison.graded_examples(grades, pair, stored),
+        "tally": facts.tally(settings.models, grades_in(stored, ledger)),
     }

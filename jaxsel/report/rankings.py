@@ -6,10 +6,10 @@ import numpy as np
 from rich.table import Table
 from scipy import stats
 
+from jaxsel.console import plain_table, printable
 from jaxsel.data.collection import Collection
 from jaxsel.engine.pools import require_labels
 from jaxsel.errors import InputError
-from jaxsel.report.console import plain_table, printable
 
 
 def ranking_table(collections: Sequence[Collection], top: int) -> Table:

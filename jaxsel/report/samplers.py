@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from rich.table import Table
 
+from jaxsel.console import plain_table, printable
 from jaxsel.data.catalogue import fetch_command
-from jaxsel.report.console import plain_table, printable
 from jaxsel.trials.benchmarks import Benchmark
 
 if TYPE_CHECKING:

@@ -7,8 +7,8 @@ from typing import Any
 from rich import box
 from rich.table import Table
 
+from jaxsel.console import stdout
 from jaxsel.engine.results import Result
-from jaxsel.report.console import stdout
 from jaxsel.scoring.registry import METRICS
 from jaxsel.tuning.methods import FIXED, Tuning
 
@@ -20,6 +20,11 @@ def summary_table(result: Result) -> Table:
         f"{METRICS[protocol.metric].unit()}, summed over the first "
         f"{min(protocol.budget, 100)} labels."
     ]
+    if protocol.is_graded:
+        legend = [
+            "Success is finding a pool's best model. The final gap is the mean distance to it in "
+            f"hundredths of the scale, after {protocol.budget:,} grades."
+        ]
     if any(len(runs.variants) > 1 for runs in result.runs.values()):
         legend.append("* marks the best of a grid, on these pools.")
     if any("stop_labels" in row for row in rows):
@@ -79,13 +84,19 @@ def _cells(row: Mapping[str, Any], budget: int) -> dict[str, str]:
         "Labels to\n90% success": count("labels_to_90"),
         "95%\ninterval": f"{count('labels_to_90_low')}–{count('labels_to_90_high')}",
         "Stays\nfrom": count("labels_to_stay_90"),
-        "Regret": f"{row['regret_100']:.1f}",
     }
+    if "final_gap" in row:
+        cells = {heading.replace("Labels", "Grades"): text for heading, text in cells.items()}
+        cells["Final\ngap"] = f"{row['final_gap']:.2f}"
+    else:
+        cells["Regret"] = f"{row['regret_100']:.1f}"
     for stop in ("stop", "own_stop"):
         if f"{stop}_labels" in row:
             right = row[f"{stop}_correct"]
             cells["Stops\nafter"] = "never" if right is None else f"{row[f'{stop}_labels']:.0f}"
             cells["Right\nthen"] = "" if right is None else f"{right:.0%}"
+    if "stop_cost" in row:
+        cells["Cost\nthen"] = f"{row['stop_cost']:.4g}"
     if "confirm_labels" in row:
         cells["Confirming\nadds"] = f"{row['confirm_labels']:.0f}"
     return cells

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from rich.table import Table
 
-from jaxsel.report.console import plain_table
+from jaxsel.console import plain_table
 from jaxsel.zoo.selection_bias import EARLY, RANGES, SAMPLERS, by_seed
 
 if TYPE_CHECKING:

@@ -19,6 +19,15 @@ def count(number: float, noun: str) -> str:
     return f"{number:,.15g} {noun}" if number == 1 else f"{number:,.15g} {noun}s"
 
 
+def answer(status: Status) -> str:
+    """What the selection asks for."""
+    return "grade" if status.outputs else "label"
+
+
+def is_complete(status: Status) -> bool:
+    return status.labels == (status.outputs or status.items)
+
+
 def chance(probability: float) -> str:
     """An estimate is never shown as sure, nor rounded up to the wanted confidence."""
     if not 0.01 <= probability <= 0.99:
@@ -38,10 +47,14 @@ def gap(model: Model) -> str:
 
 
 def gap_unit(status: Status) -> str:
+    if status.outputs:
+        return "% of the scale"
     return "percent" if METRICS[status.metric].is_loss else "points"
 
 
 def tolerance(status: Status) -> str:
+    if status.outputs:
+        return f"{status.tolerance:g}% of the scale"
     is_loss = METRICS[status.metric].is_loss
     return f"{status.tolerance:g}%" if is_loss else count(status.tolerance, "point")
 
@@ -60,7 +73,7 @@ def headline(status: Status) -> str:
     if tested := _under_test(status):
         return f"Confirming {tested.name}: not decided yet"
     if not (status.labels or status.can_stop):
-        return "No labels yet, so it is too early to name a model"
+        return f"No {answer(status)}s yet, so it is too early to name a model"
     if status.positives == 0 and status.labels == status.items:
         return "No model can be chosen: the pool has no positives"
     lead = "Take" if status.can_stop else "Best so far:"
@@ -77,7 +90,9 @@ def certainty(status: Status, with_refutation: bool = True) -> str:
             sentences.append(f"It is certain that {_claim(status, status.best)}.")
         return " ".join(sentences)
     if status.level == "certain":
-        sentences = [f"Certain: {_claim(status, 'it')}, whatever the missing labels are."]
+        sentences = [
+            f"Certain: {_claim(status, 'it')}, whatever the missing {answer(status)}s are."
+        ]
     elif status.level == "confirmed":
         sentences = [
             f"Confirmed: {_claim(status, 'it')}. The test behind this passes a wrong model in at "
@@ -87,6 +102,8 @@ def certainty(status: Status, with_refutation: bool = True) -> str:
         sentences = [_estimate(status, status.confidence, "it")]
     else:
         sentences = ["The ranking rests only on how much the models agree with each other."]
+        if status.outputs:
+            sentences = ["Until there are grades, all models count as equally good."]
         if status.can_stop:
             sentences.insert(0, _estimate(status, status.confidence, "it"))
     if with_refutation and (refuted := refutation(status)):
@@ -97,7 +114,7 @@ def certainty(status: Status, with_refutation: bool = True) -> str:
 def refutation(status: Status) -> str | None:
     if not (test := status.confirmation) or test.state != "refuted":
         return None
-    reason = ", whatever the missing labels are."
+    reason = f", whatever the missing {answer(status)}s are."
     if not test.is_counted_out:
         reason = (
             ". The test behind this refutes a good model in at most "
@@ -126,6 +143,8 @@ def difference(status: Status) -> str | None:
     metric = METRICS[status.metric]
     # A loss is shown as people know it, so that lower is better.
     sign, form, unit = (-1, "+.3g", "") if metric.is_loss else (1, "+.2f", " points")
+    if metric.is_graded:
+        unit = "% of the scale"
     estimate, *ends = (sign * value + 0.0 for value in (found.estimate, found.low, found.high))
     rival = found.rival if len(status.models) == 2 else f"the best other model ({found.rival})"
     return (
@@ -160,30 +179,31 @@ def lack_of_positives(status: Status) -> str | None:
 
 def advice(status: Status) -> str:
     test, wanted = status.confirmation, f"{100 * status.wanted_confidence:g}%"
-    tested = _under_test(status)
+    tested, noun = _under_test(status), answer(status)
+    working = "grading" if status.outputs else "labelling"
     if status.can_stop and tested:
-        return f"You can stop and take {status.best}, or label on to decide about {tested.name}."
+        return f"You can stop and take {status.best}, or {noun} on to decide about {tested.name}."
     if status.can_stop:
-        return "You can stop labelling."
+        return f"You can stop {working}."
     if test and test.state == "overtaken":
         return f"{test.candidate} has fallen behind {status.best}, and will probably not pass."
     if test and test.state == "out_of_reach":
         return (
             f"Confirming {test.candidate} looks out of reach: every skipped or disputed item "
-            "counts against it. Label those to go on."
+            f"counts against it. {noun.title()} those to go on."
         )
     if status.labels_remaining is None:
-        return f"Nothing is left to ask. To reach {wanted}, label the skipped and disputed items."
+        return f"Nothing is left to ask. To reach {wanted}, {noun} the skipped and disputed items."
     if test and tested:
-        more = count(float(f"{status.labels_remaining:.2g}"), "more label")
+        more = count(float(f"{status.labels_remaining:.2g}"), f"more {noun}")
         rivals = count(test.open_rivals, "rival")
-        return f"Keep labelling: roughly {more} to confirm {test.candidate} against {rivals}."
+        return f"Keep {working}: roughly {more} to confirm {test.candidate} against {rivals}."
     if not status.labels:
-        return "Start labelling. Small batches need the fewest labels."
-    more = count(float(f"{status.labels_remaining:.1g}"), "more label")
+        return f"Start {working}. Small batches need the fewest {noun}s."
+    more = count(float(f"{status.labels_remaining:.1g}"), f"more {noun}")
     if status.cheaper and status.confidence >= status.wanted_confidence:
         return f"{status.best} is good enough. Very roughly {more} will tell if a cheaper one is."
-    return f"Keep labelling: very roughly {more} to reach {wanted}."
+    return f"Keep {working}: very roughly {more} to reach {wanted}."
 
 
 def _under_test(status: Status) -> Model | None:
@@ -197,7 +217,7 @@ def _under_test(status: Status) -> Model | None:
 def _estimate(status: Status, probability: float, model: str) -> str:
     return (
         f"Estimate: the chance is {chance(probability)} that {_claim(status, model)}. "
-        "That is a forecast of the missing labels, not a guarantee."
+        f"That is a forecast of the missing {answer(status)}s, not a guarantee."
     )
 
 
@@ -212,6 +232,8 @@ def _by_more_than_tolerance(status: Status) -> str:
         return "" if metric.resolution else f" in {metric.in_words()}"
     if metric.is_loss:
         return f" by more than {status.tolerance:g}% in {metric.in_words()}"
+    if metric.is_graded:
+        return f" by more than {status.tolerance:g}% of the scale in {metric.in_words()}"
     points = count(status.tolerance, f"{metric.in_words()} point")
     items = f" ({count(status.tolerance_items, 'item')})" if metric.resolution else ""
     return f" by more than {points}{items}"
@@ -219,7 +241,8 @@ def _by_more_than_tolerance(status: Status) -> str:
 
 def spending(status: Status) -> str:
     others = {"pending": status.pending, "skipped": status.skipped}
-    text = f"{count(status.labels, 'label')} of {count(status.items, 'item')}"
+    whole = count(status.outputs, "output") if status.outputs else count(status.items, "item")
+    text = f"{count(status.labels, answer(status))} of {whole}"
     text += "".join(f", {number:,} {what}" for what, number in others.items() if number)
     if status.disputed:
         text += f", {len(status.disputed):,} disputed ({first_few(status.disputed)})"
@@ -228,7 +251,8 @@ def spending(status: Status) -> str:
 
 def figure(status: Status, number: float) -> str:
     """A value of the metric. A point is one of these percents."""
-    return quantity(number) if METRICS[status.metric].is_loss else f"{number:.1%}"
+    has_own_unit = METRICS[status.metric].is_loss or status.outputs
+    return quantity(number) if has_own_unit else f"{number:.1%}"
 
 
 def quantity(number: float) -> str:
@@ -244,27 +268,39 @@ def value(status: Status) -> str | None:
     subject = f"The {METRICS[status.metric].in_words()} of {status.best}"
     estimate = figure(status, found.estimate)
     if found.low is None or found.high is None:
-        return f"{subject} is {estimate}. That is exact, as every item has a label."
+        return f"{subject} is {estimate}. That is exact, as every item has a {answer(status)}."
+    basis = (
+        count(found.labels, "grade") if status.outputs else f"a uniform sample of {found.labels:,}"
+    )
     kind = "approximate " if found.is_approximate else ""
     widened = f", widened for {found.unanswered:,} without an answer" if found.unanswered else ""
     return (
-        f"{subject} is about {estimate}, from a uniform sample of {found.labels:,} "
+        f"{subject} is about {estimate}, from {basis} "
         f"({kind}{100 * status.wanted_confidence:g}% interval: {figure(status, found.low)} to "
         f"{figure(status, found.high)}{widened})."
     )
 
 
-SCOPE = "This verdict is about this pool of items, and takes your labels as right."
+def scope(status: Status) -> str:
+    return f"This verdict is about this pool of items, and takes your {answer(status)}s as right."
 
 
-def next_steps(status: Status, path: Path, in_terminal: bool = False) -> Iterator[str]:
-    """Commands to go on with. `in_terminal` says that the user has been labelling there."""
+def next_steps(
+    status: Status, path: Path, in_terminal: bool = False, is_race: bool = False
+) -> Iterator[str]:
+    """Commands to go on with, for a user who has been labelling in the terminal, or racing."""
     name, state = shlex.quote(str(path)), status.confirmation and status.confirmation.state
-    if status.can_stop:
+    if is_race:
+        yield f"jaxsel report {name} --out report.html"
+        if status.can_stop and status.level == "estimate":
+            yield "the same command with --confirm  # for a guarantee"
+        elif not status.can_stop:
+            yield f"the same command with {'--retry' if status.skipped else 'a larger --budget'}"
+    elif status.can_stop:
         yield f"jaxsel report {name} --out report.html"
         if status.level == "estimate" and status.can_confirm:
             yield f"jaxsel confirm {name}  # for a guarantee"
-        if status.value is None:
+        if status.value is None and not status.outputs:
             metric = METRICS[status.metric].in_words()
             yield f"jaxsel ask {name} --uniform -n 100 --out sample.csv  # for its {metric}"
     elif state == "overtaken":
@@ -281,8 +317,8 @@ def next_steps(status: Status, path: Path, in_terminal: bool = False) -> Iterato
         yield f"jaxsel label {name}  # to label here, one item at a time"
 
 
-def outcomes(receipt: Receipt) -> Iterator[str]:
-    yield f"Stored {count(len(receipt.stored), 'new label')}."
+def outcomes(receipt: Receipt, is_graded: bool = False) -> Iterator[str]:
+    yield f"Stored {count(len(receipt.stored), 'new grade' if is_graded else 'new label')}."
     tallies = {
         "skipped": receipt.skipped,
         "told before": receipt.known,

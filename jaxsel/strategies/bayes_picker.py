@@ -162,7 +162,9 @@ def _decide(forecaster: Forecaster, data: Data, params: Params, state: State) ->
     lags, (covariance, moves) = lags[top], forecaster.compare(data, params, forecast, top)
     rival_weights = jax.nn.softmax(_closeness(lags, covariance.diagonal()).at[0].set(-jnp.inf))
     covariance *= forecaster.inflation(data, params)
-    finals = _power(covariance, 0.5) @ standard_draws(_FINALISTS, _DRAWS)[: lags.size] - lags[:, None]
+    finals = (
+        _power(covariance, 0.5) @ standard_draws(_FINALISTS, _DRAWS)[: lags.size] - lags[:, None]
+    )
     gaps = functools.reduce(jnp.maximum, finals) - finals  # XLA is slow at a product under a max
     if bargain:
         first, rival_weights = _rivals_of_cheapest(bargain, data, contenders.models[top], finals)

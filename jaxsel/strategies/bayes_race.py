@@ -95,7 +95,9 @@ class Rule:
         of_rivals = jnp.where(differs, paces, 0)
         worth = jnp.where(differs, layout.summed(of_rivals), of_rivals.max(axis=1, keepdims=True))
         # An output whose grade is easy to foresee waits as if its item came later.
-        places = params["n0"] + layout.places * (variances.mean(axis=0) / variances) ** params["eta"]
+        places = (
+            params["n0"] + layout.places * (variances.mean(axis=0) / variances) ** params["eta"]
+        )
         scores = worth / (places * data.costs ** params["alpha"])
         return jnp.where(worth > 0, scores, -jnp.inf)
 

@@ -16,8 +16,8 @@ from jaxsel.data.pool import MISSING, Pool
 from jaxsel.scoring.accuracy import Accuracy
 from jaxsel.scoring.metric import Array, Metric
 from jaxsel.strategies.choice import Priority, choose
-from jaxsel.strategies.sheet import put
 from jaxsel.strategies.contract import Belief, Data, Params, State, Strategy
+from jaxsel.strategies.sheet import put
 
 
 def adapted(strategy: Strategy, metric: Metric) -> Strategy:

@@ -6,10 +6,9 @@ from typing import Any
 
 from jaxsel.errors import unknown_name
 from jaxsel.strategies.amc import amc
-from jaxsel.strategies.bayes_picker import bayes_picker
 from jaxsel.strategies.bandits import ucb_e
+from jaxsel.strategies.bayes_picker import bayes_picker
 from jaxsel.strategies.bayes_race import bayes_race
-from jaxsel.strategies.successive_rejects import successive_rejects
 from jaxsel.strategies.coda import coda
 from jaxsel.strategies.committee import qbc_entropy, qbc_least_confidence, qbc_margin
 from jaxsel.strategies.contract import Strategy
@@ -17,6 +16,7 @@ from jaxsel.strategies.galaxy import galaxy
 from jaxsel.strategies.model_picker import DEFAULT_GRID, model_picker
 from jaxsel.strategies.qdd import qdd
 from jaxsel.strategies.sampling import random, uniform
+from jaxsel.strategies.successive_rejects import successive_rejects
 from jaxsel.strategies.vma import vma
 
 STRATEGIES: dict[str, Callable[..., Strategy]] = {
@@ -37,8 +37,8 @@ STRATEGIES: dict[str, Callable[..., Strategy]] = {
     "ucb_e": ucb_e,
 }
 
-JUDGE = "bayes_picker"
-"""Gives a live selection's estimate, whichever strategy picks the items."""
+JUDGE, JUDGE_OF_GRADES = "bayes_picker", "bayes_race"
+"""They give a live selection's estimate whichever strategy picks, and by default they pick too."""
 DEFAULT_EPSILON = DEFAULT_GRID
 
 

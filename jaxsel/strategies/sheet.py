@@ -63,7 +63,7 @@ class Layout(NamedTuple):
         return first != first[:, model, None]
 
     @property
-    def _outputs(self) -> tuple[jax.Array, jax.Array]:
+    def _outputs(self) -> tuple[jax.Array, Array]:
         return jnp.arange(self.places.size)[:, None], self.first
 
 

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from jaxsel import config
+from jaxsel import config, console
 from jaxsel.data.collection import titled
 from jaxsel.errors import require_count
-from jaxsel.report import console, training
+from jaxsel.report import training
 from jaxsel.report.folder import write_csv
 from jaxsel.tasks.common import Job, describe
 from jaxsel.zoo import selection_bias

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxsel import config
+from jaxsel import config, console
 from jaxsel.data.catalogue import stand_in_note
 from jaxsel.data.collection import Collection
 from jaxsel.engine import cluster
@@ -21,7 +21,6 @@ from jaxsel.errors import InputError
 from jaxsel.files import locked, staged
 from jaxsel.formats.hints import Hints
 from jaxsel.formats.sources import read
-from jaxsel.report import console
 from jaxsel.report.folder import read_record, write_record
 from jaxsel.tasks import replacing, resuming
 

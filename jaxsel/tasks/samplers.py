@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from jaxsel import config
-from jaxsel.report import console, samplers
+from jaxsel import config, console
+from jaxsel.report import samplers
 from jaxsel.report.folder import write_csv
 from jaxsel.tasks.common import Job, describe
 from jaxsel.trials import benchmarks, measures

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
-from jaxsel import config
+from jaxsel import config, console
 from jaxsel.engine.results import compile_seconds
 from jaxsel.engine.simulation import compare
 from jaxsel.formats.writing import write_folder
-from jaxsel.report import console, terminal, training
+from jaxsel.report import terminal, training
 from jaxsel.report.folder import write_csv, write_result
 from jaxsel.report.rankings import ranking_table
 from jaxsel.tasks.common import Job, describe

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from jaxsel import config
+from jaxsel import config, console
 from jaxsel.engine import cluster
 from jaxsel.engine.results import compile_seconds
-from jaxsel.report import console, terminal
+from jaxsel.report import terminal
 from jaxsel.report.folder import write_csv, write_result
 from jaxsel.tasks.common import on_pools
 from jaxsel.tuning.methods import Searcher

@@ -56,11 +56,8 @@ def plain_table(first: str, *others: str) -> Table:
 
 
 @contextlib.contextmanager
-def progress_bars(names: Sequence[str], total: int) -> Iterator[Callable[[str, int], None]]:
-    """Shows a bar for each name, and yields a function that advances one of them.
-
-    Advancing a bar by 0 starts it anew. Redirected output gets a line now and then instead.
-    """
+def progress(is_shown: bool = True) -> Iterator["Progress"]:
+    """Shows the tasks that are added to it. Redirected output gets a line now and then instead."""
     from rich import progress
 
     bars = progress.Progress(
@@ -72,15 +69,25 @@ def progress_bars(names: Sequence[str], total: int) -> Iterator[Callable[[str, i
         console=stderr,
         transient=True,
     )
-    tasks = {name: bars.add_task(printable(name), total=total, start=False) for name in names}
+    with contextlib.ExitStack() as display:
+        if is_shown:
+            is_live = stderr.is_interactive or stderr.is_jupyter
+            display.enter_context(bars if is_live else _progress_lines(bars))
+        yield bars
 
-    def advance(name: str, done: int) -> None:
-        if done:
-            bars.advance(tasks[name], done)
-        else:
-            bars.reset(tasks[name])
 
-    with bars if stderr.is_interactive else _progress_lines(bars):
+@contextlib.contextmanager
+def progress_bars(names: Sequence[str], total: int) -> Iterator[Callable[[str, int], None]]:
+    """Shows a bar for each name, and yields a function that advances one. By 0, it starts anew."""
+    with progress() as bars:
+        tasks = {name: bars.add_task(printable(name), total=total, start=False) for name in names}
+
+        def advance(name: str, done: int) -> None:
+            if done:
+                bars.advance(tasks[name], done)
+            else:
+                bars.reset(tasks[name])
+
         yield advance
 
 

@@ -1,0 +1,219 @@
+"""A selection that runs by itself, with a function as its grader."""
+
+import contextlib
+import warnings
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from jaxsel import console
+from jaxsel.engine.protocol import round_of_grades
+from jaxsel.errors import InputError, first_few, require_count
+from jaxsel.files import locked
+from jaxsel.formats.graded import from_graded_arrays, read_scale
+from jaxsel.formats.loading import PathLike
+from jaxsel.formats.prices import read_prices
+from jaxsel.live import opening, store
+from jaxsel.live.calls import Calls, Evaluate
+from jaxsel.live.ledger import Ledger
+from jaxsel.live.selection import Selection
+from jaxsel.live.status import Status
+
+Named = Iterable[str | int] | Mapping[Any, Any]
+_COMMONEST = 3  # reasons for failure that are named
+
+
+def race(
+    evaluate: Evaluate,
+    models: Named,
+    items: Named,
+    into: PathLike = "race.jaxsel",
+    *,
+    scale: tuple[float, float] | str = (0, 1),
+    tolerance: float = 1,
+    confidence: float = 0.95,
+    budget: int | None = None,
+    workers: int = 1,
+    costs: Any = None,
+    prices: Any = None,
+    confirm: bool = False,
+    retry: bool = False,
+    progress: bool = True,
+    seed: int = 0,
+) -> Status:
+    """Finds the best of several models or prompts, with as few calls of `evaluate` as it can.
+
+    Each result is stored as it arrives. Called again with the same file, it goes on where it was.
+
+    Args:
+        evaluate: `(model, item) -> grade`, higher being better. An exception, a NaN or a number
+            off the scale is recorded as a failure, and never taken for a grade.
+        models: A list of names, or a dict from a name to what `evaluate` gets.
+        items: The same, for the items.
+        into: The file of the selection, which `jaxsel status` and `jaxsel report` read too.
+        scale: The lowest and the highest possible grade.
+        tolerance: By how many hundredths of the scale the chosen model may trail the best.
+        confidence: The probability with which it should be within the tolerance.
+        budget: The most calls to make, counting the results that the file has already.
+        workers: How many calls to make at a time, each in a thread.
+        costs: A path or `{model: cost of a call}`, to save money instead of calls.
+        prices: A path or `{model: price}`, to seek the cheapest model within the tolerance.
+        confirm: Goes on from the estimate until a model is confirmed.
+        retry: Makes the calls again that failed in earlier runs.
+        progress: Shows a progress bar.
+        seed: The seed for the order of the items.
+    """
+    if not callable(evaluate):
+        raise InputError(f"evaluate must be a function of a model and an item, not {evaluate!r}.")
+    require_count("workers", workers)
+    if budget is not None:
+        require_count("budget", budget)
+    path, models, items = Path(into).expanduser(), _named("models", models), _named("items", items)
+    opening.require_few_outputs(len(items) * len(models))
+    names = sorted(models)
+    arrays = {"scores": np.full((len(items), len(names)), np.nan), "model_names": names}
+    if costs is not None:
+        arrays["costs"] = np.tile(read_prices(costs, names, "cost"), (len(items), 1))
+    collection = from_graded_arrays(
+        path.stem, arrays | {"item_ids": list(items)}, read_scale(scale)
+    )
+
+    with locked(path.parent, f"another race is running on {path}.", f".{path.name}.lock"):
+        if not path.exists():
+            Selection.start(
+                collection,
+                path,
+                tolerance=tolerance,
+                confidence=confidence,
+                prices=prices,
+                seed=seed,
+            )
+        selection = Selection(path)
+        _require_same_race(
+            path,
+            items=set(items),
+            models=names,
+            scale=list(read_scale(scale)),
+            tolerance=tolerance,
+            confidence=confidence,
+            prices=None if prices is None else list(read_prices(prices, names)),
+        )
+        graded = {found.model for found in selection.grades() if found.grade is not None}
+        waiting, spent = _unfinished(path, graded, retry)
+        limit = min(budget or collection.predictions.size, collection.predictions.size)
+        with (
+            _progress_bar(progress, spent, limit) as (advance, describe),
+            Calls(evaluate, models, items, path, workers, graded, advance) as calls,
+        ):
+            while spent < limit:
+                if not waiting:
+                    size = min(max(round_of_grades(spent, len(names)), workers), limit - spent)
+                    waiting = _next_cells(selection, size, confirm, describe)
+                if waiting:
+                    calls.start(waiting.pop(0))
+                    spent += 1
+                elif calls.running:  # their results may reopen the question
+                    calls.wait()
+                else:
+                    break
+            calls.wait()
+    _report_failures(selection)
+    return selection.status()
+
+
+def _named(what: str, given: Named) -> dict[str, Any]:
+    if isinstance(given, str) or not isinstance(given, Iterable):
+        raise InputError(f"{what} must be a list of names or a dict, not {given!r:.60}.")
+    pairs = list(given.items() if isinstance(given, Mapping) else ((each, each) for each in given))
+    for name, _ in pairs:
+        if not isinstance(name, str | int | np.integer) or not str(name).strip():
+            raise InputError(
+                f"{what} needs names, and {name!r:.60} is none. Give a dict from a name to what "
+                f"evaluate gets, such as dict(enumerate({what}))."
+            )
+    times = Counter(str(name).strip() for name, _ in pairs)
+    if repeated := [name for name in times if times[name] > 1]:
+        raise InputError(f"{what} repeats {first_few(repeated)}.")
+    if not pairs:
+        raise InputError(f"{what} is empty.")
+    return {str(name).strip(): value for name, value in pairs}
+
+
+def _require_same_race(path: Path, **wanted: Any) -> None:
+    with store.transaction(path) as stored:
+        found = vars(stored.settings())
+        found = found | {"items": {stored.row(row)[0] for row in range(found["num_items"])}}
+    if changed := [key for key in wanted if wanted[key] != found[key]]:
+        raise InputError(
+            f"{path} holds a race that differs from this one in its {' and '.join(changed)}. "
+            "Give the same again to go on with it, or name another file."
+        )
+
+
+def _unfinished(path: Path, graded: set[str], retry: bool) -> tuple[list[int], int]:
+    """The cells that an earlier run left to do, and how many results stand.
+
+    A model that never got a grade has its failures retried in any case, as its set-up was broken.
+    """
+    with store.transaction(path, writing=True) as stored:
+        models, ledger = stored.settings().models, Ledger(stored.settings(), stored.history())
+        failed = [
+            c for c in ledger.having("skip") if retry or models[c % len(models)] not in graded
+        ]
+        stored.append({"kind": "undo", "item": cell} for cell in failed)
+    return failed + ledger.pending, len(ledger.answers) - len(failed)
+
+
+def _next_cells(
+    selection: Selection, count: int, confirm: bool, describe: Callable[[str], None]
+) -> list[int]:
+    """None, once the race is over."""
+    status = selection.status()
+    state = status.confirmation and status.confirmation.state
+    if confirm and status.level == "estimate" and (status.can_stop or state == "overtaken"):
+        selection.confirm()
+        status = selection.status()
+        state = status.confirmation and status.confirmation.state
+    if status.can_stop or state == "out_of_reach":
+        return []
+    if status.confirmation and state == "open":
+        describe(f"Confirming {status.confirmation.candidate}")
+    elif status.labels:
+        describe(f"{status.best} leads, {int(100 * status.confidence)}% sure")
+    questions = selection.ask(count)
+    with store.transaction(selection.path) as stored:
+        found = (stored.find(question.item_id) for question in questions)
+        return [cell for cell in found if cell is not None]
+
+
+def _report_failures(selection: Selection) -> None:
+    results = selection.grades()
+    if not (failed := [found for found in results if found.grade is None]):
+        return
+    reasons = Counter(found.failure for found in failed).most_common(_COMMONEST)
+    listed = "; ".join(f"{times:,} × {reason}" for reason, times in reasons)
+    if len(failed) == len(results):
+        raise InputError(f"evaluate failed on all of its {len(failed):,} calls: {listed}")
+    models = [model for model, _ in Counter(found.model for found in failed).most_common()]
+    warnings.warn(
+        f"{len(failed):,} of {len(results):,} calls gave no grade, for {first_few(models)}: "
+        f"{listed}. The estimate supposes that they would have gone like the others. `jaxsel "
+        "export` lists them, and retry makes them again.",
+        stacklevel=3,
+    )
+
+
+@contextlib.contextmanager
+def _progress_bar(
+    is_shown: bool, done: int, total: int
+) -> Iterator[tuple[Callable[[], None], Callable[[str], None]]]:
+    """Yields a function that counts one more call, and one that sets the bar's text."""
+    with console.progress(is_shown) as bars:
+        task = bars.add_task("Racing", total=total, completed=done)
+        yield (
+            lambda: bars.advance(task),
+            lambda text: bars.update(task, description=console.printable(text)),
+        )
