@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections import defaultdict
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from jaxsel.cli import options
 from jaxsel.console import say, warn
@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from jaxsel.data.collection import Collection
     from jaxsel.data.statistics import Statistics
     from jaxsel.formats.hints import Hints
+
+_LEADERS = 5
 
 
 @options.with_hints
@@ -29,6 +31,7 @@ def inspect(
     statistics, oddities = describe(found), diagnose(found, hints.metric or "accuracy")
     labels = 0 if found.labels is None else int(has_label(found.labels).sum())
     notes = [*found.notes, *oddities.warnings()]
+    grading = _grading(found, statistics)
     if as_json:
         facts = {
             "items": found.num_items,
@@ -38,6 +41,7 @@ def inspect(
             "disagreeing_items": statistics.disagreeing_items,
             "kappa": statistics.kappa,
             **dataclasses.asdict(oddities),
+            **grading,
             "source": found.source,
             "labels": labels,
             "roles": found.roles,
@@ -46,7 +50,8 @@ def inspect(
         options.print_json(facts)
         return
     introduce(found)
-    say(_agreement(found, statistics, hints))
+    for line in _in_words(found, grading) if grading else [_agreement(found, statistics, hints)]:
+        say(line)
     if labels:
         say(f"{labels:,} items have a label already.")
     for note in notes:
@@ -54,7 +59,7 @@ def inspect(
 
 
 def introduce(collection: "Collection") -> None:
-    """Prints the collection's size, the role of each column, and the classes."""
+    """Prints the collection's size, the role of each column, and the classes or the scale."""
     say(repr(collection), style="bold")
     by_role = defaultdict(list)
     for column, role in (
@@ -65,7 +70,9 @@ def introduce(collection: "Collection") -> None:
         say(f"  {role}: {first_few(columns, 60)}")
     if collection.item_ids is None:
         say("  id: the row's number, from 0")
-    if collection.is_numeric:
+    if collection.scale:
+        say(f"  scale: from {collection.scale[0]:g} to {collection.scale[1]:g}")
+    elif collection.is_numeric:
         lowest, highest = collection.predictions.min(), collection.predictions.max()
         say(f"  predictions: numbers from {lowest:g} to {highest:g}")
     else:
@@ -73,7 +80,43 @@ def introduce(collection: "Collection") -> None:
         say(f"  classes: {first_few(collection.class_names, 20)}{beside}")
 
 
+def _grading(found: "Collection", statistics: "Statistics") -> dict[str, Any]:
+    """The facts that only graded outputs have. The means are in order, from the highest."""
+    import numpy as np
+
+    if found.scores is None or statistics.mean_scores is None:
+        return {}
+    names, means, costs = found.model_names, statistics.mean_scores, found.pool().costs
+    known = (~np.isnan(found.scores)).sum(axis=0).tolist()
+    return {
+        "scale": found.scale,
+        "distinct_outputs": statistics.distinct_outputs,
+        "known_scores": dict(zip(names, known, strict=True)),
+        "mean_scores": {names[k]: means[k] for k in np.argsort(-means, stable=True) if known[k]},
+        "mean_costs": None if costs is None else dict(zip(names, costs.tolist(), strict=True)),
+    }
+
+
+def _in_words(found: "Collection", grading: dict[str, Any]) -> list[str]:
+    size, known = found.predictions.size, grading["known_scores"]
+    lines = [
+        f"Of {size:,} outputs, {grading['distinct_outputs']:,} are distinct within their item, "
+        f"and {sum(known.values()):,} have a known score."
+    ]
+    if leaders := list(grading["mean_scores"].items())[:_LEADERS]:
+        lines.append("The highest means of the known scores:")
+        lines += [
+            f"  {name}: {mean:.4g}, on {known[name]:,} of the items" for name, mean in leaders
+        ]
+    if costs := grading["mean_costs"]:
+        low, high = min(costs, key=costs.get), max(costs, key=costs.get)
+        lines.append(f"Mean costs go from {costs[low]:.3g} ({low}) to {costs[high]:.3g} ({high}).")
+    return lines
+
+
 def _outputs(collection: "Collection") -> str:
+    if collection.is_graded:
+        return "graded"
     if collection.is_numeric:
         return "numbers"
     return "classes" if collection.probabilities is None else "probabilities"

@@ -33,7 +33,10 @@ Ignore = Annotated[
 ]
 LabelColumn = Annotated[
     str | None,
-    Option(help="The column of true labels, if it is not label.", rich_help_panel=_PANEL),
+    Option(
+        help="The column of true labels, if it is not label. With --grade, that of the scores.",
+        rich_help_panel=_PANEL,
+    ),
 ]
 ClassMap = Annotated[
     Path | None,
@@ -44,11 +47,16 @@ ClassMap = Annotated[
 ]
 LoggedMetric = Annotated[
     list[str] | None,
-    Option(help="The metric that decides, in lm-evaluation-harness logs.", rich_help_panel=_PANEL),
+    Option(
+        help="The metric that decides, in logs of lm-evaluation-harness or Inspect.",
+        rich_help_panel=_PANEL,
+    ),
 ]
 Filter = Annotated[
     list[str] | None,
-    Option("--filter", help="The filter that counts, in such logs.", rich_help_panel=_PANEL),
+    Option(
+        "--filter", help="The filter that counts, in the harness's logs.", rich_help_panel=_PANEL
+    ),
 ]
 Threshold = Annotated[
     float | None,

@@ -54,7 +54,8 @@ class Oddities:
             found.append(
                 f"This may be no classification: {self.unlike_classes}. Only an exact match counts "
                 "as right, so for quantities or free text the verdict may not be what you want. "
-                "For quantities, add --metric mae or --metric rmse."
+                "For quantities, add --metric mae or --metric rmse. To grade free text, add its "
+                "scale, as in --grade 1:5."
             )
         found += [
             f"The numbers of {name!r} are far from the other models'. If it is in other units, "
@@ -67,6 +68,8 @@ class Oddities:
 def diagnose(collection: Collection, metric: str = "accuracy") -> Oddities:
     """Looks at the predictions and known labels, for a choice by the metric of this name."""
     names, predictions = collection.model_names, collection.predictions
+    if collection.is_graded:
+        return Oddities(_twins(names, predictions.T), constant=[], missing={}, mismapped={})
     is_constant = (predictions == predictions[0]).all(axis=0) & (collection.num_items > 1)
     outputs = predictions.T
     if metric in _BY_PROBABILITIES and collection.probabilities is not None:
@@ -75,11 +78,8 @@ def diagnose(collection: Collection, metric: str = "accuracy") -> Oddities:
         chances = collection.probabilities[rows].swapaxes(0, 1)
         outputs = chances.reshape(len(names), -1)
         is_constant &= (chances == chances[:, :1]).all(axis=(1, 2))
-    twins = defaultdict(list)
-    for name, number in zip(names, distinct_rows(outputs)[1], strict=True):
-        twins[number].append(name)
     found = Oddities(
-        duplicates=sorted(sorted(names) for names in twins.values() if len(names) > 1),
+        duplicates=_twins(names, outputs),
         constant=[names[model] for model in np.flatnonzero(is_constant)],
         missing={},
         mismapped={},
@@ -95,6 +95,13 @@ def diagnose(collection: Collection, metric: str = "accuracy") -> Oddities:
         unlike_classes=_unlike_classes(collection),
         imbalance=_imbalance(collection) if metric == "accuracy" else None,
     )
+
+
+def _twins(names: tuple[str, ...], outputs: np.ndarray) -> list[list[str]]:
+    twins = defaultdict(list)
+    for name, number in zip(names, distinct_rows(outputs)[1], strict=True):
+        twins[number].append(name)
+    return sorted(sorted(names) for names in twins.values() if len(names) > 1)
 
 
 def flawless_models(collection: Collection) -> list[str]:

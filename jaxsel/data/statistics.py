@@ -13,7 +13,8 @@ from jaxsel.errors import InputError
 class Statistics:
     """Accuracies are shares of the labelled items, and None without any.
 
-    Numbers have no accuracies and no kappa, but each model's mean absolute error.
+    Numbers have no accuracies and no kappa, but each model's mean absolute error. Graded outputs
+    have none of these, but the mean of each model's known scores, or NaN without any.
     """
 
     disagreeing_items: int
@@ -21,6 +22,8 @@ class Statistics:
     accuracies: np.ndarray | None  # [K]
     majority_accuracy: float | None
     absolute_errors: np.ndarray | None = None  # [K]
+    mean_scores: np.ndarray | None = None  # [K]
+    distinct_outputs: int | None = None  # counted within each item, so the most grades to give
 
 
 def describe(collection: Collection) -> Statistics:
@@ -30,6 +33,8 @@ def describe(collection: Collection) -> Statistics:
             f"describe takes a collection, not {type(collection).__name__}. Make one with "
             "jaxsel.load."
         )
+    if collection.scores is not None:
+        return _describe_graded(collection.predictions, collection.scores)
     if collection.is_numeric:
         return _describe_numbers(collection.predictions, collection.labels)
     pool, labels = collection.pool(), collection.labels
@@ -42,6 +47,17 @@ def describe(collection: Collection) -> Statistics:
         kappa=fleiss_kappa(pool),
         accuracies=accuracies,
         majority_accuracy=majority_accuracy,
+    )
+
+
+def _describe_graded(firsts: np.ndarray, scores: np.ndarray) -> Statistics:
+    return Statistics(
+        disagreeing_items=int(firsts.any(axis=1).sum()),
+        kappa=None,
+        accuracies=None,
+        majority_accuracy=None,
+        mean_scores=np.ma.masked_invalid(scores).mean(axis=0).filled(np.nan),
+        distinct_outputs=int((firsts == np.arange(firsts.shape[1])).sum()),
     )
 
 

@@ -18,15 +18,18 @@ _SAMPLED_ROWS = 200
 _BLOCK_BYTES = 2**20
 
 
-def rows(file: IO[str], usual_separator: str) -> Iterator[Row]:
+def rows(file: IO[str], usual_separator: str, keeps_spaces: bool = False) -> Iterator[Row]:
     """The rows of an open file. `usual_separator` is the one that the file's name suggests."""
     csv.field_size_limit(2**30)
     sample = file.readlines(_SAMPLED_CHARACTERS) + list(itertools.islice(file, 2))
     separator = _separator("".join(sample), usual_separator)
     lines = itertools.chain(sample, file)
+    # A header typed as "id, model" shows that such spaces are only layout.
+    header = next((line for line in sample if is_header(line.split(separator))), "")
+    skips = not keeps_spaces or f"{separator} " in header
     number = 0
     try:
-        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+        reader = csv.reader(lines, delimiter=separator, skipinitialspace=skips, strict=True)
         for number, cells in enumerate(reader, 1):
             yield number, cells
     except csv.Error as error:

@@ -1,5 +1,6 @@
 """Checks outputs, their grades and costs, and makes a graded collection of them."""
 
+import dataclasses
 import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -12,6 +13,7 @@ from jaxsel.data.pool import MISSING
 from jaxsel.errors import InputError
 from jaxsel.formats.arrays import MAX_MODELS, OUTPUTS, as_array, names_in, source_in
 from jaxsel.formats.hints import Hints
+from jaxsel.formats.table import find_name
 
 GRADED_KEYS = ("scores", "outputs", "costs", "scale", "model_names", "item_ids", "source")
 
@@ -78,6 +80,30 @@ def from_graded_arrays(
         outputs=outputs if outputs is not None and outputs.dtype.kind in "UO" else None,
         default_pool_size=shape[0],
         notes=notes,
+    )
+
+
+def picked_models(names: Sequence[str], hints: Hints) -> list[str]:
+    """The models that --models and --ignore leave."""
+    wanted = {find_name(typed, names) for typed in hints.models} if hints.models else set(names)
+    wanted -= {find_name(typed, names) for typed in hints.ignore}
+    if not (picked := [name for name in names if name in wanted]):
+        raise InputError("no model is left. Check --models and --ignore.")
+    return picked
+
+
+def with_picked_models(collection: Collection, hints: Hints) -> Collection:
+    hints.require_among(collection.model_names)
+    names = picked_models(collection.model_names, hints)
+    kept = [collection.model_names.index(name) for name in names]
+    tables = {key: getattr(collection, key) for key in GRADED_KEYS[:3]}
+    return dataclasses.replace(
+        collection,
+        predictions=_first_alike(
+            collection.predictions[:, kept], (collection.num_items, len(kept))
+        ),
+        model_names=tuple(names),
+        **{key: table[:, kept] for key, table in tables.items() if table is not None},
     )
 
 

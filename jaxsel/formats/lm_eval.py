@@ -16,13 +16,13 @@ from jaxsel.data.pool import MISSING
 from jaxsel.errors import InputError, first_few, naming
 from jaxsel.formats.hints import Hints
 from jaxsel.formats.ids import aligned
-from jaxsel.formats.lm_eval_files import Sample, files_by_task, read_samples
+from jaxsel.formats.lm_eval_files import Sample, files_by_task, read_lines, sample_in
 from jaxsel.formats.spelling import in_natural_order
 from jaxsel.formats.table import Column
 
 _RIGHT, _WRONG = "right", "wrong"
 # Another metric may be 0 or 1 too, but 1 need not be the better value.
-_ACCURACY = re.compile(r"(.*_)?(acc|accuracy|em|exact_match)(_.*)?|pass(@|_at_)1|math_verify")
+ACCURACY = re.compile(r"(.*_)?(acc|accuracy|em|exact_match)(_.*)?|pass(@|_at_)1|math_verify")
 _MOST_GENERATED_CLASSES = 50
 
 Documents = Mapping[str, Sequence[Sample]]
@@ -39,10 +39,10 @@ def read_logs(name: str, files: Sequence[Path], hints: Hints) -> Collection:
     logged_metrics: set[str] = set()
     tasks = files_by_task(files)
     for task, by_model in tasks.items():
-        samples = {model: read_samples(file) for model, file in by_model.items()}
+        samples = {model: read_lines(file, sample_in) for model, file in by_model.items()}
         filters = list(dict.fromkeys(s.filter for own in samples.values() for s in own))
         with naming(f"the task {task}"):
-            documents = _documents(task, samples, _chosen_filter(filters, hints.filter))
+            documents = _documents(task, samples, chosen_filter(filters, hints.filter))
             usable = _usable_metrics(documents)
             metrics[task] = _chosen_metric(documents, usable, hints.logged_metric)
             rows += _rows(documents, metrics[task])
@@ -54,8 +54,8 @@ def read_logs(name: str, files: Sequence[Path], hints: Hints) -> Collection:
                 f"The logs have {first_few(usable)}, and the models are compared by "
                 f"{metrics[task]!r}. Another may have another winner: see --logged-metric."
             )
-    _require_logged("--filter", hints.filter, logged_filters)
-    _require_logged("--logged-metric", hints.logged_metric, logged_metrics)
+    require_logged("--filter", hints.filter, logged_filters)
+    require_logged("--logged-metric", hints.logged_metric, logged_metrics)
 
     cells = Column.of(cell for row in rows for cell in row)
     classes = in_natural_order(set(cells.values) - {""})
@@ -76,7 +76,7 @@ def read_logs(name: str, files: Sequence[Path], hints: Hints) -> Collection:
     )
 
 
-def _chosen_filter(logged: Sequence[str], wanted: Sequence[str]) -> str:
+def chosen_filter(logged: Sequence[str], wanted: Sequence[str]) -> str:
     named = [name for name in wanted if name in logged]
     if not named and len(logged) > 1:
         raise InputError(
@@ -117,14 +117,14 @@ def _chosen_metric(
     """The metric by which to compare the models, or None if none was logged."""
     logged = list(dict.fromkeys(n for own in documents.values() for s in own for n in s.metrics))
     named = [name for name in wanted if name in logged]
-    accuracies = [name for name in usable if _ACCURACY.fullmatch(name)]
+    accuracies = [name for name in usable if ACCURACY.fullmatch(name)]
     if not logged:
         return None
     if (named and named[0] not in usable) or not usable:
         raise InputError(
-            f"it logs {first_few(named[:1] or logged, 10)}, and jaxsel can so far compare models "
-            "only by a metric that is 0 or 1 for every model on every document, such as acc or "
-            "exact_match."
+            f"it logs {first_few(named[:1] or logged, 10)}, and without --grade jaxsel compares "
+            "models only by a metric that is 0 or 1 for every model on every document, such as acc "
+            "or exact_match. For another, give its scale, as in --grade 0:1."
         )
     if named:
         return named[0]
@@ -176,12 +176,12 @@ def _unscored_rows(documents: Documents) -> list[list[str]]:
     if is_generated and not any(row[-1] and row[-1] in row[:-1] for row in rows):
         raise InputError(
             "it logs no metric, and its answers are no choice among classes. Run the harness "
-            "without --predict_only."
+            "without --predict_only, or give a scale to grade them on, as in --grade 1:5."
         )
     return rows
 
 
-def _require_logged(option: str, wanted: Sequence[str], logged: set[str]) -> None:
+def require_logged(option: str, wanted: Sequence[str], logged: set[str]) -> None:
     for name in wanted:
         if name not in logged:
             others = f" They have {first_few(sorted(logged), 10)}." if logged else ""

@@ -4,9 +4,9 @@ import dataclasses
 import os
 import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -19,6 +19,8 @@ _DATE = re.compile(r"_\d{4}-\d\d-\d\dT[\d.:-]+$")
 # Older logs do not list their metrics, which are then all the fields but these.
 _FIELDS = {"doc_id", "doc", "target", "arguments", "resps", "filtered_resps", "filter", "metrics"}
 _FIELDS |= {"doc_hash", "prompt_hash", "target_hash"}
+
+Parsed = TypeVar("Parsed")
 
 
 @dataclasses.dataclass(frozen=True, slots=True)
@@ -101,10 +103,10 @@ def model_names(files: Sequence[Path]) -> dict[Path, str]:
     }
 
 
-def read_samples(file: Path) -> list[Sample]:
+def read_lines(file: Path, parse: Callable[[Mapping[str, Any]], Parsed]) -> list[Parsed]:
     with naming(f"{file.parent.name}/{file.name}"):
         try:
-            samples = [_sample(record) for record in json_lines(file)]
+            samples = [parse(record) for record in json_lines(file)]
         except InputError:
             raise
         except (LookupError, TypeError, ValueError, AttributeError) as error:
@@ -126,11 +128,17 @@ def _task_of(file: Path) -> str:
     return _DATE.sub("", stem(file)).removeprefix("samples_")
 
 
-def _sample(record: Mapping[str, Any]) -> Sample:
-    responses, arguments = record["filtered_resps"], record.get("arguments", [])
+def requests_in(record: Mapping[str, Any]) -> Sequence[Sequence[Any]]:
+    """Each request's prompt, with its continuation or its settings."""
+    arguments = record.get("arguments", [])
     if isinstance(arguments, Mapping):
         arguments = [arguments[f"gen_args_{number}"] for number in range(len(arguments))]
         arguments = [(pair.get("arg_0"), pair.get("arg_1")) for pair in arguments]
+    return arguments
+
+
+def sample_in(record: Mapping[str, Any]) -> Sample:
+    responses, arguments = record["filtered_resps"], requests_in(record)
     metrics = record.get("metrics", [name for name in record if name not in _FIELDS])
 
     choices, log_likelihoods = [], []
@@ -145,14 +153,14 @@ def _sample(record: Mapping[str, Any]) -> Sample:
     return Sample(
         doc_id=as_text(record["doc_id"]),
         filter=as_text(record.get("filter", "none")),
-        target=_whole(str(record["target"])),
+        target=mended(str(record["target"])).strip(),
         metrics={name: record[name] for name in metrics if name != "bypass"},
-        text=_whole(responses[0]) if is_text else "",
+        text=mended(responses[0]).strip() if is_text else "",
         choices=choices,
         log_likelihoods=log_likelihoods,
     )
 
 
-def _whole(text: str) -> str:
+def mended(text: str) -> str:
     """A model may stop generating in the middle of a character."""
-    return text.encode(errors="replace").decode().strip()
+    return text.encode(errors="replace").decode()

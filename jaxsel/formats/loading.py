@@ -49,10 +49,10 @@ def load(
         id: The column of item ids, if it is not item_id or id.
         models: The only columns that are models.
         ignore: Columns that are not models.
-        label_column: The column of true labels, if it is not label.
+        label_column: The column of true labels, if it is not label. With `grade`, that of scores.
         class_map: `{model: {its class: the common class}}`, or a file that holds one.
-        logged_metric: The metric that decides, in lm-evaluation-harness logs with several.
-        filter: The filter whose answers count, in such logs.
+        logged_metric: The metric that decides, in logs of lm-evaluation-harness or Inspect.
+        filter: The filter whose answers count, in logs of lm-evaluation-harness.
         metric: The metric that you will choose by. With mae or rmse, numbers are a regression's.
         positive: The class that a model's score is of.
         threshold: The lowest score that predicts the positive class, if it is not 0.5.
@@ -98,6 +98,7 @@ def load_within(limits: Limits, source: Any, hints: Hints) -> Collection:
         if strays := [key for key in source if key not in GRADED_KEYS]:
             raise unknown_name("key", str(strays[0]), GRADED_KEYS)
         collection = from_graded_arrays("collection", source, hints.grade)
+        collection = for_metric(with_hints(collection, hints), hints)
     else:
         arrays = source if isinstance(source, Mapping) else {"predictions": source}
         if strays := [key for key in arrays if key not in KEYS]:

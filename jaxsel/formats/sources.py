@@ -8,11 +8,23 @@ from pathlib import Path
 
 from jaxsel.data.collection import Collection
 from jaxsel.errors import InputError, first_few, naming
-from jaxsel.formats import joins, lm_eval, lm_eval_files, readers, wide
+from jaxsel.formats import (
+    graded,
+    inspect_logs,
+    joins,
+    lm_eval,
+    lm_eval_files,
+    lm_eval_outputs,
+    output_rows,
+    output_tables,
+    readers,
+    wide,
+)
 from jaxsel.formats.arrays import as_numbers
 from jaxsel.formats.combining import combine
 from jaxsel.formats.hints import Hints
 from jaxsel.formats.limits import UNLIMITED, Limits, SizeCheck
+from jaxsel.formats.logged_scores import scored_rows
 from jaxsel.formats.score_columns import gathered
 from jaxsel.formats.scores import positive_among, with_threshold
 from jaxsel.formats.table import Table
@@ -26,6 +38,7 @@ class _Found:
     tables: list[Path] = dataclasses.field(default_factory=list)
     arrays: list[Path] = dataclasses.field(default_factory=list)
     logs: list[Path] = dataclasses.field(default_factory=list)
+    inspect_logs: list[Path] = dataclasses.field(default_factory=list)
     passed_over: list[Path] = dataclasses.field(default_factory=list)
 
 
@@ -41,6 +54,12 @@ def read(*paths: Path, hints: Hints | None = None, limits: Limits = UNLIMITED) -
 
 def from_table(name: str, table: Table, hints: Hints) -> Collection:
     """Makes a collection of one table, wide or long."""
+    if hints.grade:
+        return output_rows.joined(name, output_tables.rows_in(table, hints), hints)
+    return output_tables.advised([table], hints, lambda: _of_classes(name, table, hints))
+
+
+def _of_classes(name: str, table: Table, hints: Hints) -> Collection:
     if joins.is_long(table, hints):
         return _joined(name, joins.by_model(table, hints), {}, hints)
     table = gathered(table, hints)
@@ -50,6 +69,8 @@ def from_table(name: str, table: Table, hints: Hints) -> Collection:
 
 def with_hints(collection: Collection, hints: Hints) -> Collection:
     """Picks the models of a collection that came as arrays, and renames their classes."""
+    if collection.is_graded:
+        return graded.with_picked_models(collection, hints)
     if hints.models or hints.ignore or hints.class_map or hints.label_column or hints.id:
         return _joined(collection.name, {}, {collection.name: collection}, hints)
     return collection
@@ -57,6 +78,15 @@ def with_hints(collection: Collection, hints: Hints) -> Collection:
 
 def for_metric(collection: Collection, hints: Hints) -> Collection:
     """Applies the hints that concern a whole collection, whichever sources it came from."""
+    if hints.grade and not collection.is_graded:
+        raise InputError("--grade takes arrays named outputs or scores, and these are predictions.")
+    if collection.is_graded:
+        if hints.wants_numbers or hints.expects_scores or hints.class_map:
+            raise InputError(
+                "graded outputs are compared by their mean score, so --metric, --positive, "
+                "--threshold and --class-map do not apply."
+            )
+        return collection
     if hints.wants_numbers:
         collection = as_numbers(collection)
         if not collection.is_numeric:
@@ -75,9 +105,14 @@ def for_metric(collection: Collection, hints: Hints) -> Collection:
 
 
 def _read(name: str, paths: Sequence[Path], hints: Hints, limits: Limits) -> Collection:
-    found = _find(paths)
-    if (hints.logged_metric or hints.filter) and not found.logs:
-        raise InputError("--logged-metric and --filter are for the logs of lm-evaluation-harness.")
+    found = _find(paths, wants_grades=bool(hints.grade))
+    if found.inspect_logs and not hints.grade:
+        raise InputError("Inspect's logs need the scale of their scores, as in --grade 0:1.")
+    if (hints.filter or (hints.logged_metric and not found.inspect_logs)) and not found.logs:
+        raise InputError(
+            "--logged-metric and --filter are for the logs of lm-evaluation-harness, and the "
+            "first also for those of Inspect."
+        )
     logged_models = set(lm_eval_files.model_names(found.logs).values()) if found.logs else set()
     num_sources = len(found.tables) + len(found.arrays) + len(logged_models)
     check = SizeCheck(limits, hints, other_sources=num_sources - 1)
@@ -87,18 +122,31 @@ def _read(name: str, paths: Sequence[Path], hints: Hints, limits: Limits) -> Col
     for path in found.arrays:
         with _naming_among(path, paths):
             collections[str(path)] = readers.read_arrays(path, hints, check.shape)
-    if found.logs:
+    has_graded_arrays = any(collection.is_graded for collection in collections.values())
+    if (
+        collections
+        and (hints.grade or has_graded_arrays)
+        and num_sources + len(found.inspect_logs) > 1
+    ):
+        raise InputError("arrays cannot be joined with other sources as graded outputs.")
+    if found.logs and not hints.grade:
         collections["the logs"] = lm_eval.read_logs(name, found.logs, hints)
     for path, model in _model_names(found.tables).items():
         with _naming_among(path, paths):
-            tables[model] = read_table(path, check.table)
+            tables[model] = read_table(path, check.table, keeps_spaces=bool(hints.grade))
 
     if len(paths) == len(tables) == 1 and not paths[0].is_dir():
         collection = from_table(name, next(iter(tables.values())), hints)
     elif len(collections) == 1 and not tables:
         collection = with_hints(next(iter(collections.values())), hints)
+    elif hints.grade:
+        collection = _of_outputs(name, tables, found, hints)
     else:
-        collection = _joined(name, _long_ones_split(tables, hints), collections, hints)
+        collection = output_tables.advised(
+            tables.values(),
+            hints,
+            lambda: _joined(name, _long_ones_split(tables, hints), collections, hints),
+        )
     limits.require(collection.num_items, collection.num_models)
     if found.passed_over:
         note = (
@@ -110,12 +158,26 @@ def _read(name: str, paths: Sequence[Path], hints: Hints, limits: Limits) -> Col
     return for_metric(collection, hints)
 
 
+def _of_outputs(name: str, tables: Mapping[str, Table], found: _Found, hints: Hints) -> Collection:
+    tasks, notes = inspect_logs.read_tasks(found.inspect_logs)
+    if found.logs:
+        for task, logged in lm_eval_outputs.read_tasks(found.logs, hints).items():
+            tasks.setdefault(task, []).extend(logged)
+    parts = scored_rows(tasks, hints)
+    is_alone = len(tables) == 1 and not tasks
+    for model, table in tables.items():
+        with naming(model):
+            parts += output_tables.rows_in(table, hints, None if is_alone else model)
+    collection = output_rows.joined(name, parts, hints)
+    return dataclasses.replace(collection, notes=(*dict.fromkeys(notes), *collection.notes))
+
+
 def _naming_among(file: Path, paths: Sequence[Path]) -> contextlib.AbstractContextManager[None]:
     """Names a file in messages, unless it is the only path, which `read` names already."""
     return contextlib.nullcontext() if list(paths) == [file] else naming(file)
 
 
-def _find(paths: Sequence[Path]) -> _Found:
+def _find(paths: Sequence[Path], wants_grades: bool) -> _Found:
     found = _Found()
     for path, times in Counter(path.resolve() for path in paths).items():
         if times > 1:
@@ -125,6 +187,8 @@ def _find(paths: Sequence[Path]) -> _Found:
             found.arrays.append(path)
         elif logs := lm_eval_files.logs_in(path):
             found.logs += logs
+        elif (wants_grades or not path.is_dir()) and (logs := inspect_logs.logs_in(path)):
+            found.inspect_logs += logs
         elif path.is_dir():
             files = sorted(path.glob("[!.~]*"))
             archives = [file for file in files if file.suffix.lower() == ".npz"]
@@ -135,6 +199,8 @@ def _find(paths: Sequence[Path]) -> _Found:
             elif archives or sheets:
                 found.arrays += archives
                 found.tables += sheets  # Reading one says what to save it as.
+            elif logs := inspect_logs.logs_in(path):
+                found.inspect_logs += logs
             else:
                 has_folders = any(map(Path.is_dir, files))
                 with _naming_among(path, paths):

@@ -91,6 +91,8 @@ class Table:
     columns: dict[str, Column]
     row_numbers: np.ndarray
     scores: Mapping[str, Scores] = dataclasses.field(default_factory=dict)  # by the model's column
+    # The columns that had spaces around a cell, as they were. An output must be kept exactly.
+    unstripped: Mapping[str, Column] = dataclasses.field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.row_numbers)
@@ -116,21 +118,30 @@ class Table:
         """Passes over empty columns, and spaces around a cell."""
         numbers, columns = _encode(rows, len(header))
         named: dict[str, Column] = {}
-        for name, column in zip(header, columns, strict=True):
+        for name, typed in zip(header, columns, strict=True):
+            column = typed if name else typed.mapped(str.strip)
             if name in named:
                 raise InputError(f"two columns are named {name!r}.")
             if name or (column.counts() and not named):
                 named[name or INDEX] = column
             elif column.counts():
                 raise _stray_cell(numbers[column.cells() != ""][0])
-        return cls(named, numbers)
+        return cls._stripped(named, numbers)
+
+    @classmethod
+    def _stripped(cls, columns: dict[str, Column], row_numbers: np.ndarray) -> Self:
+        padded = {n: c for n, c in columns.items() if any(v != v.strip() for v in c.values)}
+        stripped = {name: column.mapped(str.strip) for name, column in padded.items()}
+        return cls(columns | stripped, row_numbers, unstripped=padded)
 
     @classmethod
     def from_columns(cls, columns: Mapping[Any, Iterable[Any]]) -> Self:
         texts = {
-            whole_text(str(name)): Column.of(map(as_text, cells)) for name, cells in columns.items()
+            whole_text(str(name)): Column.of(map(as_exact_text, cells))
+            for name, cells in columns.items()
         }
-        return cls(texts, 1 + np.arange(max((len(c.codes) for c in texts.values()), default=0)))
+        num_rows = max((len(column.codes) for column in texts.values()), default=0)
+        return cls._stripped(texts, 1 + np.arange(num_rows))
 
     @classmethod
     def from_frame(cls, frame: Any) -> Self:
@@ -214,11 +225,15 @@ def renamed(classes: Sequence[str], renames: Mapping[str, str]) -> list[str]:
 
 
 def as_text(value: Any) -> str:
+    return as_exact_text(value).strip()
+
+
+def as_exact_text(value: Any) -> str:
     """The text of a cell that has a type of its own. None, NaN and pandas' NA are blank."""
     if value is None or type(value).__name__ == "NAType":
         return ""
     is_nan = not isinstance(value, np.ndarray) and value != value
-    return "" if is_nan else whole_text(str(value).strip())
+    return "" if is_nan else whole_text(str(value))
 
 
 def whole_text(text: str) -> str:
@@ -260,7 +275,7 @@ def _encode(rows: Iterator[Row], width: int) -> tuple[np.ndarray, list[Column]]:
     columns = []
     while seen:  # Popping frees each column's chunks as soon as they are joined.
         numbering, codes = seen.pop(0)
-        columns.append(Column(list(numbering), np.concatenate(codes)).mapped(str.strip))
+        columns.append(Column(list(numbering), np.concatenate(codes)))
     return np.array(numbers, int), columns
 
 

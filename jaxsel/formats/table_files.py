@@ -15,7 +15,7 @@ from typing import IO, Any
 
 from jaxsel.errors import InputError, first_few
 from jaxsel.formats import delimited
-from jaxsel.formats.table import Row, Table, as_text, require_within_cells, split_header
+from jaxsel.formats.table import Row, Table, as_exact_text, require_within_cells, split_header
 
 TableCheck = Callable[[Mapping[str, str]], Callable[[int], None]]
 """Takes a table's first row by column, and returns a function that may refuse a number of rows."""
@@ -41,8 +41,11 @@ def stem(path: Path) -> str:
     return Path(path.stem).stem if _is_gzipped(path) else path.stem
 
 
-def read_table(path: Path, check: TableCheck | None = None) -> Table:
-    """Reads a table. Every cell stays the text that it was: 007 is not 7, and NA is not blank."""
+def read_table(path: Path, check: TableCheck | None = None, keeps_spaces: bool = False) -> Table:
+    """Reads a table. Every cell stays the text that it was: 007 is not 7, and NA is not blank.
+
+    With `keeps_spaces`, a space after a separator is part of the cell in `Table.unstripped`.
+    """
     if kind := OTHER_SPREADSHEETS.get(path.suffix.lower()):
         raise InputError(f"it is {kind}, which jaxsel cannot read. Save it as .xlsx or CSV UTF-8.")
     if not is_table(path):
@@ -51,7 +54,10 @@ def read_table(path: Path, check: TableCheck | None = None) -> Table:
             ".gz), or in .xlsx or .parquet."
         )
     path.open("rb").close()  # An absent file gets the system's plain message.
-    return _READERS[_suffix(path)](path, check)
+    reader = _READERS[_suffix(path)]
+    if reader is _read_delimited:
+        return _read_delimited(path, check, keeps_spaces)
+    return reader(path, check)
 
 
 def read_json(path: Path) -> Any:
@@ -122,14 +128,14 @@ def _checked(
     return Table.from_rows(header, body)
 
 
-def _read_delimited(path: Path, check: TableCheck | None) -> Table:
+def _read_delimited(path: Path, check: TableCheck | None, keeps_spaces: bool = False) -> Table:
     def row_counts(width: int) -> Iterator[int]:
         with _opened(path, "rb") as file:  # An empty row has only separators and perhaps a \r.
             yield from delimited.count_lines(file, longer_than=width, quoted=True)
 
     usual_separator = "," if _suffix(path).startswith(".csv") else "\t"
     with _opened(path, "rt", encoding="utf-8-sig", newline="") as file:
-        return _checked(delimited.rows(file, usual_separator), row_counts, check)
+        return _checked(delimited.rows(file, usual_separator, keeps_spaces), row_counts, check)
 
 
 def _read_json_lines(path: Path, check: TableCheck | None) -> Table:
@@ -188,7 +194,7 @@ def _read_workbook(path: Path, check: TableCheck | None) -> Table:
             room = most_bytes // (width * _LEAST_BYTES_PER_SHEET_CELL)
             return [min(stated_rows[sheets[0].title], room)]
 
-        rows = (list(map(as_text, cells)) for sheet in sheets for cells in sheet.values)
+        rows = (list(map(as_exact_text, cells)) for sheet in sheets for cells in sheet.values)
         return _checked(enumerate(rows, 1), row_counts, check)
 
 
@@ -205,7 +211,7 @@ def _intact_workbook() -> Iterator[None]:
         ) from error
 
 
-_TEXT_READERS = {
+_TEXT_READERS: dict[str, Callable[[Path, TableCheck | None], Table]] = {
     ".csv": _read_delimited,
     ".tsv": _read_delimited,
     ".txt": _read_delimited,
