@@ -1,9 +1,12 @@
 """The logs of lm-evaluation-harness as graded outputs."""
 
+import dataclasses
 import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from jaxsel.errors import naming
 from jaxsel.formats import lm_eval_files
@@ -59,8 +62,14 @@ def _line(record: Mapping[str, Any], hints: Hints) -> _Line:
     responses = record["filtered_resps"]
     output = responses[0] if len(responses) == 1 else responses
     if sample.choices:
-        default = "acc_norm" if "acc" not in metrics and "acc_norm" in metrics else "acc"
-        choice = int(sample.answer(next((m for m in hints.logged_metric if m in metrics), default)))
+        asked = [name for name in (*hints.logged_metric, "acc", *metrics) if name in metrics]
+        metric = next((name for name in asked if name not in hints.ignore), "acc")
+        if "acc_mutual_info" in metrics:  # Each choice is then logged again, without the prompt.
+            given, alone = np.reshape(sample.log_likelihoods, (2, -1))
+            values = given - alone if metric == "acc_mutual_info" else given
+            choices = sample.choices[: len(given)]
+            sample = dataclasses.replace(sample, choices=choices, log_likelihoods=values)
+        choice = int(sample.answer(metric))
         # In tasks such as WinoGrande, the choices are prompts with the same ending.
         output = sample.choices[choice]
         if len(set(sample.choices)) == 1:

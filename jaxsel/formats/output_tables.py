@@ -30,7 +30,7 @@ def advised(tables: Iterable[Table], hints: Hints, read: Callable[[], Collection
     try:
         collection = read()
     except InputError as error:
-        if any(_seems_graded(table) or _has_output_column(table) for table in tables):
+        if any(map(_may_be_graded, tables)):
             raise InputError(f"{error} {_ADVICE}") from error
         raise
     if hints.wants_numbers or not any(map(_seems_graded, tables)):
@@ -48,6 +48,11 @@ def _seems_graded(table: Table) -> bool:
     return any(
         (own > 1).any() or (_has_output_column(table) and not (own % 1 > 0).any()) for own in scores
     )
+
+
+def _may_be_graded(table: Table) -> bool:
+    texts = [n for n, c in table.columns.items() if roles.is_prose(c) and not describes_item(n)]
+    return bool(texts) or _has_output_column(table) or _seems_graded(table)
 
 
 def _has_output_column(table: Table) -> bool:

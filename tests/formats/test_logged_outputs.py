@@ -57,9 +57,21 @@ def test_the_output_is_the_choice_that_the_metric_judged(metric):
     np.testing.assert_array_equal(found.scores, found.outputs == [["4"], ["007"], ["Paris"]])
 
 
+@pytest.mark.parametrize("metric", ["acc", "acc_mutual_info"])
+def test_choices_that_are_logged_twice(metric):
+    found = harness("inform", logged_metric=metric)
+    np.testing.assert_array_equal(found.scores, found.outputs == [["4"], ["007"], ["Paris"]])
+
+
+def test_choices_that_are_prompts():
+    found = harness("fill")
+    right = [["4 What is 2 + 2?"], ["007 Which agent is Bond?"], ["Paris The capital of France?"]]
+    np.testing.assert_array_equal(found.scores, found.outputs == right)
+
+
 def test_log_likelihoods():
-    assert harness("continue").scores[2, 1] == 1
-    assert harness("continue", grade=(-9, 0), logged_metric="perplexity").scores[2, 1] == -2.83
+    assert harness("continue").scores[2, 1] == 0
+    assert harness("continue", grade=(-9, 0), logged_metric="perplexity").scores[2, 1] == -7.93
     found = harness("read", grade=(-9, 0))
     np.testing.assert_array_equal(found.scores, found.outputs.astype(float))
 
@@ -67,7 +79,7 @@ def test_log_likelihoods():
 def test_each_task_takes_the_first_metric_that_it_has():
     found = harness("[cw]*", filter="whole", logged_metric=["acc_norm", "acc", "exact_match"])
     assert found.ids[2::3].tolist() == ["choose/2/none", "continue/2/none", "write/2/whole"]
-    assert found.scores[2::3, 1].tolist() == [1, 1, 0]
+    assert found.scores[2::3, 1].tolist() == [1, 0, 0]
 
 
 def test_inspects_two_formats(inspect):

@@ -164,6 +164,7 @@ def test_a_file_for_each_model_and_one_of_scores(write, tmp_path):
     "text",
     [
         LONG,
+        "id,a,b\n1,It is so,Not at all\n2,One more,Two more\n",
         "id,model,output\n1,a,It is so\n1,b,It is not\n",
         "id,model,score\n1,a,4\n1,b,5\n2,a,5\n2,b,4\n",
         "id,model,output,score\n1,a,x,1\n1,b,y,0\n2,a,y,0\n2,b,x,1\n",

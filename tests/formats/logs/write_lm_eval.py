@@ -59,6 +59,15 @@ for name in ANSWERS:
     tasks = [
         task("write", "generate_until", ["exact_match", "bleu"], filter_list=FILTERS),
         task("choose", "multiple_choice", ["acc", "acc_norm"], doc_to_choice="choices"),
+        task("inform", "multiple_choice", ["acc", "acc_mutual_info"], doc_to_choice="choices"),
+        task(
+            "fill",
+            "multiple_choice",
+            ["acc"],
+            doc_to_choice="choices",
+            doc_to_text=0,
+            doc_to_target="question",
+        ),
         task("continue", "loglikelihood", ["perplexity", "acc"]),
         task("read", "loglikelihood_rolling", ["word_perplexity"]),
     ]
