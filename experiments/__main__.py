@@ -1,8 +1,8 @@
 """Regenerates tables and figures: `python -m experiments [PART ...]`.
 
-Without a part, all of the thesis's; `bayes` stands for all of Bayes Picker's, and `trials` for
-those on trial budgets. In a table, the published value follows ours in round brackets. An
-interrupted run resumes.
+Without a part, all of the thesis's; `bayes` stands for all of Bayes Picker's, `graded` for those
+on graded outputs, and `trials` for those on trial budgets. In a table, the published value follows
+ours in round brackets. An interrupted run resumes.
 """
 
 import argparse
@@ -18,8 +18,10 @@ from experiments import (
     confirming,
     datasets,
     forecasts,
+    graded,
     live,
     metrics,
+    misleading_grades,
     noisy_oracles,
     true_oracle,
     walkthrough,
@@ -68,6 +70,13 @@ BAYES = (
     metrics.misleading_metrics,
     metrics.confirming_metrics,
 )
+GRADED = (
+    graded.graded_gaps,
+    graded.graded_stops,
+    graded.graded_savings,
+    graded.graded_rejects,
+    misleading_grades.misleading_grades,
+)
 TRIALS = (
     budgets.budget_table_1,
     budgets.budget_figures,
@@ -75,8 +84,8 @@ TRIALS = (
     audits.audit_rates,
     audits.interval_coverage,
 )
-PARTS = {"thesis": THESIS, "bayes": BAYES, "trials": TRIALS}
-PARTS |= {part.__name__: (part,) for part in THESIS + BAYES + TRIALS}
+PARTS = {"thesis": THESIS, "bayes": BAYES, "graded": GRADED, "trials": TRIALS}
+PARTS |= {part.__name__: (part,) for part in THESIS + BAYES + GRADED + TRIALS}
 
 parser = argparse.ArgumentParser(prog="python -m experiments", description=__doc__)
 parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(PARTS)}")

@@ -52,14 +52,14 @@ def probabilities(study: Study) -> None:
             "budget": 150,
             "tolerance": 0.5,
         }
-        if data.num_items <= data.default_pool_size:  # every run gets the same pool
-            settings["realisations"] = -(-study.realisations // 5)
+        settings["pool_size"] = min(1000, data.num_items * 3 // 4)  # so that the pools differ
         versions = {"votes": _votes_of(data), "probabilities": data, "distorted": distorted(data)}
         for name, version in versions.items():
             (row,) = study.run(version, [bayes_picker()], **settings).summary()
             for key in ("regret_100", "stop_share", "stop_correct"):
                 cells.append(cell(data, f"{name}: {key}", row[key]))
-        (row,) = study.run(data, [coda()], **settings | {"budget": 100}).summary()
+        settings["budget"] = 100
+        (row,) = study.run(data, [coda()], **settings).summary()
         cells.append(cell(data, "coda: regret_100", row["regret_100"]))
     write_table(study.folder / "probabilities", "Accuracy, within 0.5 points", cells)
 
@@ -119,7 +119,7 @@ def _against_uniform(study: Study, versions: list[Collection], **settings: Any) 
     theirs = study.run(versions[0], [uniform()], budget=200, **settings).gaps("uniform").mean()
     cells = []
     for data in versions:
-        result = study.run(data, [bayes_picker()], budget=500, **settings)
+        result = study.run(data, [bayes_picker()], **settings)
         ours, (row,) = result.gaps("bayes_picker")[:, :200].mean(), result.summary()
         figures = {"gap": ours, "uniform's gap": theirs, "ratio": ours / theirs}
         figures |= {key: row[key] for key in ("stop_share", "stop_labels", "stop_correct")}

@@ -11,6 +11,7 @@ import itertools
 import multiprocessing
 import shutil
 import statistics
+import subprocess
 import sys
 import tempfile
 import time
@@ -30,7 +31,7 @@ from timing import (
     tpe_seconds,
 )
 
-from jaxsel.data.catalogue import CATALOGUE, find
+from jaxsel.data.catalogue import CATALOGUE, data_folder, find
 from jaxsel.data.collection import Collection
 from jaxsel.data.simulated import Recipe, generate
 from jaxsel.engine.devices import num_cores
@@ -103,7 +104,7 @@ def strategies() -> Iterator[str]:
     """100 realisations as a whole process that compiles, and CODA's step."""
     yield f"cifar10_high, with the default strategies: {experiment('plots=true')} (target 120 s)"
     for name in STRATEGIES:
-        if name != "coda":
+        if name != "coda" and not STRATEGIES[name]().takes_grades:
             timing = experiment("dataset=imagenet_pytorch", f"strategies=[{name}]")
             yield f"imagenet_pytorch, {name}: {timing} (target 60 s)"
     seconds = step_seconds(STRATEGIES["coda"](), _simulated(20_000, 30, 7))
@@ -162,6 +163,47 @@ def probabilities() -> Iterator[str]:
     yield f"{_ratio(slow, fast)} as long (target 2×)"
 
 
+def graded() -> Iterator[str]:
+    """Bayes Race as a whole process, and `race` with a function that costs nothing."""
+    helm, ifeval = (data_folder() / "graded" / f"{n}.npz" for n in ("helm_gsm", "ifeval_450"))
+    if not (helm.exists() and ifeval.exists()):
+        yield "skipped, as $JAXSEL_DATA/graded lacks helm_gsm or ifeval_450"
+        return
+    settings = f"dataset.path={helm}", "strategies=[bayes_race]", "realisations=200", "budget=16000"
+    with tempfile.TemporaryDirectory() as folder:
+        for state in ("cold", "warm"):
+            timing = experiment(*settings, "tolerance=1", cache=folder)
+            yield f"200 realisations of helm_gsm to 20%, {state}: {timing} (target 20 s)"
+        script, store = Path(folder, "lookup.py"), Path(folder, "race.jaxsel")
+        script.write_text(_LOOKUP.format(path=str(ifeval)))
+        timing = process("-m", "jaxsel", "race", script, "--into", store)
+        grades = Selection(store).status().labels
+        yield f"a race of 450 models on 541 items, to its stop after {grades:,} grades: {timing}"
+        yield f"  {1000 * timing.seconds / grades:.1f} ms a grade (target 5 ms)"
+
+        calls, store = Path(folder, "lookup.calls"), Path(folder, "killed.jaxsel")
+        calls.write_text("")
+        command = sys.executable, "-m", "jaxsel", "race", script, "--into", store, "--workers", "8"
+        with subprocess.Popen(command, stderr=subprocess.DEVNULL) as running:
+            while calls.stat().st_size < 1234 and running.poll() is None:
+                time.sleep(0.01)
+            running.kill()
+        lost = calls.stat().st_size - len(Selection(store).grades())
+        yield f"kill -9 with 8 workers loses {lost} of {calls.stat().st_size:,} calls (target 8)"
+
+
+_LOOKUP = """
+import numpy, pathlib
+scores = numpy.load({path!r})["scores"]
+items, models = map(range, scores.shape)
+calls = pathlib.Path(__file__).with_suffix(".calls").open("ab", buffering=0)
+
+def evaluate(model, item):
+    calls.write(b".")
+    return scores[item, model]
+"""
+
+
 def trials() -> Iterator[str]:
     """128 trials on NATS-Bench. Neither side's call includes imports or reading the table."""
     from experiments.optuna_baseline import tpe_rows
@@ -195,7 +237,8 @@ def _simulated(items: int, models: int, classes: int) -> Collection:
 
 
 SECTIONS = {
-    s.__name__: s for s in (grid, floor, growth, strategies, bayes, live, probabilities, trials)
+    s.__name__: s
+    for s in (grid, floor, growth, strategies, bayes, live, probabilities, graded, trials)
 }
 
 if __name__ == "__main__":

@@ -33,6 +33,13 @@ def simulated(*args, **kwargs):
     return jaxsel.load(simulated_arrays(*args, **kwargs))
 
 
+def simulated_scores(seed=0, items=120, models=5, levels=1):
+    """Grades from 0 to `levels`. The models get worse with their number."""
+    rng = np.random.default_rng(seed)
+    logits = np.linspace(1.5, -1, models) + rng.normal(size=(items, 1))
+    return rng.binomial(levels, 1 / (1 + np.exp(-logits))).astype(float)
+
+
 def disagreeing(predictions):
     return {item for item, row in enumerate(predictions) if len(set(row)) > 1}
 

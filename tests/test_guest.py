@@ -20,8 +20,9 @@ from tests.helpers import python, simulated_arrays
 def test_x64_changes_no_result(name):
     def run():
         strategy = STRATEGIES[name]()
+        collection = checks.graded_collection() if strategy.takes_grades else checks._collection()
         return jaxsel.simulate(
-            checks._collection(), strategy, realisations=1, trace=True, confirm=True, devices=1
+            collection, strategy, realisations=1, trace=True, confirm=True, devices=1
         )
 
     with jax.enable_x64():

@@ -9,12 +9,14 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxsel.data.collection import Collection
+from jaxsel.data.pool import MISSING
 from jaxsel.data.simulated import Recipe, generate
 from jaxsel.engine.chunks import Execution
 from jaxsel.engine.pools import Realisations
 from jaxsel.engine.protocol import Protocol
 from jaxsel.engine.results import Runs
 from jaxsel.engine.simulation import compare
+from jaxsel.formats.graded import from_graded_arrays
 from jaxsel.strategies.choice import Priority
 from jaxsel.strategies.contract import Strategy
 from jaxsel.strategies.driver import Driver, expanded
@@ -27,7 +29,7 @@ _PADDING = 5
 
 def check_strategy(strategy: Strategy) -> None:
     """Runs a strategy on a small simulated collection, and raises AssertionError at a breach."""
-    for check in CHECKS:
+    for check in GRADED_CHECKS if strategy.takes_grades else CHECKS:
         check(strategy)
 
 
@@ -100,6 +102,37 @@ def is_the_same_eagerly_and_compiled(strategy: Strategy) -> None:
         _require(np.allclose(other, eager, atol=rounding), strategy, f"changes under {how}")
 
 
+def scores_every_cell(strategy: Strategy) -> None:
+    """It must give the same scores eagerly and compiled, also after a skip."""
+    collection = graded_collection()
+    problem = Realisations(collection, Protocol.of(collection)).problem(0, strategy)
+
+    def scores(data: Any, params: Any) -> jax.Array:
+        driver = Driver(strategy, expanded(strategy, data), params, problem.item_priority)
+        run = driver.start(jax.random.key(0), jnp.asarray(problem.outputs))
+        cells = jnp.append(np.flatnonzero(problem.outputs)[:_STEPS], MISSING)
+        grades = jnp.ravel(problem.labels)[cells].at[0].set(jnp.nan)
+        return driver.scores(driver.refit(driver.learn(driver.refit(run), cells, grades)))
+
+    given = jax.device_put((problem.data, {key: v[0] for key, v in strategy.params.items()}))
+    eager = np.asarray(scores(*given))
+    _require(eager.shape == problem.labels.shape, strategy, "does not give one score per cell")
+    _require(not np.isnan(eager).any(), strategy, "gives NaN scores")
+    _require(np.allclose(jax.jit(scores)(*given), eager, rtol=1e-2), strategy, "changes under jit")
+
+
+def ignores_unasked_grades(strategy: Strategy) -> None:
+    collection: Any = graded_collection()
+    before: Any = _run(strategy, collection)
+    shape = collection.scores.shape
+    is_asked = np.isin(np.arange(collection.scores.size), before.picks[0, 0, :_STEPS])
+    is_asked = np.take_along_axis(is_asked.reshape(shape), collection.predictions, axis=1)
+    altered = np.where(is_asked, collection.scores, 1 - collection.scores)
+    after = _run(strategy, dataclasses.replace(collection, scores=altered))
+    _require(_agree(before, after), strategy, "depends on grades that it has not asked for")
+
+
+GRADED_CHECKS = scores_every_cell, ignores_unasked_grades
 CHECKS: tuple[Callable[[Strategy], None], ...] = (
     is_the_same_eagerly_and_compiled,
     asks_for_each_item_once,
@@ -115,8 +148,17 @@ def _collection() -> Collection:
     return dataclasses.replace(collection, probabilities=weights / weights.sum(2, keepdims=True))
 
 
+def graded_collection() -> Collection:
+    """The predicted classes as outputs, with the grade 1 for a right one."""
+    classes: Any = generate("contract", _RECIPE)
+    scores = classes.predictions == classes.labels[:, None]
+    arrays = {"outputs": classes.predictions, "scores": scores, "source": "simulated"}
+    return from_graded_arrays("contract", arrays, scale=(0, 1))
+
+
 def _run(strategy: Strategy, collection: Collection) -> Runs:
-    return compare(collection, [strategy], _PROTOCOL, Execution(devices=1)).runs[strategy.name]
+    protocol = Protocol.of(collection, realisations=1, trace=True)
+    return compare(collection, [strategy], protocol, Execution(devices=1)).runs[strategy.name]
 
 
 def _agree(first: Any, second: Any) -> bool:

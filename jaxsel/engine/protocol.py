@@ -12,6 +12,7 @@ from jaxsel.formats.costs import read_costs
 from jaxsel.formats.prices import read_prices
 from jaxsel.formats.table import as_text
 from jaxsel.scoring.choosing import Costs, metric_name
+from jaxsel.scoring.grades import MeanGrade
 from jaxsel.scoring.registry import METRICS
 
 
@@ -86,9 +87,10 @@ class Protocol:
         if pool_size is None:
             pool_size = min(collection.default_pool_size, collection.num_items)
         others["metric"] = metric_name(collection, others.get("metric", cls.metric))
-        most = pool_size * collection.num_models if collection.is_graded else pool_size
+        is_graded = others["metric"] == MeanGrade.name and collection.is_graded
+        most = pool_size * collection.num_models if is_graded else pool_size
         protocol = cls(pool_size=pool_size, budget=most if budget is None else budget, **others)
-        if protocol.budget > most:
+        if is_graded and protocol.budget > most:
             raise InputError(f"budget is {budget:,}, but a pool has only {most:,} outputs.")
         if pool_size > collection.num_items:
             raise InputError(

@@ -24,9 +24,11 @@ from jaxsel.forecasters.patterns import (
     weighted_models,
 )
 from jaxsel.forecasters.probabilities import log_features
+from jaxsel.scoring.binary import RocAuc
 from jaxsel.scoring.metric import Array, Metric
 
 _FEWEST_LISTED = 5  # classes of a pattern, however few models there are to vote for them
+_RANK_LOGITS = 10  # the feature of the highest rank, less that of the lowest
 _CELLS_AT_ONCE = 2**18  # of a table of patterns and classes
 
 _ASSUMED = Assumptions(share_mean=2.0, model_spread=1.0, class_spread=1.0, concentration=12.0)
@@ -56,7 +58,9 @@ class Classes(Linearised):
         outputs = self.metric.outputs(pool)
         originals, original_of = distinct_rows(outputs.swapaxes(0, 1).reshape(outputs.shape[1], -1))
         first, pattern_of = distinct_items(pool)
-        patterns = _by_class(pool, first, np.sort(originals), np.bincount(pattern_of))
+        ranks = outputs[first] if isinstance(self.metric, RocAuc) else None
+        sizes = np.bincount(pattern_of)
+        patterns = _by_class(pool, first, np.sort(originals), sizes, ranks, self.metric.positive)
         kind = np.float32 if outputs.dtype.kind == "f" else outputs.dtype
         by_model = outputs[first].swapaxes(0, 1).astype(kind, order="C")
         return Items(pattern_of, patterns.sizes, originals[original_of], by_model, patterns)
@@ -107,8 +111,19 @@ def _assumed(data: Items, params: Mapping[str, Any]) -> Assumptions:
     return label_model.assumptions(data.patterns, params, _ASSUMED)
 
 
-def _by_class(pool: Pool, first: np.ndarray, originals: np.ndarray, sizes: np.ndarray) -> Patterns:
-    """The patterns of these items [P], with a class for each outcome."""
+def _by_class(
+    pool: Pool,
+    first: np.ndarray,
+    originals: np.ndarray,
+    sizes: np.ndarray,
+    ranks: np.ndarray | None,
+    positive: int | None,
+) -> Patterns:
+    """The patterns of these items [P], with a class for each outcome.
+
+    Any `ranks` [P, K] of the positive class replace the models' own log probabilities. A model may
+    rank well with scores that hardly vary, and its forecast AUC would then stay wrong for good.
+    """
     blocks = np.array_split(
         first, min(len(first), 1 + len(first) * pool.num_classes // _CELLS_AT_ONCE)
     )
@@ -133,6 +148,9 @@ def _by_class(pool: Pool, first: np.ndarray, originals: np.ndarray, sizes: np.nd
     log_probabilities = np.zeros((*classes.shape, 0), np.float32)
     if pool.probabilities is not None:
         log_probabilities = log_features(pool.probabilities, first, chosen, listed)
+        if ranks is not None:
+            is_positive = (listed == positive)[:, :, None]
+            log_probabilities[:, :, 1:] = _RANK_LOGITS * is_positive * ranks[:, None, chosen]
         log_probabilities = np.pad(
             log_probabilities, ((0, 0), (0, 0), (0, len(twin) - len(chosen)))
         )

@@ -33,7 +33,7 @@ class Assumptions(NamedTuple):
     class_spread: float = 0.6
     none_mean: float = -1.0
     none_spread: float = 1.41
-    pooled_mean: float = 1.0  # the weight of the log of the models' mean probability
+    pooled_mean: float = 0.6  # the weight of the log of the models' mean probability
     pooled_spread: float = 0.5
     own_spread: float = 0.5  # of the weight of a model's log probability, times √(number of models)
     concentration: float = 3.0  # of a pattern's Dirichlet
@@ -45,9 +45,9 @@ def assumptions(
     patterns: Patterns, params: Mapping[str, Any], defaults: Assumptions
 ) -> Assumptions:
     """The defaults, as they hold for these patterns and a sweep's parameters."""
-    if patterns.has_probabilities:  # they already say most of what the votes do
+    if patterns.has_probabilities:  # they already say much of what the votes do
         defaults = defaults._replace(
-            share_mean=0.0, share_spread=1.0, model_spread=0.7, none_mean=0.0, none_spread=0.7
+            share_mean=1.5, share_spread=1.0, model_spread=0.7, none_mean=0.0, none_spread=0.7
         )
     return overridden(defaults, params)
 

@@ -1,11 +1,13 @@
 """Runs a strategy on a person's labels, through the same driver as a simulation."""
 
 import functools
+import importlib
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from jaxsel.data.pool import MISSING, Pool, has_label
 from jaxsel.live.ledger import mask
@@ -77,26 +79,40 @@ class GradeAdviser(Adviser):
         params = {key: values[0] for key, values in strategy.params.items()}
         data, priority = strategy.prepare(pool.take(order)), Priority.by(rng.random(num_models))
         self._setup = jax.device_put(_Setup(data, params, priority))
+        self._learnt = functools.lru_cache(1)(self._learn)  # a verdict and its picks share a fit
 
     def picks(
         self, labels: np.ndarray, pending: Sequence[int], unasked: np.ndarray, count: int
     ) -> list[int]:
-        run = self._run(labels, unasked, pending)
+        run = self._learnt(labels.tobytes(), (~unasked & ~mask(pending, labels.size)).tobytes())
+        run = run._replace(unasked=unasked[self._cells] & self._is_first)
         width = min(1 << max(count, _LEAST_WIDTH).bit_length(), labels.size)  # few executables
         picked = np.asarray(_ask_for_grades(self._strategy, self._setup, run, width))[:count]
         return self._cells.ravel()[picked[picked != MISSING]].tolist()
 
     def forecast(self, labels: np.ndarray) -> np.ndarray:
         """[K, draws] Every model's final sum of grades, each from 0 to 1."""
-        run = self._run(labels, unasked=~has_label(labels))
-        return np.asarray(_forecast(self._strategy, self._setup, run), float)
+        run = self._learnt(labels.tobytes(), has_label(labels).tobytes())
+        with _one_blas_thread():
+            return np.asarray(_forecast(self._strategy, self._setup, run), float)
 
-    def _run(self, labels: np.ndarray, unasked: np.ndarray, pending: Sequence[int] = ()) -> Run:
-        is_answered = (~unasked & ~mask(pending, unasked.size))[self._cells].ravel()
-        cells = np.where(is_answered, np.arange(unasked.size, dtype=np.int32), MISSING)
-        grades = self._metric.shares(labels[self._cells]).ravel().astype(np.float32)
-        key, unasked = jax.random.key(self._seed), unasked[self._cells] & self._is_first
-        return _learn_grades(self._strategy, self._setup, key, unasked, cells, grades)
+    def _learn(self, labels: bytes, answered: bytes) -> Run:
+        """The arrays come as bytes, which can be the key of a cache."""
+        is_answered = np.frombuffer(answered, bool)[self._cells].ravel()
+        cells = np.where(is_answered, np.arange(is_answered.size, dtype=np.int32), MISSING)
+        grades = self._metric.shares(np.frombuffer(labels)[self._cells]).ravel().astype(np.float32)
+        key = jax.random.key(self._seed)
+        with _one_blas_thread():
+            run = _learn_grades(self._strategy, self._setup, key, self._is_first, cells, grades)
+            return jax.block_until_ready(run)
+
+
+def _one_blas_thread() -> threadpool_limits:
+    """On a busy machine, BLAS's spinning threads make a Cholesky factor thirty times slower."""
+    importlib.import_module(
+        "scipy.linalg"
+    )  # JAX calls its BLAS, which must be loaded to be limited
+    return threadpool_limits(1)
 
 
 def _listed(chosen: np.ndarray) -> np.ndarray:

@@ -138,15 +138,14 @@ class Store:
         found = self._execute("SELECT item FROM items WHERE id = ?", [item_id]).fetchone()
         if not (found and self._settings.scale):
             return found and found[0]
-        models = {str(place): model for place, model in enumerate(self._shuffled(found[0]), 1)}
-        if number not in models:
+        row, models = found[0], self._shuffled(found[0])
+        if not (number.isdecimal() and 1 <= int(number) <= len(models)):
             return None
-        return found[0] * len(models) + int(self._predictions[found[0], models[number]])
+        return row * len(models) + int(self._predictions[row, models[int(number) - 1]])
 
     def _shuffled(self, row: int) -> list[int]:
-        """The models in an order of this item's own. RandomState is the same in every NumPy."""
-        rng = np.random.RandomState([self._settings.seed % 2**32, row])
-        return rng.permutation(len(self._settings.models)).tolist()
+        """The models in an order of this item's own."""
+        return _permutation(len(self._settings.models), self._settings.seed, row)
 
     def history(self) -> Iterator[Event]:
         """Yields every event in order. Passing over an unknown one could change the verdict."""
@@ -168,6 +167,12 @@ class Store:
             data = json.dumps({key: value for key, value in event.items() if key != "kind"})
             row = time.time(), event["kind"], data
             self._execute("INSERT INTO history (time, kind, data) VALUES (?, ?, ?)", row)
+
+
+@functools.lru_cache(1000)
+def _permutation(size: int, seed: int, row: int) -> list[int]:
+    """Unlike NumPy's newer generators, RandomState promises the same numbers in every version."""
+    return np.random.RandomState([seed % 2**32, row]).permutation(size).tolist()
 
 
 def create(

@@ -23,7 +23,7 @@ from jaxsel.strategies.item_response import Fit, Forecast
 from jaxsel.strategies.sampling import standard_draws
 from jaxsel.strategies.sheet import Layout, Sheet
 
-_DRAWS = 1000
+_DRAWS = 600
 _STEPS_FROM_NOTHING = 16
 
 
@@ -70,7 +70,7 @@ class Rule:
             forecast=_draws,
             for_metric=rule.for_metric,
             takes_grades=True,
-            settings=dict(T=0.4, n0=3, eta=1, inflate=2, early=0, alpha=0.5),
+            settings=dict(T=0.4, n0=3, eta=1, inflate=2, early=0, alpha=0.5, tail=0.02, T2=2),
         )
 
     def prepare(self, pool: Pool) -> Data:
@@ -89,7 +89,9 @@ class Rule:
             lags = jnp.where(prices < prices[leader], lags - self.bargain.tolerance, lags)
         spreads = covariance.diagonal() + covariance[leader, leader] - 2 * covariance[leader]
         z_squared = jnp.square(lags.clip(min=0)) / spreads.clip(min=1e-6)
-        paces = jnp.exp(-z_squared / params["T"]).clip(min=1e-25)
+        paces = (
+            jnp.exp(-z_squared / params["T"]) + params["tail"] * jnp.exp(-z_squared / params["T2"])
+        ).clip(min=1e-25)
 
         differs = layout.differs_from(leader)
         of_rivals = jnp.where(differs, paces, 0)

@@ -112,7 +112,7 @@ class Driver:
         """[width] The `size` outputs with the highest scores, or as many as the strategy wants."""
         models = jnp.asarray(self.priority.holder)
         scores = jnp.where(run.unasked, self.scores(run), -jnp.inf)
-        scores, places = jax.lax.top_k(scores[:, models].ravel(), width)
+        scores, places = _top(scores[:, models].ravel(), width, size)
         is_picked = (jnp.arange(width) < size) & (scores > -jnp.inf)
         items, columns = jnp.divmod(places, models.size)
         cells = jnp.where(is_picked, items * models.size + models[columns], MISSING)
@@ -161,3 +161,14 @@ class Driver:
     def _reserve(self, run: Run, item: jax.Array) -> Run:
         assert self.strategy.reserve
         return run._replace(state=self.strategy.reserve(self.data, self.params, run.state, item))
+
+
+def _top(scores: jax.Array, width: int, size: jax.Array | int) -> tuple[jax.Array, jax.Array]:
+    """[width] At least the `size` highest scores and their places. Fewer are found faster."""
+
+    def first(count: int) -> tuple[jax.Array, jax.Array]:
+        top, places = jax.lax.top_k(scores, count)
+        return jnp.pad(top, (0, width - count)), jnp.pad(places, (0, width - count))
+
+    few = max(width // 3, 1)
+    return jax.lax.cond(size <= few, lambda: first(few), lambda: first(width))

@@ -96,7 +96,13 @@ def improved(layout: Layout, grades: jax.Array, fit: Fit) -> Fit:
         ease_variances=ease_variances,
         ability_spread=_spread(centring @ abilities, known_abilities, _ABILITY_VARIANCE),
         ease_spread=_spread(eases, known_eases, _EASE_VARIANCE),
-        dispersion=_dispersion(grades, errors, counts, slopes, known_abilities + known_eases),
+        dispersion=_dispersion(
+            grades,
+            errors,
+            counts,
+            fit.dispersion * ease_weights.sum(),
+            known_abilities + known_eases,
+        ),
     )
 
 
@@ -133,14 +139,16 @@ def _spread(effects: jax.Array, known: jax.Array, guess: float) -> jax.Array:
 
 
 def _dispersion(
-    grades: jax.Array, errors: jax.Array, counts: jax.Array, slopes: jax.Array, known: jax.Array
+    grades: jax.Array, errors: jax.Array, counts: jax.Array, most: jax.Array, known: jax.Array
 ) -> jax.Array:
-    """By the residuals, or by how near the grades lie to the ends of the scale, if that is more."""
-    most = (counts * slopes).sum() + 1e-6
+    """By the residuals, or by how near the grades lie to the ends of the scale, if that is more.
+
+    `most` is the summed variance if all were a pass or a fail, and `known` the fitted effects.
+    """
     free = (1 - known / (counts.sum() + 1)).clip(min=0)
     guess = _PRIOR_WEIGHT / 4
     by_residuals = ((counts * errors**2).sum() + guess) / (most * free + guess)
-    by_ends = 1 - (counts * jnp.nan_to_num(grades * (1 - grades))).sum() / most
+    by_ends = 1 - (counts * jnp.nan_to_num(grades * (1 - grades))).sum() / (most + 1e-6)
     return jnp.maximum(by_residuals, by_ends).clip(max=1)
 
 

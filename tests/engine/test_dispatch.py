@@ -6,6 +6,7 @@ from jax.sharding import NamedSharding, PartitionSpec
 
 from jaxsel.data.simulated import Recipe, generate
 from jaxsel.engine import devices
+from jaxsel.engine.checks import graded_collection
 from jaxsel.engine.chunks import Execution
 from jaxsel.engine.dispatch import label_on_mesh
 from jaxsel.engine.loop import Plan
@@ -13,7 +14,6 @@ from jaxsel.engine.pools import Realisations
 from jaxsel.engine.protocol import Protocol
 from jaxsel.engine.simulation import compare
 from jaxsel.engine.stacking import common_shapes, stack
-from jaxsel.scoring.accuracy import Accuracy
 from jaxsel.strategies.registry import STRATEGIES
 
 COLLECTION = generate("small", Recipe(60, 4, 3, (), (0.8, 0.7, 0.6, 0.5), 0.2, 0.5, 0.0))
@@ -24,11 +24,14 @@ PROTOCOL = Protocol(realisations=6, pool_size=40, budget=40)
 @pytest.mark.parametrize("name", STRATEGIES)
 def test_every_grid_lowers_for_accelerators(name, platform):
     strategy, mesh = STRATEGIES[name](), devices.mesh()
-    problems = [Realisations(COLLECTION, PROTOCOL).problem(0, strategy)]
+    pools = Realisations(COLLECTION, PROTOCOL)
+    if strategy.takes_grades:
+        pools = Realisations(graded_collection(), Protocol.of(graded_collection()))
+    problems = [pools.problem(0, strategy)]
     chunk = stack(problems, common_shapes(problems, problems), 2 * mesh.size)
     chunk = jax.device_put(chunk, NamedSharding(mesh, PartitionSpec(devices.AXIS)))
     export = jax.export.export(label_on_mesh, platforms=[platform])
-    plan = Plan.of(strategy, PROTOCOL, Accuracy())
+    plan = Plan.of(strategy, pools)
     program = export(plan, mesh, 2, strategy.params, chunk).mlir_module()
     assert not re.search(r"f64|callback", program)
     for product in re.findall(r"stablehlo.dot_general.*", program):

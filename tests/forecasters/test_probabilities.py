@@ -80,3 +80,19 @@ def test_a_saturated_bad_model_does_not_mislead_among_many_classes():
     assert row["stop_share"] > 0.5
     assert row["stop_correct"] >= 0.9
     assert row["regret_100"] < 30
+
+
+@pytest.mark.slow
+def test_auc_finds_a_model_that_ranks_well_with_scores_that_hardly_vary():
+    rng = np.random.default_rng(0)
+    labels = rng.random(2000) < 0.2
+    shared, own = rng.normal(size=(2000, 1)), rng.normal(size=(2000, 5))
+    logits = 1.1 * labels[:, None] + 0.9 * shared + 0.4 * own - 1
+    logits[:, 0] = 0.002 * np.exp(1.5 * (1.3 * labels + own[:, 0])) - 1
+    scores = 1 / (1 + np.exp(-logits))
+    arrays = {"labels": 1 * labels, "class_names": ["0", "1"]}
+    collection = jaxsel.load(arrays | {"probabilities": np.stack([1 - scores, scores], 2)})
+    settings = {"metric": "roc_auc", "tolerance": 1, "realisations": 30, "budget": 500}
+    result = jaxsel.simulate(collection, "bayes_picker", **settings)
+    assert (result.model_gaps[:, 0] == 0).mean() > 0.9
+    assert result.summary()[0]["stop_correct"] >= 0.9

@@ -52,7 +52,7 @@ def gauge(name, sampled, labelled=None):
     )
 
 
-@pytest.mark.parametrize("name", METRICS)
+@pytest.mark.parametrize("name", [n for n in METRICS if not METRICS[n].is_graded])
 def test_a_value_comes_from_the_sample_alone_until_it_is_exact(name):
     (labels, scores), sampled = labels_and_scores(), np.arange(150)
     truth = REFERENCES[name](labels, scores[:, 1])

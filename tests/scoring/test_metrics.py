@@ -54,7 +54,7 @@ def reference(name, collection):
     )
 
 
-@pytest.mark.parametrize("name", METRICS)
+@pytest.mark.parametrize("name", [n for n in METRICS if not METRICS[n].is_graded])
 def test_the_value_is_scikit_learns_at_once_and_label_by_label(name):
     collection, metric, outputs = case(name)
     totals = metric.empty_totals(outputs.shape[1:], collection.labels.dtype)

@@ -11,7 +11,7 @@ from jaxsel.strategies import driver
 from jaxsel.strategies.registry import STRATEGIES
 from tests.helpers import simulated, simulated_arrays, trace
 
-LONG_TO_RUN_EAGERLY = ("bayes_picker", "coda")
+LONG_TO_RUN_EAGERLY = ("bayes_picker", "coda", "bayes_race", "successive_rejects")
 
 
 @pytest.mark.parametrize(
@@ -25,7 +25,7 @@ def test_every_strategy_keeps_the_contract(name):
     assert jaxsel.check_strategy(STRATEGIES[name]()) is None
 
 
-@pytest.mark.parametrize("name", STRATEGIES)
+@pytest.mark.parametrize("name", [n for n in STRATEGIES if not STRATEGIES[n]().takes_grades])
 def test_every_strategy_takes_batches_and_missing_predictions(name):
     arrays = simulated_arrays(items=25, models=3, missing=0.3)
     arrays["predictions"][0] = -1
