@@ -1,8 +1,8 @@
 """Bayes Race: grade the leader, and each rival by how likely it is to overtake.
 
 All models take the items in one random order, so that an item's ease cancels between them. A
-rival that lags by z standard deviations gets exp(-z² / T) times as many grades as one that is
-level, and the leader keeps pace with its closest rival. docs/bayes-race.md has the equations.
+rival that lags by z standard deviations gets about exp(-z² / T) times as many grades as one that
+is level, and the leader keeps pace with its closest rival. docs/bayes-race.md has the equations.
 """
 
 import dataclasses
@@ -23,6 +23,12 @@ from jaxsel.strategies.item_response import Fit, Forecast
 from jaxsel.strategies.sampling import standard_draws
 from jaxsel.strategies.sheet import Layout, Sheet
 
+_TEMPERATURE = 0.4
+_SECOND_LOOK = 0.03  # the share of the pace that falls off slowly, in case a model began unluckily
+_HEAD_START = 3  # items; it keeps the first few from outweighing any difference in pace
+# A verdict's variances are inflated, as stopping at the first look above 95% favours lucky runs.
+# Shared outputs need more: there, a few grades move many models at once.
+_INFLATION, _INFLATION_IF_SHARED = 1.5, 3.0
 _DRAWS = 600
 _STEPS_FROM_NOTHING = 16
 
@@ -30,7 +36,7 @@ _STEPS_FROM_NOTHING = 16
 class Data(NamedTuple):
     layout: Layout
     twin: Array  # [K] the first model that has the same output on every item
-    costs: Array  # [K] of a grade, relative to the mean
+    costs: Array  # [K] of a grade, as a multiple of the lowest
 
 
 class State(NamedTuple):
@@ -70,15 +76,15 @@ class Rule:
             forecast=_draws,
             for_metric=rule.for_metric,
             takes_grades=True,
-            settings=dict(T=0.4, n0=3, eta=1, inflate=2, early=0, alpha=0.5, tail=0.02, T2=2),
         )
 
     def prepare(self, pool: Pool) -> Data:
         firsts, number = distinct_rows(pool.predictions.T)
         costs = np.ones(len(number))
         if self.use_costs and pool.costs is not None and pool.costs.any():
-            costs = (pool.costs / pool.costs.mean()).clip(min=1e-3)
-        return Data(Layout.of(pool), firsts[number], costs.astype(np.float32))
+            # Without a floor, the cheapest models would soak up grades that decide nothing.
+            costs = pool.costs.clip(min=max(np.quantile(pool.costs, 0.25), pool.costs.max() / 100))
+        return Data(Layout.of(pool), firsts[number], np.float32(costs / costs.min()))
 
     def score(self, data: Data, params: Params, state: State) -> jax.Array:
         layout, (totals, covariance, variances) = data.layout, state.forecast
@@ -89,19 +95,14 @@ class Rule:
             lags = jnp.where(prices < prices[leader], lags - self.bargain.tolerance, lags)
         spreads = covariance.diagonal() + covariance[leader, leader] - 2 * covariance[leader]
         z_squared = jnp.square(lags.clip(min=0)) / spreads.clip(min=1e-6)
-        paces = (
-            jnp.exp(-z_squared / params["T"]) + params["tail"] * jnp.exp(-z_squared / params["T2"])
-        ).clip(min=1e-25)
+        paces = jnp.exp(-z_squared / _TEMPERATURE) + _SECOND_LOOK * jnp.exp(-z_squared / 2)
 
         differs = layout.differs_from(leader)
-        of_rivals = jnp.where(differs, paces, 0)
+        of_rivals = jnp.where(differs, paces.clip(min=1e-25), 0)
         worth = jnp.where(differs, layout.summed(of_rivals), of_rivals.max(axis=1, keepdims=True))
         # An output whose grade is easy to foresee waits as if its item came later.
-        places = (
-            params["n0"] + layout.places * (variances.mean(axis=0) / variances) ** params["eta"]
-        )
-        scores = worth / (places * data.costs ** params["alpha"])
-        return jnp.where(worth > 0, scores, -jnp.inf)
+        places = _HEAD_START + layout.places * variances.mean(axis=0) / variances
+        return jnp.where(worth > 0, worth / (places * jnp.sqrt(data.costs)), -jnp.inf)
 
 
 _rule = functools.cache(Rule)  # one object, so that equal strategies share a compiled loop
@@ -139,7 +140,7 @@ def _draws(data: Data, params: Params, state: State) -> jax.Array:
     totals, covariance, _ = state.forecast
     # Models that share outputs make it singular, and rounding could then take it below zero.
     margin = jnp.diag(1e-4 * covariance.diagonal() + 1e-12)
-    inflation = params["inflate"] * (1 + params["early"] / state.fitted_on.clip(min=1))
+    inflation = _INFLATION if data.layout.first is None else _INFLATION_IF_SHARED
     root = jnp.linalg.cholesky(inflation * (covariance + margin))
     return (totals[:, None] + root @ standard_draws(totals.size, _DRAWS))[data.twin]
 
