@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from jaxsel.live.outputs import Grade
     from jaxsel.live.racing import race
     from jaxsel.live.selection import Selection
-    from jaxsel.live.status import Accuracy, Confirmation, Difference, Model, Status, Value
+    from jaxsel.live.status import Accuracy, Confirmation, Difference, Model, Person, Status, Value
     from jaxsel.report.figures import plot
     from jaxsel.report.sweep import Sweep, gather
     from jaxsel.strategies.amc import amc
@@ -55,6 +55,7 @@ __all__ = [
     "Grade",
     "InputError",
     "Model",
+    "Person",
     "Pool",
     "Protocol",
     "Question",
@@ -110,7 +111,7 @@ _NAMES_BY_MODULE = {
     "live.outputs": ["Grade"],
     "live.racing": ["race"],
     "live.selection": ["Selection"],
-    "live.status": ["Accuracy", "Confirmation", "Difference", "Model", "Status", "Value"],
+    "live.status": ["Accuracy", "Confirmation", "Difference", "Model", "Person", "Status", "Value"],
     "report.figures": ["plot"],
     "report.sweep": ["Sweep", "gather"],
     "strategies.amc": ["amc"],

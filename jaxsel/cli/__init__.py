@@ -9,6 +9,7 @@ from jaxsel import __version__
 from jaxsel.cache import keep_compilations
 from jaxsel.cli import (
     auditing,
+    changing,
     collections,
     data,
     inspecting,
@@ -38,6 +39,8 @@ for command in (
     verdicts.confirm,
     verdicts.report,
     verdicts.export,
+    changing.add,
+    changing.drop,
 ):
     app.command(rich_help_panel="Choosing a model")(command)
 for other in (collections.collect, collections.rankings, auditing.audit, sweeps.gather):

@@ -14,11 +14,12 @@ if TYPE_CHECKING:
     from jaxsel.live.selection import Selection
 
 _COMMANDS = {"s": "skip", "u": "undo", "q": "quit"}
+_OWNERS = "A label that the owner told changes only without --by."
+_TO_VOTE = "To let several people vote, tell each one's file with --by."
 _OUTPUTS_AT_ONCE = 8  # so that one item's outputs come together
-_SEVERAL_ANNOTATORS = (
-    "With several annotators, tell the label that most of them gave. Or put all of their rows in "
-    "one file, and the items on which they differ are listed as disputed."
-)
+By = Annotated[
+    str | None, Option(help="Who answers. Several people's answers are settled by majority.")
+]
 
 
 def ask(
@@ -30,6 +31,9 @@ def ask(
         bool,
         Option("--uniform", help="Sample at random, to measure accuracy, F1 or another metric."),
     ] = False,
+    review: Annotated[
+        bool, Option("--review", help="Ask another person about disputed and decisive labels.")
+    ] = False,
     force: options.Force = False,
 ) -> None:
     """Write the next items to label, or outputs to grade."""
@@ -37,11 +41,11 @@ def ask(
     from jaxsel.live.selection import Selection
     from jaxsel.report.wording import count
 
-    if pending and uniform:
-        raise InputError("--pending and --uniform exclude each other.")
+    if pending + uniform + review > 1:
+        raise InputError("--review, --pending and --uniform exclude each other.")
     selection, files = Selection(path), batches.files_for(out)
     verdicts.require_writable(files, path, force)
-    questions = selection.pending() if pending else selection.ask(n, uniform=uniform)
+    questions = selection.pending() if pending else selection.ask(n, uniform=uniform, review=review)
     if not questions:
         say("No item is pending." if pending else "No item is left that is worth asking for.")
         return
@@ -58,7 +62,8 @@ def ask(
         column = "grade" if selection.scale else "label"
         wanted = _wanted(selection, f"one of {first_few(selection.classes, 12)}")
         say(f"Fill in {column} with {wanted}, or put an x in skip.")
-        say(f"Next: jaxsel tell {shlex.join([str(path), str(out)])}")
+        signature = " --by NAME  # someone who has not labelled these" if review else ""
+        say(f"Next: jaxsel tell {shlex.join([str(path), str(out)])}{signature}")
     if out.suffix.lower() == ".csv" and (fragile := batches.fragile(selection.classes)):
         warn(f"A spreadsheet would rewrite {first_few(fragile)} in a CSV file. Prefer .xlsx.")
     selection.status()  # The verdict is stored now, so that `status` is quick.
@@ -75,20 +80,18 @@ def tell(
     outliers: Annotated[
         bool, Option("--outliers", help="Accept numbers that are far from every prediction.")
     ] = False,
-    by: Annotated[str | None, Option(hidden=True)] = None,
+    by: By = None,
+    pass_over: options.PassOver = False,
 ) -> None:
     """Store a file of answers. One mistake in it refuses the whole file."""
     from jaxsel.live.selection import Selection
     from jaxsel.report.wording import count, outcomes
 
-    if by is not None:
-        raise InputError(
-            "--by is not available yet: jaxsel keeps one label for each item, and holds no vote. "
-            f"{_SEVERAL_ANNOTATORS} Nothing was stored."
-        )
     selection = Selection(path)
     receipt = selection.tell(
         answers,
+        by=by,
+        pass_over=pass_over,
         replace=replace,
         new_classes=new_classes,
         label_column=label_column,
@@ -101,15 +104,16 @@ def tell(
     verdicts.print_status(selection, briefly=True)
     if receipt.conflicting:
         labels = selection.labels()
-        kept = ", ".join(f"{labels[item]!r} for {item!r}" for item in receipt.conflicting[:5])
+        shown = [item for item in receipt.conflicting if item in labels][:5]
+        kept = ", ".join(f"{labels[item]!r} for {item!r}" for item in shown)
         warn(
             f"\nWarning: {answers} contradicts {count(len(receipt.conflicting), 'earlier label')}, "
-            f"and the verdict above rests on the earlier ones, such as {kept}. If this file is "
-            f"right, tell it again with --replace. {_SEVERAL_ANNOTATORS}"
+            f"and the verdict above rests on the earlier ones{kept and ', such as '}{kept}. If "
+            f"this file is right, tell it again with --replace. {_OWNERS if by else _TO_VOTE}"
         )
 
 
-def label(path: options.Store, new_classes: options.NewClasses = False) -> None:
+def label(path: options.Store, new_classes: options.NewClasses = False, by: By = None) -> None:
     """Label one item at a time, here in the terminal."""
     from jaxsel.live.selection import Selection
     from jaxsel.report import wording
@@ -136,11 +140,13 @@ def label(path: options.Store, new_classes: options.NewClasses = False) -> None:
             break
         if command == "undo":
             if answered:
-                selection.undo(answered[-1])
+                selection.undo(answered[-1], by)
                 queue.append(asked[answered.pop()])
             else:
                 warn("There is nothing to undo.")
-        elif typed and _store(selection, question.item_id, None if command else typed, new_classes):
+        elif typed and _store(
+            selection, question.item_id, None if command else typed, new_classes, by
+        ):
             answered.append(queue.pop().item_id)
             status = selection.status()
             if status.can_stop and not was_done:
@@ -172,12 +178,14 @@ def _command(typed: str, classes: list[str]) -> str | None:
     return word if word in _COMMANDS.values() else _COMMANDS.get(word)
 
 
-def _store(selection: "Selection", item_id: str, typed: str | None, new_classes: bool) -> bool:
+def _store(
+    selection: "Selection", item_id: str, typed: str | None, new_classes: bool, by: str | None
+) -> bool:
     started = [c for c in selection.classes if typed and c.casefold().startswith(typed.casefold())]
     if len(started) == 1 and not new_classes:
         typed = started[0]
     try:
-        receipt = selection.tell({item_id: typed}, new_classes=new_classes)
+        receipt = selection.tell({item_id: typed}, by=by, new_classes=new_classes)
     except InputError as error:
         warn(f"That could be {first_few(started)}." if len(started) > 1 else error)
         return False
@@ -185,7 +193,7 @@ def _store(selection: "Selection", item_id: str, typed: str | None, new_classes:
         query = "That is far outside every prediction. Is it right, and in the right unit? [y/N] "
         if _read(query).lower() not in ("y", "yes"):
             return False
-        receipt = selection.tell({item_id: typed}, outliers=True)
+        receipt = selection.tell({item_id: typed}, by=by, outliers=True)
     for note in receipt.notes:
         warn(note)
     return True

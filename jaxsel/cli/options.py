@@ -21,6 +21,9 @@ Store = Annotated[Path, Argument(metavar="SELECTION", help="The file that `start
 Json = Annotated[bool, Option("--json", help="Print JSON, for scripts.")]
 Force = Annotated[bool, Option("--force", help="Overwrite the output if it exists.")]
 NewClasses = Annotated[bool, Option("--new-classes", help="Accept labels that no model predicts.")]
+PassOver = Annotated[
+    bool, Option("--pass-over", help="Leave out labels of items that are not in the pool.")
+]
 
 _PANEL = "Reading the predictions"
 Id = Annotated[str | None, Option("--id", help="The column of item ids.", rich_help_panel=_PANEL)]

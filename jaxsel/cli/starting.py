@@ -53,6 +53,7 @@ def start(
         Path | None, Option(help="A file that lists the classes, one on each line.")
     ] = None,
     new_classes: options.NewClasses = False,
+    pass_over: options.PassOver = False,
     seed: Seed = 0,
     title: Annotated[str | None, Option(help="A title for the report.")] = None,
     description: Annotated[
@@ -97,6 +98,7 @@ def start(
             strategy=strategy,
             classes=declared,
             new_classes=new_classes,
+            pass_over=pass_over,
             seed=seed,
         )
     for note in (str(warning.message) for warning in caught):

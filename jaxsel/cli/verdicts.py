@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from jaxsel.live.status import Status
 
 _REFUTED, _UNDECIDED = 3, 4
+_PEOPLE_SHOWN = 20
 
 
 def status(
@@ -91,9 +92,9 @@ def export(
 ) -> None:
     """Write the labels or grades collected so far."""
     from jaxsel.formats.table_files import write_delimited, write_workbook
-    from jaxsel.live.ledger import spelt
     from jaxsel.live.outputs import Grade
     from jaxsel.live.selection import Selection
+    from jaxsel.live.votes import spelt
     from jaxsel.report.wording import count
 
     if out.suffix.lower() not in (".csv", ".xlsx"):
@@ -151,6 +152,8 @@ def print_status(
             grade = [] if model.mean_grade is None else [wording.figure(found, model.mean_grade)]
             table.add_row(printable(model.name), *chances, wording.gap(model), *grade, *price)
         stdout.print(table)
+        for person in found.people[:_PEOPLE_SHOWN]:
+            say(wording.person(person))
         say(wording.scope(found))
     say(wording.spending(found))
     say(wording.advice(found), style="green" if found.can_stop else "yellow")

@@ -28,6 +28,7 @@ class Answer(NamedTuple):
     skip: bool = False
     time: float = math.inf  # when it was given, at the latest
     texts: tuple[tuple[str, str], ...] = ()  # what the file says the item is, by column
+    by: str = ""  # the person, if the file names one
 
 
 def read_answers(
@@ -70,6 +71,7 @@ def _from_table(
         "item_id": table.find(*(name for name in id_names if name != "id" or not is_export)),
         "label": label,
         "skip": table.find("skip"),
+        "annotator": table.find("annotator"),
         "updated_at": table.find("updated_at") if is_export or unit == "task" else None,
     }
     others = [name for name in table.columns if fold(name) not in _BOOKKEEPING and name != label]
@@ -158,7 +160,10 @@ def _annotations(
     for annotation in task.get("annotations", []):
         skip = annotation.get("was_cancelled", False)
         choices = _choices_by_control(annotation).get(control or "", [])
-        yield about | {"label": choices, "skip": skip, "updated_at": annotation.get("updated_at")}
+        person = annotation.get("completed_by")  # a number, or in some exports the whole user
+        annotator = person.get("email") or person["id"] if isinstance(person, dict) else person
+        when = annotation.get("updated_at")
+        yield about | {"label": choices, "skip": skip, "updated_at": when, "annotator": annotator}
 
 
 def _choices_by_control(annotation: Mapping[str, Any]) -> dict[str, list[Any]]:
@@ -187,6 +192,7 @@ def _from_record(where: str, record: Mapping[str, Any], saved: float) -> Answer:
         labels=tuple(filter(None, map(as_text, _choices(record.get("label"))))),
         skip=as_text(record.get("skip")).lower() not in _NO,
         time=min(time, saved),
+        by=as_text(record.get("annotator")),
         texts=tuple(
             (fold(name), text)
             for name, text in record["data"].items()

@@ -29,8 +29,8 @@ def interval(
     The unseen item is one of the `conceivable`. Each unanswered item is taken to be like it.
     """
     rng, groups = np.random.default_rng(0), min(len(sample.labels), _MOST_GROUPS)
-    seen = _totals_by_group(metric, sample, groups)
-    unseen = _totals_by_group(metric, conceivable, len(conceivable.labels))
+    seen = totals_by_group(metric, sample, groups)
+    unseen = totals_by_group(metric, conceivable, len(conceivable.labels))
     with_each = metric.value({key: seen[key].sum(axis=0) + unseen[key] for key in seen})
     weights = rng.exponential(size=(_DRAWS, groups))
     drawn = {key: weights @ totals for key, totals in seen.items()}
@@ -43,7 +43,7 @@ def interval(
     return end(with_each.argmin(), tail), end(with_each.argmax(), 1 - tail)
 
 
-def _totals_by_group(metric: Metric, items: Items, groups: int) -> Totals:
+def totals_by_group(metric: Metric, items: Items, groups: int) -> Totals:
     """Totals [groups] or [groups, C], with the items dealt out to the groups in turn."""
     size, totals = len(items.labels), {}
     group = np.arange(size) % groups

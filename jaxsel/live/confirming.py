@@ -31,7 +31,7 @@ class LiveConfirmation:
         self.candidate, self._evidence = self._freeze.candidate, evidence
 
         # Pending draws at the end are left out, since they cannot decide anything.
-        draws = [Draw(draw["item"], draw["scale"]) for draw in self._freeze.draws]
+        draws = [Draw(draw["item"], draw["scale"]) for draw in ledger.draws]
         self._drawn, self._needs = [draw.item for draw in draws], list(map(self._queries, draws))
         answered = (n for n, needs in enumerate(self._needs, 1) if ledger.answers.keys() & needs)
         self._settled = self._drawn[: max(answered, default=0)]

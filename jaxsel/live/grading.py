@@ -3,18 +3,20 @@
 import dataclasses
 import functools
 import math
+from collections.abc import Iterable
 
 import numpy as np
 
 from jaxsel.certainty import outlook
 from jaxsel.certainty.confirmation import Attempt, Draw
-from jaxsel.certainty.evidence import Evidence, Gains
+from jaxsel.certainty.evidence import BoundedEvidence, Evidence, Gains
 from jaxsel.certainty.grades import GradeEvidence, GradeTrial
 from jaxsel.certainty.trial import Trial
 from jaxsel.live.advice import Adviser, GradeAdviser
 from jaxsel.live.confirming import HOPELESS, OPTIMISM, LiveConfirmation
 from jaxsel.live.judge import Judge
 from jaxsel.live.ledger import Ledger, mask
+from jaxsel.live.scrutiny import Stakes, stakes_of_grades
 from jaxsel.live.status import Model, Value
 from jaxsel.scoring.grades import MeanGrade
 from jaxsel.strategies import registry
@@ -38,7 +40,8 @@ class GradeJudge(Judge):
     def _measures(
         self, ledger: Ledger, finals: np.ndarray, model: int
     ) -> tuple[None, Value | None]:
-        grades, tail = self._evidence(ledger).grades[:, model], (1 - self._settings.confidence) / 2
+        grades = self._evidence(ledger, ledger.label_array()).grades[:, model]
+        tail = (1 - self._settings.confidence) / 2
         count = int((~np.isnan(grades)).sum())
         if count == len(grades):
             return None, Value(estimate=self._on_scale(grades.sum(keepdims=True))[0], labels=count)
@@ -52,22 +55,24 @@ class GradeJudge(Judge):
         means = np.interp(sums, [0, self._settings.num_items], self._metric.scale)
         return [float(f"{mean:.7g}") for mean in means]
 
-    def _evidence(self, ledger: Ledger) -> GradeEvidence:
+    def _evidence(self, ledger: Ledger, labels: np.ndarray) -> GradeEvidence:
         shape, size = self._outputs.shape, self._outputs.size
-        grades = self._metric.shares(ledger.label_array()).reshape(shape)
+        grades = self._metric.shares(labels).reshape(shape)
         settled = mask(ledger.freeze.touched if ledger.freeze else (), size).reshape(shape)
         return GradeEvidence(self._metric, self._outputs, grades, settled)
 
-    def _attempt(self, ledger: Ledger, evidence: Evidence) -> LiveConfirmation | None:
-        assert isinstance(evidence, GradeEvidence)
-        return GradeConfirmation(evidence, self._settings, ledger) if ledger.freeze else None
+    def _confirmation(self, ledger: Ledger, evidence: BoundedEvidence) -> LiveConfirmation:
+        return GradeConfirmation(evidence, self._settings, ledger)
+
+    def _stakes(self, labels: np.ndarray, model: int, rival: int) -> Stakes:
+        return stakes_of_grades(self._metric, self._outputs, labels, model, rival)
 
     def _new_adviser(self, strategy: Strategy) -> Adviser:
         strategy = adapted(strategy, self._metric)
         return GradeAdviser(strategy, self._metric, self._pool, self._settings.seed)
 
-    def _forecast(self, ledger: Ledger) -> np.ndarray:
-        return self._adviser(registry.build(self._forecaster)).forecast(ledger.label_array())
+    def _forecast(self, labels: np.ndarray) -> np.ndarray:
+        return self._adviser(registry.build(self._forecaster)).forecast(labels)
 
 
 class GradeConfirmation(LiveConfirmation):
@@ -91,11 +96,11 @@ class GradeConfirmation(LiveConfirmation):
         """It supposes that pending grades will tie, and that as many as so far will be skipped."""
         evidence, ledger, trial = self._evidence, self._ledger, self._trial
 
-        def cells(chosen: set[int]) -> np.ndarray:
+        def cells(chosen: Iterable[int]) -> np.ndarray:
             marks = mask(chosen, evidence.outputs.size)
             return evidence.spread(marks.reshape(evidence.outputs.shape))
 
-        is_gap = cells(ledger.answers.keys() - ledger.labels.keys())
+        is_gap = cells(ledger.answers) & np.isnan(evidence.grades)
         lost = evidence.by_item(self.candidate).least * (is_gap | is_gap[:, self.candidate, None])
         gains = evidence.as_gains(self.candidate, self._seen_gains.at_worst + lost)
         attempt = Attempt(gains, trial.tolerance, evidence.metric.resolution, trial.level)
@@ -113,4 +118,4 @@ class GradeConfirmation(LiveConfirmation):
         margin = np.quantile(margins, OPTIMISM, axis=1)
         shares = outlook.shares_to_draw(attempt, bets, margin, self._seen_gains) * is_open
         shares[self.candidate] = shares.max()
-        return max(math.ceil(shares @ (~cells(set(ledger.answers))).sum(axis=0)), 1)
+        return max(math.ceil(shares @ (~cells(ledger.answers)).sum(axis=0)), 1)

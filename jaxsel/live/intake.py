@@ -5,13 +5,16 @@ import functools
 from collections import defaultdict
 from collections.abc import Sequence
 
-from jaxsel.errors import InputError
+from jaxsel.errors import InputError, first_few, naming
 from jaxsel.formats.answers import Answer
 from jaxsel.formats.table import fold
 from jaxsel.live.ledger import Ledger
-from jaxsel.live.slips import Slips
-from jaxsel.live.store import Event, Store
+from jaxsel.live.settling import Names, settle
+from jaxsel.live.slips import Slips, slip_notes
+from jaxsel.live.store import Store
 from jaxsel.live.vocabulary import Classes, Numbers, loosely
+
+_PASS_OVER = "If it has left the pool, --pass-over leaves out all such answers."
 
 
 @dataclasses.dataclass
@@ -28,34 +31,40 @@ class Receipt:
     unanswered: list[str] = dataclasses.field(default_factory=list)
     notes: tuple[str, ...] = ()  # warnings about how the answers were read
     queried: list[str] = dataclasses.field(default_factory=list)  # held back as likely slips
+    passed_over: list[str] = dataclasses.field(default_factory=list)  # not in the pool
 
 
 def take_in(
     store: Store,
+    ledger: Ledger,
     answers: Sequence[Answer],
     origin: str,
     *,
+    by: str | None = None,
     replace: bool = False,
     new_classes: bool = False,
-    outliers: bool = False,
+    pass_over: bool = False,
+    slips: Slips | None = None,
 ) -> Receipt:
-    settings = store.settings()
-    ledger, by_item = Ledger(settings, store.history()), defaultdict(list)
-    by_ticket = {ticket: item for item, ticket in ledger.tickets.items()}
+    """`pass_over` allows ids that the pool never had, and `slips` holds back odd numbers."""
+    settings, receipt, by_item = ledger.settings, Receipt(), defaultdict(list)
+    answers = answers if by is None else _signed(answers, by, origin)
     classes = (
         Classes.of(settings, ledger, new_classes) if ledger.classes else Numbers(settings.scale)
     )
     notes = classes.survey(sorted({label for answer in answers for label in answer.labels}), origin)
-    texts = _Texts(store)
+    texts, names = _Texts(store), Names(ledger)
     for answer in answers:
         try:
             labels = tuple(classes.meant_by(t) for t in answer.labels if not classes.is_gap(t))
             if labels and answer.skip:
                 raise InputError("it has both a label and a skip. Clear one.")
-            item = _item_of(answer, by_ticket, store)
+            if (item := _item_of(answer, ledger, store, pass_over)) is None:
+                receipt.passed_over.append(answer.item_id or answer.ticket)
+                continue
             if not answer.ticket:
                 texts.require_own(item, answer)
-            by_item[item].append(answer._replace(labels=labels))
+            by_item[item].append(answer._replace(labels=labels, by=names.of(answer.by)))
         except InputError as error:
             raise InputError(f"{origin}, {answer.where}: {error} Nothing was stored.") from error
 
@@ -66,23 +75,27 @@ def take_in(
             " Nothing was stored."
         )
 
-    receipt, slips = Receipt(), Slips(store)
-    may_be_slip = not (ledger.classes or settings.scale or outliers)
     store.append(classes.events)
+    remarks: list[str] = []
     for item, given in by_item.items():
-        outcome, event = _settle(given, ledger.answers.get(item), ledger.revised.get(item), replace)
-        if (
-            event
-            and may_be_slip
-            and "label" in event
-            and slips.is_likely(item, float(event["label"]))
-        ):
-            outcome, event = "queried", None
-        getattr(receipt, outcome).append(store.item(item)[0])
-        if event:
-            store.append([event | {"item": item, "from": origin}])
-    receipt.notes = (*notes, *slips.notes())
+        item_id = store.item(item)[0]
+        with naming(f"{origin}, {given[0].where}"):
+            outcome, events = settle(given, ledger, item, replace, is_signed=by is not None)
+        new = (float(event["label"]) for event in events if event.get("label"))
+        if odd := slips and list(filter(None, (slips.query(item, item_id, x) for x in new))):
+            outcome, events, remarks = "queried", [], [*remarks, *odd]
+        getattr(receipt, outcome).append(item_id)
+        store.append(event | {"item": item, "from": origin} for event in events)
+    receipt.notes = (*notes, *slip_notes(remarks))
     return receipt
+
+
+def _signed(answers: Sequence[Answer], by: str, origin: str) -> list[Answer]:
+    if not (isinstance(by, str) and by.strip()):
+        raise InputError(f"by must be a person's name, not {by!r}.")
+    if len(named := sorted({answer.by for answer in answers} - {""})) > 1:
+        raise InputError(f"{origin} names its own annotators, {first_few(named)}. Leave out --by.")
+    return [answer._replace(by=by) for answer in answers]
 
 
 def row_number_notes(store: Store, answers: Sequence[Answer], origin: str) -> tuple[str, ...]:
@@ -121,32 +134,8 @@ class _Texts:
         return {key: item_id for item_id, texts in items for key in enumerate(texts)}
 
 
-def _settle(
-    given: Sequence[Answer], standing: Event | None, revised: float | None, replace: bool
-) -> tuple[str, Event | None]:
-    """Returns the field of the receipt in which an item goes, and the event to store, if any."""
-    said = {label for answer in given for label in answer.labels}
-    if not said:
-        if not any(answer.skip for answer in given):
-            return "known" if standing else "unanswered", None
-        return ("known", None) if standing else ("skipped", {"kind": "skip"})
-
-    current, in_dispute = (standing or {}).get("label"), (standing or {}).get("labels")
-    if said == {current} or said == set(in_dispute or ()):
-        return "disputed" if in_dispute else "known", None
-    # What was said before a correction cannot undo it. A dispute can be settled on request.
-    if revised is not None and not (in_dispute and replace):
-        said = {label for answer in given if answer.time > revised for label in answer.labels}
-        if said <= {current}:
-            return "outdated", None
-    if len(said) > 1 and (current in (None, *said) or replace):
-        return "disputed", {"kind": "dispute", "labels": sorted(said)}
-    if current is not None and not replace:
-        return "conflicting", None
-    return "stored" if current is None else "replaced", {"kind": "label", "label": said.pop()}
-
-
-def _item_of(answer: Answer, by_ticket: dict[str, int], store: Store) -> int:
+def _item_of(answer: Answer, ledger: Ledger, store: Store, pass_over: bool) -> int | None:
+    """None stands for an item that is not in the pool, and may be passed over."""
     if not answer.ticket and not answer.item_id:
         raise InputError(
             "it has no item_id or ticket, which says what a label is for. In Label Studio, each "
@@ -156,13 +145,15 @@ def _item_of(answer: Answer, by_ticket: dict[str, int], store: Store) -> int:
     if named is None:  # a CSV file marks some ids as text
         named = store.find(answer.item_id.removeprefix("'"))
     if not answer.ticket:
-        if named is None:
+        has_left = {answer.item_id, answer.item_id.removeprefix("'")} & ledger.shelved.keys()
+        if named is None and not (pass_over or has_left):
             what = "output" if store.settings().scale else "item"
-            raise InputError(f"no {what} has the id {answer.item_id!r}.")
+            raise InputError(f"no {what} has the id {answer.item_id!r}. {_PASS_OVER}")
         return named
-    if answer.ticket not in by_ticket:
+    if answer.ticket not in ledger.item_of:
         raise InputError(f"the ticket {answer.ticket!r} is not from this selection.")
-    item = by_ticket[answer.ticket]
+    if (item := ledger.item_of[answer.ticket]) is None:
+        return named  # it has left the pool, and may have come back
     own_id = store.item(item)[0]
     if named not in (None, item) and loosely(own_id) != loosely(answer.item_id):
         raise InputError(

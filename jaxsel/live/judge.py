@@ -3,24 +3,29 @@
 import dataclasses
 import functools
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
 from jaxsel.certainty.evidence import BoundedEvidence, Evidence
 from jaxsel.certainty.trial import evidence_for, testable
 from jaxsel.data.collection import Collection
+from jaxsel.data.pool import has_label, only
 from jaxsel.live import measuring, ranking
 from jaxsel.live.advice import Adviser
 from jaxsel.live.confirming import LiveConfirmation
 from jaxsel.live.ledger import Ledger, ask_event, mask
+from jaxsel.live.scrutiny import Stakes, changes_to_overturn, stakes_of_labels
 from jaxsel.live.settings import Settings
 from jaxsel.live.status import Accuracy, Level, Model, Value, Verdict
 from jaxsel.live.store import Event
 from jaxsel.strategies import registry
-from jaxsel.strategies.contract import Strategy
+from jaxsel.strategies.contract import Belief, Strategy
 from jaxsel.strategies.driver import adapted
 
 _PRIOR_LABELS = 10  # what the models' votes are worth before any label, roughly
+_RIVALS = 3  # whose gaps decide which labels to review
+_MOST_TO_REFIT = 5_000_000  # predictions; beyond that, a dozen more forecasts take too long
 
 
 class Judge:
@@ -36,11 +41,11 @@ class Judge:
         self._adviser = functools.cache(self._new_adviser)
 
     def require_test(self, ledger: Ledger) -> None:
-        testable(self._evidence(ledger))
+        testable(self._evidence(ledger, ledger.label_array()))
 
     def asks(self, ledger: Ledger, strategy: Strategy, count: int) -> list[Event]:
         """The confirmation's draws while it has any, and else the strategy's picks."""
-        attempt = self._attempt(ledger, self._evidence(ledger)) if ledger.freeze else None
+        attempt = self._attempt(ledger)
         events = list(attempt.draws(count)) if attempt else []
         if any(event["kind"] == "ask" for event in events) or not self._informative.any():
             return events
@@ -48,8 +53,21 @@ class Judge:
         picks = adviser.picks(ledger.label_array(), ledger.pending, self._unasked(ledger), count)
         return events + [ask_event(item) for item in picks]
 
+    def doubtful(self, ledger: Ledger, status: Verdict) -> list[int]:
+        """The labels that the verdict hangs on, from those that most deserve a second answer."""
+        if not ledger.labels:
+            return []
+        labels, worth = ledger.label_array(), np.zeros(self._settings.num_queries)
+        best = self._settings.models.index(status.best)
+        for place, rival in enumerate(self._rivals(status.best, status.tied, status.models), 1):
+            stakes = self._stakes(labels, best, rival)
+            worth[stakes.items] += stakes.swing * stakes.doubt / place
+        items = np.flatnonzero(worth)
+        return items[np.argsort(-worth[items], kind="stable")].tolist()
+
     def verdict(self, ledger: Ledger) -> Verdict:
-        settings, evidence, finals = self._settings, self._evidence(ledger), self._forecast(ledger)
+        settings, labels = self._settings, ledger.label_array()
+        evidence, finals = self._evidence(ledger, labels), self._forecast(labels)
         order, bargain = ranking.ranked(finals, evidence), self._metric.bargain
         models = self._prospects(finals, order, evidence)
         within = np.array([model.probability_within for model in models])
@@ -61,7 +79,7 @@ class Judge:
 
         level: Level = "estimate"
         confirmation = None
-        if attempt := self._attempt(ledger, evidence):
+        if attempt := self._attempt(ledger):
             confirmation, to_confirm = attempt.outlook(finals, order, models)
             if confirmation.state == "confirmed":
                 best, level, cheaper = attempt.candidate, "confirmed", cheaper[:0]
@@ -77,21 +95,25 @@ class Judge:
         can_stop = bool(is_sure and not cheaper.size)
         is_tied = lead.is_tied & [model.price == models[best].price for model in models]
         accuracy, value = self._measures(ledger, finals, best)
+        ranked = [models[model] for model in order]
+        tied = [settings.models[k] for k in np.flatnonzero(is_tied) if k != best]
+        rivals = self._rivals(settings.models[best], tied, ranked) if can_stop else []
         return Verdict(
             best=settings.models[best],
-            tied=[settings.models[k] for k in np.flatnonzero(is_tied) if k != best],
+            tied=tied,
             labels=len(ledger.labels),
             confidence=float(confidence),
             level=level,
             can_stop=can_stop,
             labels_remaining=0 if can_stop else remaining,
-            models=[models[model] for model in order],
+            models=ranked,
             confirmation=confirmation,
             accuracy=accuracy,
             value=value,
             can_confirm=isinstance(evidence, BoundedEvidence),
             positives=ledger.count(settings.positive),
             cheaper=[settings.models[k] for k in cheaper],
+            labels_to_overturn=self._to_overturn(labels, best, rivals[0]) if rivals else None,
         )
 
     @functools.cached_property
@@ -108,13 +130,37 @@ class Judge:
         gauge = measuring.Gauge.of(self._metric, self._pool, self._settings, ledger)
         return gauge.accuracy(model), gauge.value(model)
 
-    def _evidence(self, ledger: Ledger) -> Evidence:
-        return evidence_for(self._metric, self._outputs, ledger.label_array())
+    def _evidence(self, ledger: Ledger, labels: np.ndarray) -> Evidence:
+        return evidence_for(self._metric, self._outputs, labels)
 
-    def _attempt(self, ledger: Ledger, evidence: Evidence) -> LiveConfirmation | None:
-        if ledger.freeze and isinstance(evidence, BoundedEvidence):
-            return LiveConfirmation(evidence, self._settings, ledger)
-        return None
+    def _attempt(self, ledger: Ledger) -> LiveConfirmation | None:
+        if not ledger.freeze:
+            return None
+        is_kept = ~mask(ledger.changed_by_review, self._settings.num_queries)
+        evidence = self._evidence(ledger, only(ledger.label_array(), is_kept))
+        is_testable = isinstance(evidence, BoundedEvidence)
+        return self._confirmation(ledger, testable(evidence)) if is_testable else None
+
+    def _confirmation(self, ledger: Ledger, evidence: BoundedEvidence) -> LiveConfirmation:
+        return LiveConfirmation(evidence, self._settings, ledger)
+
+    def _rivals(self, best: str, tied: Sequence[str], ranked: Sequence[Model]) -> list[int]:
+        names = [model.name for model in ranked if model.name not in (best, *tied)]
+        return [self._settings.models.index(name) for name in names[:_RIVALS]]
+
+    def _stakes(self, labels: np.ndarray, model: int, rival: int) -> Stakes:
+        said = self._pool.predictions
+        return stakes_of_labels(self._metric, self._outputs, said, labels, model, rival)
+
+    def _to_overturn(self, labels: np.ndarray, best: int, rival: int) -> int | None:
+        def is_overturned(changed: np.ndarray) -> bool:
+            finals, tolerance = self._forecast(changed), self._settings.tolerance_items
+            belief = Belief.of_gaps(finals.max(axis=0) - finals, tolerance, self._metric.resolution)
+            return bool(belief.within[best] < 0.5)
+
+        if not has_label(labels).any() or self._pool.predictions.size > _MOST_TO_REFIT:
+            return None
+        return changes_to_overturn(labels, self._stakes(labels, best, rival), is_overturned)
 
     def _new_adviser(self, strategy: Strategy) -> Adviser:
         if not strategy.for_metric:  # only its picks are used, which suit any metric
@@ -122,11 +168,11 @@ class Judge:
         strategy = adapted(strategy, self._metric)
         return Adviser(strategy, self._metric, self._pool, self._settings.seed)
 
-    def _forecast(self, ledger: Ledger) -> np.ndarray:
+    def _forecast(self, labels: np.ndarray) -> np.ndarray:
         """[K, draws] Every model's final value, up to a shared constant."""
         if not self._informative.any():
             return np.zeros((len(self._settings.models), 1))
-        return self._adviser(registry.build(self._forecaster)).forecast(ledger.label_array())
+        return self._adviser(registry.build(self._forecaster)).forecast(labels)
 
     def _labels_to_confidence(self, ledger: Ledger, confidence: float) -> int | None:
         """Supposes that the doubt goes on shrinking by the same factor with each label."""

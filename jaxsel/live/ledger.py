@@ -1,72 +1,146 @@
 """Where a selection stands, from its history alone."""
 
+import copy
 import dataclasses
 import secrets
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 
 from jaxsel.data.pool import MISSING
+from jaxsel.formats.table import caseless
 from jaxsel.live.settings import Settings
+from jaxsel.live.status import METHOD
 from jaxsel.live.store import Event
+from jaxsel.live.votes import Case, spelt
 
 _TICKET_LETTERS = "23456789abcdefghjkmnpqrstuvwxyz"
+_UNHEARD = Case()
 
 
-@dataclasses.dataclass
+@dataclasses.dataclass(frozen=True)
 class Freeze:
-    """The start of one attempt at confirming a model, and the draws since."""
+    """The start of one attempt at confirming a model."""
 
     number: int
     candidate: int
-    touched: set[int]  # items that were asked for or answered before it began
-    draws: list[Event] = dataclasses.field(default_factory=list)
+    touched: frozenset[int]  # items that were asked for or answered before it began
 
 
 class Ledger:
-    def __init__(self, settings: Settings, history: Iterable[Event]) -> None:
-        self._num_queries = settings.num_queries
+    def __init__(self, settings: Settings, history: Iterable[Event] = ()) -> None:
+        self.settings = settings
         self.classes = list(settings.classes)  # none in regression, or for graded outputs
         self.synonyms: dict[str, str] = {}  # the class that a labeller's word stands for
+        self.names: dict[str, str] = {}  # of people, by their caseless form
+
         self.tickets: dict[int, str] = {}  # in the order asked
-        self.answers: dict[int, Event] = {}  # each item's label, skip or dispute
-        self.revised: dict[int, float] = {}  # when a label was last replaced, disputed or undone
+        self.purposes: dict[int, str] = {}  # for which each item was asked
+        self.for_page: dict[int, Event] = {}  # asked for there, with its latest lease
+        self.cases: dict[int, Case] = {}
+        self.answers: dict[int, Event] = {}  # each item's standing label, skip or dispute
+        self.revised: dict[int, float] = {}  # when the owner last replaced, disputed or undid it
+        self.item_of: dict[str, int | None] = {}  # by ticket; None if it has left the pool
+        self.shelved: dict[str, Case] = {}  # by id, of the items that have left
+
         self.samples: list[Event] = []
-        self.freeze: Freeze | None = None
         self.before_sampling: Event | None = None  # the last verdict before the first sample
+        self.freeze: Freeze | None = None
+        self.draws: list[Event] = []  # since the freeze
+        self.before_review: dict[int, str] = {}  # the labels sent to review since the freeze
+        self.attempts = self.withdrawn_samples = 0
         self.verdicts: list[Event] = []
         self.revision = 0  # counts the events that can change a verdict
+        self.plans = 0  # counts those that can change what may be asked for
+        self._wanted_for: dict[int, str] = {}
         for event in history:
-            self._add(event)
+            self.add(event)
 
-    def _add(self, event: Event) -> None:
+    def copy(self) -> "Ledger":
+        """One that later events leave as it is."""
+        twin = copy.copy(self)
+        vars(twin).update({key: copy.copy(value) for key, value in vars(self).items()})
+        return twin
+
+    def add(self, event: Event) -> None:
         kind, item = event["kind"], event.get("item", MISSING)
-        self.revision += kind not in ("ask", "verdict")
+        self.revision += kind not in ("ask", "lease", "verdict")
+        self.plans += kind in ("ask", "review", "sample", "freeze", "draw", "change")
+        if "by" in event:
+            self.names.setdefault(caseless(event["by"]), event["by"])
+        if "ticket" in event:
+            self.item_of[event["ticket"]] = item
+        if kind == "lease" or event.get("page"):
+            self.for_page[item] = event
         match kind:
             case "ask":
                 self.tickets[item] = event["ticket"]
-            case "label" | "skip" | "dispute" | "undo":
-                earlier = self.answers.pop(item, None)
-                if kind == "dispute" or (earlier and earlier["kind"] != "skip"):
-                    self.revised[item] = event["time"]
-                if kind != "undo":
-                    self.answers[item] = event
+                row = item // (self.settings.num_queries // self.settings.num_items)
+                self.purposes[item] = self._wanted_for.get(row, "choosing")
+            case "label" | "skip" | "dispute" | "undo" | "vote" | "retract" | "review":
+                self._hear(item, event)
             case "class":
                 self.classes.append(event["name"])
             case "synonym":
                 self.synonyms[event["word"]] = event["name"]
             case "sample":
                 self.samples.append(event)
+                self._wanted_for |= dict.fromkeys(event["asked"], "measuring")
             case "freeze":
-                number = self.freeze.number + 1 if self.freeze else 1
-                self.freeze = Freeze(number, event["candidate"], self.touched)
+                self.attempts += 1
+                self.freeze = Freeze(self.attempts, event["candidate"], frozenset(self.touched))
+                self.draws, self.before_review = [], {}
             case "draw":
-                assert self.freeze
-                self.freeze.draws.append(event)
+                self.draws.append(event)
+                self._wanted_for[item] = "confirming"
+            case "change":
+                self._follow(event)
             case "verdict":
                 self.verdicts.append(event)
                 if not self.samples:
                     self.before_sampling = event
+
+    def _hear(self, item: int, event: Event) -> None:
+        kind, earlier = event["kind"], self.answers.get(item, {"kind": "skip"})
+        if kind == "review":
+            if "label" in earlier:
+                self.before_review.setdefault(item, earlier["label"])
+            if not event.get("page"):
+                self.for_page.pop(item, None)
+        elif "by" not in event and (kind == "dispute" or earlier["kind"] != "skip"):
+            self.revised[item] = event["time"]
+        self._file(item, self.cases.get(item, _UNHEARD).after(event))
+
+    def _file(self, item: int, case: Case) -> None:
+        self.cases[item] = case
+        self.answers.pop(item, None)
+        if standing := case.standing(self.settings):
+            self.answers[item] = standing
+
+    def _follow(self, change: Event) -> None:
+        """Renumbers the items as the pool did. Draws from the old pool say nothing of the new."""
+        moved, left = dict(change["moved"]), dict(change["left"])
+        self.shelved |= {key: self.cases.get(item, _UNHEARD) for item, key in left.items()}
+        moved |= dict.fromkeys(left)
+        for name in ("tickets", "purposes", "for_page", "cases", "answers", "revised"):
+            kept = {moved.get(item, item): value for item, value in vars(self)[name].items()}
+            kept.pop(None, None)
+            setattr(self, name, kept)
+        self.item_of = {ticket: moved.get(item, item) for ticket, item in self.item_of.items()}
+        for key, item in change["back"]:
+            self._file(item, self.shelved.pop(key))
+        self.freeze, self.draws, self._wanted_for = None, [], {}
+        if not change["keeps_sample"]:
+            self.withdrawn_samples += bool(self.samples)
+            self.samples, self.before_sampling = [], None
+
+    @property
+    def verdict(self) -> dict[str, Any] | None:
+        """The stored verdict, if nothing has happened since that could change it."""
+        basis = {"method": METHOD, "revision": self.revision}
+        found = (event for event in reversed(self.verdicts) if basis.items() <= event.items())
+        return next(found, {}).get("verdict")
 
     @property
     def touched(self) -> set[int]:
@@ -75,6 +149,22 @@ class Ledger:
     @property
     def pending(self) -> list[int]:
         return [item for item in self.tickets if item not in self.answers]
+
+    @property
+    def out(self) -> dict[int, str]:
+        """The ticket of every item that awaits an answer, be it a first one or a review."""
+        reviews = {
+            item: case.review["ticket"]
+            for item, case in self.cases.items()
+            if case.review and case.awaits_review
+        }
+        return reviews | {item: self.tickets[item] for item in self.pending}
+
+    @property
+    def changed_by_review(self) -> list[int]:
+        """Since the freeze. Someone chose these items, so a confirmation must not profit."""
+        before = self.before_review.items() if self.freeze else ()
+        return [item for item, label in before if self.answers.get(item, {}).get("label") != label]
 
     @property
     def labels(self) -> dict[int, str]:
@@ -90,24 +180,19 @@ class Ledger:
     def label_array(self) -> np.ndarray:
         """[N] Class indices with MISSING for no label, or numbers with NaN."""
         labels, index = self.labels, {name: i for i, name in enumerate(self.classes)}
-        array = np.full(self._num_queries, np.int32(MISSING) if index else np.nan)
+        array = np.full(self.settings.num_queries, np.int32(MISSING) if index else np.nan)
         array[list(labels)] = [index[text] if index else float(text) for text in labels.values()]
         return array
 
 
-def ask_event(item: int) -> Event:
+def ask_event(item: int, kind: str = "ask") -> Event:
     """Tickets are random, so that one from another selection is never taken for ours."""
     letters = "".join(secrets.choice(_TICKET_LETTERS) for _ in range(10))
-    return {"kind": "ask", "item": item, "ticket": f"q-{letters}"}
+    return {"kind": kind, "item": item, "ticket": f"q-{letters}"}
 
 
 def grade_event(cell: int, grade: float, origin: str) -> Event:
     return {"kind": "label", "item": cell, "label": spelt(grade), "from": origin}
-
-
-def spelt(number: float) -> str:
-    """A number as the history keeps it, in one spelling."""
-    return repr(number + 0.0).removesuffix(".0")
 
 
 def mask(items: Iterable[int], num_items: int) -> np.ndarray:

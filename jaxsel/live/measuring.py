@@ -24,7 +24,8 @@ def sample(settings: Settings, ledger: Ledger, count: int) -> Iterator[Event]:
     """Samples until `count` new items are asked for. One that has a label counts for free."""
     sampled = [item for batch in ledger.samples for item in batch["items"]]
     rest = np.setdiff1d(np.arange(settings.num_items), sampled)
-    order = np.random.default_rng([settings.seed, 0, len(sampled)]).permutation(rest)
+    rng = np.random.default_rng([settings.seed, 0, len(sampled), ledger.withdrawn_samples])
+    order = rng.permutation(rest)
     is_new = ~np.isin(order, list(ledger.touched))
     size = np.searchsorted(is_new.cumsum(), count) + 1
     asked = order[:size][is_new[:size]].tolist()

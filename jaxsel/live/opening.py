@@ -49,13 +49,12 @@ def canonical(collection: Collection) -> Collection:
     A class that only the labels have is dropped, and so is checked like any typed label.
     """
     order = sorted(range(collection.num_models), key=collection.model_names.__getitem__)
+    collection = with_models(collection, order)
     if collection.is_graded:
-        return _with_outputs_in(collection, order)
-    predictions, probabilities = collection.predictions[:, order], collection.probabilities
+        return collection
+    predictions, probabilities = collection.predictions, collection.probabilities
     is_kept = np.ones(collection.num_classes + 1, bool)  # MISSING is the last
-    if probabilities is not None:
-        probabilities = probabilities[np.arange(collection.num_items)][:, order]
-    elif collection.num_classes and collection.labels is not None:
+    if probabilities is None and collection.num_classes and collection.labels is not None:
         is_kept[collection.labels] = collection.has_checked_labels
         is_kept[predictions] = True
         numbers = np.append(is_kept[:-1].cumsum() - 1, MISSING).astype(predictions.dtype)
@@ -64,25 +63,24 @@ def canonical(collection: Collection) -> Collection:
         collection,
         predictions=predictions,
         labels=None,
-        model_names=tuple(collection.model_names[model] for model in order),
         class_names=tuple(np.array(collection.class_names, object)[is_kept[:-1]]),
-        probabilities=probabilities,
     )
 
 
-def _with_outputs_in(collection: Collection, order: Sequence[int]) -> Collection:
-    """Each output is then known by the first of its models in this order."""
-    kinds = collection.predictions[:, order]
-    rows, models = np.indices(kinds.shape)
-    firsts = np.full_like(kinds, collection.num_models)
-    np.minimum.at(firsts, (rows, kinds), models)
-    tables = {key: getattr(collection, key) for key in ("scores", "costs", "outputs")}
-    return dataclasses.replace(
-        collection,
-        predictions=firsts[rows, kinds],
-        model_names=tuple(collection.model_names[model] for model in order),
-        **{key: table[:, order] for key, table in tables.items() if table is not None},
-    )
+def with_models(collection: Collection, order: Sequence[int]) -> Collection:
+    """Only these models, in this order. A graded output is then known by the first that gave it."""
+    every = np.arange(collection.num_items)
+    keys = "predictions", "probabilities", "scores", "costs", "outputs"
+    present = (key for key in keys if getattr(collection, key) is not None)
+    tables = {key: getattr(collection, key)[every][:, order] for key in present}
+    if collection.is_graded:
+        kinds = tables["predictions"]
+        rows, models = np.indices(kinds.shape)
+        firsts = np.full(collection.predictions.shape, len(order), kinds.dtype)
+        np.minimum.at(firsts, (rows, kinds), models)
+        tables["predictions"] = firsts[rows, kinds]
+    names = tuple(collection.model_names[model] for model in order)
+    return dataclasses.replace(collection, model_names=names, **tables)
 
 
 def within_limits(collection: Collection, metric: str) -> Collection:
@@ -145,9 +143,10 @@ def known_labels(collection: Collection) -> list[Answer]:
 def known_grades(collection: Collection) -> Iterator[Event]:
     """They were checked when they were read, so they go straight into the history."""
     if collection.scores is not None:
-        cells = np.flatnonzero(collection.pool().is_first & ~np.isnan(collection.scores))
-        for cell, grade in zip(cells.tolist(), collection.scores.flat[cells].tolist(), strict=True):
-            yield grade_event(cell, grade, collection.name)
+        rows, models = np.nonzero(~np.isnan(collection.scores))
+        cells = rows * collection.num_models + collection.predictions[rows, models]
+        grades = dict(zip(cells.tolist(), collection.scores[rows, models].tolist(), strict=True))
+        yield from (grade_event(cell, grade, collection.name) for cell, grade in grades.items())
 
 
 def grading_settings(collection: Collection) -> dict[str, Any]:
@@ -208,6 +207,12 @@ def read_details(source: Any, collection: Collection) -> dict[str, np.ndarray]:
             raise InputError("it needs a column item_id, with the ids of the predictions.")
     shown = (name for name in table.columns if name not in (id_column, INDEX))
     return {name: table.columns[name].cells()[rows] for name in shown}
+
+
+def folder_of(source: Any) -> str | None:
+    """The folder of a table that was given by its path."""
+    is_path = isinstance(source, str | os.PathLike) and Path(source).expanduser().is_file()
+    return str(Path(source).expanduser().resolve().parent) if is_path else None
 
 
 def detail_columns(details: Iterable[str], collection: Collection) -> list[str]:

@@ -1,6 +1,6 @@
-"""Graded outputs as users see them: blind while they are graded, and by model afterwards."""
+"""What users see of the stored items: questions, which are blind, and grades by model."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -19,14 +19,18 @@ class Grade(NamedTuple):
     failure: str = ""
 
 
-def shuffled_by_item(questions: Iterable[Question]) -> list[Question]:
-    """One item's outputs together, by their numbers, which hide how the models stand."""
-
-    def place(question: Question) -> tuple[str, int]:
-        item_id, _, number = question.item_id.rpartition("#")
-        return item_id, int(number)
-
-    return sorted(questions, key=place)
+def questions(stored: Store, tickets: Mapping[int, str]) -> list[Question]:
+    """One item's outputs come together, in the order of their codes, which betrays nothing."""
+    settings, found = stored.settings(), []
+    columns = list(settings.detail_columns)
+    if settings.scale:
+        columns.append("output" if settings.has_texts else "model")
+    for item, ticket in tickets.items():
+        item_id, texts = stored.item(item)
+        found.append(Question(ticket, item_id, dict(zip(columns, texts, strict=True))))
+    if settings.scale:
+        found.sort(key=lambda question: question.item_id.rpartition("#"))
+    return found
 
 
 def grades_in(stored: Store, ledger: Ledger) -> Iterator[Grade]:

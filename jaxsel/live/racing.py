@@ -184,8 +184,8 @@ def _next_cells(
     elif status.labels:
         describe(f"{status.best} leads, {int(100 * status.confidence)}% sure")
     questions = selection.ask(count)
-    with store.transaction(selection.path) as stored:
-        found = (stored.find(question.item_id) for question in questions)
+    with selection._mirror.open() as (_, ledger):
+        found = (ledger.item_of[question.ticket] for question in questions)
         return [cell for cell in found if cell is not None]
 
 

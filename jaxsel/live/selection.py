@@ -2,9 +2,10 @@
 
 import contextlib
 import dataclasses
+import functools
 import os
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -21,13 +22,17 @@ from jaxsel.formats.hints import Hints
 from jaxsel.formats.loading import PathLike, load_within
 from jaxsel.formats.prices import read_prices
 from jaxsel.formats.table import as_text
-from jaxsel.live import measuring, opening, store
+from jaxsel.live import asking, changing, opening, store
 from jaxsel.live.intake import Receipt, row_number_notes, take_in
 from jaxsel.live.ledger import Ledger
-from jaxsel.live.outputs import Grade, grades_in, shuffled_by_item
+from jaxsel.live.mirror import Mirror
+from jaxsel.live.outputs import Grade, grades_in, questions
 from jaxsel.live.settings import Settings
+from jaxsel.live.settling import Names
+from jaxsel.live.slips import Slips
 from jaxsel.live.status import METHOD, Status
 from jaxsel.live.vocabulary import Classes
+from jaxsel.live.votes import people
 from jaxsel.scoring.choosing import metric_for, metric_name
 from jaxsel.scoring.registry import METRICS
 
@@ -43,7 +48,7 @@ class Selection:
     """The search for the best model on one pool of items, kept in one file.
 
     `Selection.start` makes the file, and `Selection(path)` opens it. Every method reads the file
-    anew and stores what it does at once, so several people can work on one selection.
+    anew and stores what it does at once, so several people or threads can work on one selection.
 
     Args:
         path: The selection's file.
@@ -52,12 +57,9 @@ class Selection:
 
     def __init__(self, path: PathLike, strategy: "Strategy | None" = None) -> None:
         self.path = Path(path).expanduser()
-        with store.transaction(self.path) as stored:
-            self._settings = stored.settings()
-        if strategy is not None and getattr(strategy, "name", None) != self._settings.strategy:
-            raise InputError(f"{self.path} needs the Strategy named {self._settings.strategy!r}.")
-        self._own_strategy = strategy
-        self._cached_judge: Judge | None = None
+        self._mirror, self._own_strategy = Mirror(self.path), strategy
+        if strategy is not None and getattr(strategy, "name", None) != self.settings.strategy:
+            raise InputError(f"{self.path} needs the Strategy named {self.settings.strategy!r}.")
 
     def __repr__(self) -> str:
         return f"Selection({str(self.path)!r})"
@@ -82,6 +84,7 @@ class Selection:
         strategy: "str | Strategy | None" = None,
         classes: PathLike | Sequence[str] = (),
         new_classes: bool = False,
+        pass_over: bool = False,
         seed: int = 0,
         title: str | None = None,
         description: str | None = None,
@@ -107,6 +110,7 @@ class Selection:
                 bayes_race for graded outputs.
             classes: Classes that no model predicts, or a file with one on each line.
             new_classes: Accepts labels that no model predicts, as in `tell`.
+            pass_over: Leaves out known labels of items that are not in the pool.
             seed: The seed for breaking ties and for random draws.
             title: The title of the report.
             description: A text for the report, which says what the selection is for.
@@ -180,18 +184,24 @@ class Selection:
             has_probabilities=collection.probabilities is not None,
             title=str(title or ""),
             description=str(description or ""),
+            media_folder=opening.folder_of(predictions if items is None else items),
             **opening.grading_settings(collection),
             **picking.settings_of(strategy, collection, chosen, seed),
         )
+        slips = Slips(collection.predictions) if collection.is_numeric else None
         with staged(path.parent) as scratch:
             draft = scratch / path.name
-            store.create(draft, settings, collection, details)
+            store.create(draft, settings, dataclasses.replace(collection, details=details))
             with store.transaction(draft, writing=True) as stored:
                 stored.append(opening.known_grades(collection))
                 known = opening.known_labels(given)
-                own = take_in(stored, known, given.name, new_classes=new_classes)
-                receipt = take_in(stored, answers, origin, new_classes=new_classes)
+                tell = functools.partial(take_in, new_classes=new_classes, slips=slips)
+                own = tell(stored, Ledger(settings, stored.history()), known, given.name)
+                ledger = Ledger(settings, stored.history())
+                receipt = tell(stored, ledger, answers, origin, pass_over=pass_over)
                 notes = [*own.notes, *receipt.notes]
+                if gone := receipt.passed_over:
+                    notes.append(f"Passed over, as they are not in the pool: {first_few(gone)}.")
                 if has_label_file and not opening.has_own_ids(given):
                     notes += row_number_notes(stored, answers, origin)
                 if receipt.stored:
@@ -210,39 +220,43 @@ class Selection:
         selection.status()
         return selection
 
-    def ask(self, n: int = 1, *, uniform: bool = False) -> list[Question]:
+    def ask(self, n: int = 1, *, uniform: bool = False, review: bool = False) -> list[Question]:
         """Up to `n` items that were never asked for. They are pending until they are answered.
 
-        `uniform` samples from all items alike, which measures the models under the metric.
+        Args:
+            n: The most items to ask for.
+            uniform: Samples from all items alike, which measures the models under the metric.
+            review: Asks for a second opinion instead: on disputed items, and then on the labels on
+                which the verdict hangs and which the models most doubt.
         """
         require_count("n", n)
-        if uniform and self.scale:
-            raise InputError("graded outputs need no uniform sample: status gives the mean grades.")
-        with self._open(writing=True) as (stored, ledger):
-            if uniform:
-                events = list(measuring.sample(self._settings, ledger, n))
-            else:
-                from jaxsel.live import picking  # JAX is slow to import
-
-                strategy = picking.rebuilt(self._settings, self._own_strategy)
-                events = self._judge(stored, ledger).asks(ledger, strategy, n)
-            stored.append(events)
-            asks = {event["item"]: event["ticket"] for event in events if event["kind"] == "ask"}
-            return self._questions(stored, asks)
+        if uniform and review:
+            raise InputError("uniform and review exclude each other.")
+        if review:
+            events = asking.reviews(self._mirror, self.status(), n)
+        elif uniform:
+            events = asking.sample(self._mirror, n)
+        else:
+            events = asking.picks(self._mirror, self._own_strategy, n)
+        with self._mirror.open() as (stored, ledger):
+            items = ((ledger.item_of[event["ticket"]], event["ticket"]) for event in events)
+            return questions(stored, {item: ticket for item, ticket in items if item is not None})
 
     def pending(self) -> list[Question]:
-        """The items that were asked for and have no answer yet."""
-        with self._open() as (stored, ledger):
-            return self._questions(stored, {item: ledger.tickets[item] for item in ledger.pending})
+        """The items that were asked for and have no answer yet, or are out for review."""
+        with self._mirror.open() as (stored, ledger):
+            return questions(stored, ledger.out)
 
     def tell(
         self,
         answers: Answers,
         *,
+        by: str | None = None,
         replace: bool = False,
         new_classes: bool = False,
         label_column: str | None = None,
         outliers: bool = False,
+        pass_over: bool = False,
     ) -> Receipt:
         """Stores all of the answers, or none of them and raises InputError.
 
@@ -251,28 +265,41 @@ class Selection:
         Args:
             answers: A filled-in batch, an export of Label Studio, or `{item id: label}` with
                 None for a skip.
-            replace: Lets a label replace an earlier one.
+            by: The person who gave them. People's answers are settled by majority. Without a name
+                here or in the file, they are the owner's, and stand.
+            replace: Lets a label replace an earlier one: with `by`, only that person's own.
             new_classes: Accepts labels that no model predicts, which are otherwise taken for typos.
             label_column: The column, or Label Studio's control, with the labels, if not label.
             outliers: Accepts numbers far from every prediction, which are otherwise held back as
                 likely slips of units.
+            pass_over: Leaves out answers about items that are not in the pool.
         """
         usual = ["grade", "label"] if self.scale else []
         found, origin = _answers(answers, [label_column] if label_column else usual)
-        with store.transaction(self.path, writing=True) as stored:
+        with self._mirror.open(writing=True) as (stored, ledger):
             receipt = take_in(
-                stored, found, origin, replace=replace, new_classes=new_classes, outliers=outliers
+                stored,
+                ledger,
+                found,
+                origin,
+                by=by,
+                replace=replace,
+                new_classes=new_classes,
+                pass_over=pass_over,
+                slips=None if outliers else self._mirror.slips(stored),
             )
             if isinstance(answers, str | os.PathLike):
                 receipt.notes += row_number_notes(stored, found, origin)
             return receipt
 
-    def undo(self, item_id: str) -> None:
-        """Takes back an item's label or skip. The history keeps it."""
-        with self._open(writing=True) as (stored, ledger):
-            if (item := stored.find(item_id)) not in ledger.answers:
+    def undo(self, item_id: str, by: str | None = None) -> None:
+        """Takes back all answers about an item, or one person's. The history keeps them."""
+        with self._mirror.open(writing=True) as (stored, ledger):
+            item, name = stored.find(item_id), by and Names(ledger).of(by)
+            if item not in ledger.answers or (name and name not in ledger.cases[item].votes):
                 raise InputError(f"the item {item_id!r} has no answer to undo.")
-            stored.append([{"kind": "undo", "item": item}])
+            event = {"kind": "retract", "by": name} if name else {"kind": "undo"}
+            stored.append([event | {"item": item}])
 
     def confirm(self, model: str | None = None) -> None:
         """Switches `ask` to the randomised test of a model, by default the recommended one.
@@ -280,86 +307,113 @@ class Selection:
         It ends with the model confirmed or refuted. A test of another model is a new attempt, which
         needs more labels than the first. A metric without a valid test raises InputError.
         """
-        models = self._settings.models
-        if model is not None and model not in models:
-            raise unknown_name("model", model, models)
-        candidate = models.index(self.status().best if model is None else model)
-        with self._open(writing=True) as (stored, ledger):
-            self._judge(stored, ledger).require_test(ledger)
-            if not ledger.freeze or ledger.freeze.candidate != candidate:
-                stored.append([{"kind": "freeze", "candidate": candidate}])
+        name = self.status().best if model is None else model
+
+        def freeze(judge: "Judge", ledger: Ledger) -> list[store.Event]:
+            if name not in ledger.settings.models:
+                raise unknown_name("model", name, ledger.settings.models)
+            judge.require_test(ledger)
+            candidate = ledger.settings.models.index(name)
+            is_under_test = ledger.freeze and ledger.freeze.candidate == candidate
+            if is_under_test and not ledger.changed_by_review:
+                return []
+            return [{"kind": "freeze", "candidate": candidate}]
+
+        self._mirror.plan(freeze)
+
+    def add(self, predictions: Any, *, items: Any = None, prices: Any = None) -> list[str]:
+        """Adds models, items or both, and returns sentences about what that did.
+
+        Args:
+            predictions: A collection, or anything that `jaxsel.load` takes. A new model needs every
+                item, and a new item every model. Its labels or scores count.
+            items: A table with what labellers should see of the new items.
+            prices: Those of the new models, if the selection has prices.
+        """
+        if not isinstance(predictions, Collection):
+            hints = changing.hints_for(self.settings, self.classes, Hints())
+            predictions = load_within(opening.LIMITS, predictions, hints)
+        with self._mirror.open(writing=True) as (stored, ledger):
+            return changing.add(stored, ledger, predictions, items, prices)
+
+    def drop(self, *, models: Sequence[str] = (), items: Any = ()) -> list[str]:
+        """Drops models, items or both, and returns sentences about what that did.
+
+        Args:
+            models: Their names.
+            items: Their ids, or a file with a column item_id. Their labels come back if they do.
+        """
+        with self._mirror.open(writing=True) as (stored, ledger):
+            return changing.drop(stored, ledger, models, items)
 
     def status(self) -> Status:
         """Which model to take, how sure that is, and whether to stop."""
-        with self._open() as (stored, ledger):
-            disputed = [stored.item(item)[0] for item in ledger.having("dispute")]
-            basis = {"kind": "verdict", "method": METHOD, "revision": ledger.revision}
-            latest = next((v for v in ledger.verdicts[::-1] if basis.items() <= v.items()), None)
-            judge = None if latest else self._judge(stored, ledger)
-        if judge:
-            latest = basis | {"verdict": dataclasses.asdict(judge.verdict(ledger))}
-            # On a full or read-only disk the verdict is worked out again next time.
-            with contextlib.suppress(OSError), store.transaction(self.path, writing=True) as stored:
-                stored.append([latest])
-        assert latest
-        return Status.of(
-            latest["verdict"],
-            items=self._settings.num_items,
-            tolerance=self._settings.tolerance,
-            tolerance_items=self._settings.tolerance_items,
-            wanted_confidence=self._settings.confidence,
-            pending=len(ledger.pending),
-            skipped=len(ledger.having("skip")),
-            disputed=disputed,
-            metric=self._settings.metric,
-            outputs=self._settings.num_outputs,
-        )
+        with self._mirror.open() as (stored, ledger):
+            if verdict := ledger.verdict:
+                return _status(verdict, ledger, stored)
+        with self._mirror.thinking() as (judge, before):
+            verdict = dataclasses.asdict(judge.verdict(before))
+        event = {"kind": "verdict", "method": METHOD, "revision": before.revision}
+        # On a full or read-only disk the verdict is worked out again next time.
+        with contextlib.suppress(OSError), self._mirror.open(writing=True) as (stored, ledger):
+            if ledger.settings == before.settings and not ledger.verdict:
+                stored.append([event | {"verdict": verdict}])
+        with self._mirror.open() as (stored, ledger):
+            if ledger.settings == before.settings:
+                return _status(verdict, before, stored)
+        return self.status()  # the pool has changed meanwhile
 
     def labels(self) -> dict[str, str]:
         """The label of each item that has one, by id."""
-        with self._open() as (stored, ledger):
+        with self._mirror.open() as (stored, ledger):
             return {stored.item(item)[0]: label for item, label in sorted(ledger.labels.items())}
 
     def grades(self) -> list[Grade]:
         """Every graded or skipped output, once for each model that gave it."""
         if not self.scale:
             raise InputError(f"{self.path} has labels, and no graded outputs.")
-        with self._open() as (stored, ledger):
+        with self._mirror.open() as (stored, ledger):
             return list(grades_in(stored, ledger))
 
     @property
     def scale(self) -> tuple[float, float] | None:
         """The lowest and the highest grade, if outputs are graded."""
-        return read_scale(self._settings.scale) if self._settings.scale else None
+        return read_scale(scale) if (scale := self.settings.scale) else None
+
+    @property
+    def settings(self) -> Settings:
+        """What it was started with, and today's models."""
+        with store.transaction(self.path) as stored:
+            return stored.settings()
+
+    @property
+    def media_folder(self) -> Path:
+        """Where the items' paths start: beside their table, or else beside the selection."""
+        folder = self.settings.media_folder
+        return Path(folder) if folder and Path(folder).is_dir() else self.path.resolve().parent
 
     @property
     def classes(self) -> list[str]:
         """The classes that a label may have. Numbers and grades have none."""
-        with self._open() as (_, ledger):
+        with self._mirror.open() as (_, ledger):
             return ledger.classes
 
-    @contextlib.contextmanager
-    def _open(self, writing: bool = False) -> Iterator[tuple[store.Store, Ledger]]:
-        with store.transaction(self.path, writing) as stored:
-            yield stored, Ledger(self._settings, stored.history())
 
-    def _judge(self, stored: store.Store, ledger: Ledger) -> "Judge":
-        from jaxsel.live.grading import GradeJudge  # JAX is slow to import
-        from jaxsel.live.judge import Judge
-
-        if not self._cached_judge or self._cached_judge.num_classes != len(ledger.classes):
-            kind = GradeJudge if self.scale else Judge
-            self._cached_judge = kind(stored.collection(ledger.classes), self._settings)
-        return self._cached_judge
-
-    def _questions(self, stored: store.Store, tickets: Mapping[int, str]) -> list[Question]:
-        columns, questions = list(self._settings.detail_columns), []
-        if self.scale:
-            columns.append("output" if self._settings.has_texts else "model")
-        for item, ticket in tickets.items():
-            item_id, texts = stored.item(item)
-            questions.append(Question(ticket, item_id, dict(zip(columns, texts, strict=True))))
-        return shuffled_by_item(questions) if self.scale else questions
+def _status(verdict: Mapping[str, Any], ledger: Ledger, stored: store.Store) -> Status:
+    settings = ledger.settings
+    return Status.of(
+        verdict,
+        items=settings.num_items,
+        tolerance=settings.tolerance,
+        tolerance_items=settings.tolerance_items,
+        wanted_confidence=settings.confidence,
+        pending=len(ledger.out),
+        skipped=len(ledger.having("skip")),
+        disputed=[stored.item(item)[0] for item in ledger.having("dispute")],
+        metric=settings.metric,
+        outputs=settings.num_outputs,
+        people=people(ledger.cases.values(), settings),
+    )
 
 
 def _answers(

@@ -32,6 +32,7 @@ class Settings:
     has_probabilities: bool = False
     title: str = ""  # of the report
     description: str = ""
+    media_folder: str | None = None  # of the table of items, against which its paths are read
     scale: list[float] | None = None  # of graded outputs: the lowest and the highest grade
     num_outputs: int | None = None  # the distinct ones
     has_texts: bool = False  # of the outputs

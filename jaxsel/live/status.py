@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Mapping
 from typing import Any, Literal, Self
 
-METHOD = 4
+METHOD = 5
 """Stored with each verdict. Raise it when the same history would give another one."""
 
 Level = Literal["estimate", "confirmed", "certain"]
@@ -121,6 +121,23 @@ class Value:
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
+class Person:
+    """Someone who answered under a name.
+
+    Attributes:
+        name: As it was first written.
+        answers: Their labels and skips.
+        compared: How many of their labels are of items that others gave a label too.
+        agreement: The share of those on which they gave the others' label.
+    """
+
+    name: str
+    answers: int
+    compared: int
+    agreement: float | None
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
 class Verdict:
     """The part of a `Status` that is stored."""
 
@@ -138,6 +155,7 @@ class Verdict:
     can_confirm: bool = True
     positives: int | None = None
     cheaper: list[str] = dataclasses.field(default_factory=list)
+    labels_to_overturn: int | None = None
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -159,13 +177,16 @@ class Status(Verdict):
         can_confirm: Whether the metric has a valid test, so that `confirm` works.
         positives: How many labels are of the positive class, if the metric has one.
         cheaper: The models that cost less than `best`, and may yet prove within the tolerance.
+        labels_to_overturn: Once it can stop, how many labels would have to change for `best` to be
+            more likely outside the tolerance than within. None if no such change was found.
+        people: Those who answered under a name, from the busiest down.
         metric: The name of the metric.
         items: The size of the pool.
         outputs: How many distinct outputs it has, if they are graded.
         tolerance: The points, or percent of a loss, by which the chosen model may trail the best.
         tolerance_items: The same, in items.
         wanted_confidence: The confidence that the selection was started with.
-        pending: How many items were asked for and have no answer yet.
+        pending: How many items were asked for and have no answer yet, or are out for review.
         skipped: How many items were skipped.
         disputed: The ids of the items whose answers conflict.
     """
@@ -179,6 +200,7 @@ class Status(Verdict):
     disputed: list[str]
     metric: str = "accuracy"
     outputs: int | None = None
+    people: list[Person] = dataclasses.field(default_factory=list)
 
     @classmethod
     def of(cls, verdict: Mapping[str, Any], **others: Any) -> Self:

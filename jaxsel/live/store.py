@@ -1,13 +1,15 @@
 """The SQLite file of a selection. docs/store.md describes the format."""
 
 import contextlib
+import dataclasses
 import functools
+import hashlib
 import io
 import json
 import sqlite3
 import time
 import zlib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -21,13 +23,15 @@ FORMAT = 3
 _APPLICATION_ID = int.from_bytes(b"jxsl")
 _PATIENCE_SECONDS = 120
 _BLOCK_VALUES = 2**20  # probabilities in one row of their table
+_POOL_TABLES = {
+    "setup": "settings TEXT NOT NULL, predictions BLOB NOT NULL",
+    "items": "item INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, details TEXT NOT NULL",
+    "probabilities": "first_item INTEGER PRIMARY KEY, block BLOB NOT NULL",
+    "outputs": "item INTEGER PRIMARY KEY, texts TEXT NOT NULL",
+}
 _SCHEMA = f"""
 PRAGMA application_id = {_APPLICATION_ID};
 PRAGMA user_version = {FORMAT};
-CREATE TABLE setup (settings TEXT NOT NULL, predictions BLOB NOT NULL);
-CREATE TABLE items (item INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, details TEXT NOT NULL);
-CREATE TABLE probabilities (first_item INTEGER PRIMARY KEY, block BLOB NOT NULL);
-CREATE TABLE outputs (item INTEGER PRIMARY KEY, texts TEXT NOT NULL);
 CREATE TABLE history (
     number INTEGER PRIMARY KEY, time REAL NOT NULL, kind TEXT NOT NULL, data TEXT NOT NULL
 );
@@ -51,14 +55,20 @@ _EVENT_FIELDS = {
     "freeze": {"candidate"},
     "draw": {"item", "scale"},
     "verdict": {"verdict"},
+    "vote": {"item", "by", "label"},
+    "retract": {"item", "by"},
+    "review": {"item", "ticket"},
+    "lease": {"item", "by"},
+    "change": {"moved", "left", "back", "keeps_sample"},
 }
+_NEWER_KINDS = ("synonym", "vote", "retract", "review", "lease", "change")  # than format 1
 
 
 class Store:
     """The contents of the file, within one transaction."""
 
     def __init__(self, connection: sqlite3.Connection, path: Path) -> None:
-        self._execute = connection.execute
+        self._execute, self._execute_many = connection.execute, connection.executemany
         self._path = path
 
     def settings(self) -> Settings:
@@ -120,7 +130,7 @@ class Store:
     def item(self, item: int) -> tuple[str, list[str]]:
         """The id and the texts of what can be asked for.
 
-        An output's id is its item's and a number, such as q7#3, which does not betray the model.
+        An output's id is its item's and a code, such as q7#5e1f09c2ab, which hides the model.
         Its text comes last, or the model's name if no texts are stored.
         """
         if not self._settings.scale:
@@ -128,29 +138,63 @@ class Store:
         row, model = divmod(item, len(self._settings.models))
         item_id, texts = self.row(row)
         shown = self.outputs(row) if self._settings.has_texts else self._settings.models
-        return f"{item_id}#{self._shuffled(row).index(model) + 1}", [*texts, shown[model]]
+        code = _code(self._settings.seed, item_id, self._settings.models[model])
+        return f"{item_id}#{code}", [*texts, shown[model]]
 
     def find(self, item_id: str) -> int | None:
         """The inverse of `item`."""
-        number = ""
-        if self._settings.scale:
-            item_id, _, number = item_id.rpartition("#")
+        settings, code = self._settings, ""
+        if settings.scale:
+            item_id, _, code = item_id.rpartition("#")
         found = self._execute("SELECT item FROM items WHERE id = ?", [item_id]).fetchone()
-        if not (found and self._settings.scale):
+        if not (found and settings.scale):
             return found and found[0]
-        row, models = found[0], self._shuffled(found[0])
-        if not (number.isdecimal() and 1 <= int(number) <= len(models)):
-            return None
-        return row * len(models) + int(self._predictions[row, models[int(number) - 1]])
+        for model, name in enumerate(settings.models):
+            if _code(settings.seed, item_id, name) == code:
+                return found[0] * len(settings.models) + int(self._predictions[found[0], model])
+        return None
 
-    def _shuffled(self, row: int) -> list[int]:
-        """The models in an order of this item's own."""
-        return _permutation(len(self._settings.models), self._settings.seed, row)
+    def whole_collection(self, classes: Sequence[str]) -> Collection:
+        """With the items' ids and texts, and the texts of any outputs."""
+        settings = self._settings
+        ids, texts = zip(*self._execute("SELECT id, details FROM items ORDER BY item"), strict=True)
+        columns = np.array(list(map(json.loads, texts)), object).T
+        rows = range(len(ids))
+        return dataclasses.replace(
+            self.collection(classes),
+            item_ids=np.array(ids),
+            details=dict(zip(settings.detail_columns, columns, strict=True)),
+            outputs=np.array(list(map(self.outputs, rows)), object) if settings.has_texts else None,
+        )
 
-    def history(self) -> Iterator[Event]:
-        """Yields every event in order. Passing over an unknown one could change the verdict."""
-        rows = self._execute("SELECT number, time, kind, data FROM history ORDER BY number")
-        for expected, (number, when, kind, data) in enumerate(rows, start=1):
+    def put_pool(self, settings: Settings, collection: Collection) -> None:
+        """Writes the settings, the items and the models' outputs, in the place of any others."""
+        for table, columns in _POOL_TABLES.items():
+            self._execute(f"DROP TABLE IF EXISTS {table}")
+            self._execute(f"CREATE TABLE {table} ({columns})")
+        setup = json.dumps(vars(settings)), zlib.compress(_packed(collection.predictions), level=1)
+        self._execute("INSERT INTO setup VALUES (?, ?)", setup)
+        columns_of_items = zip(collection.ids.tolist(), *collection.details.values(), strict=True)
+        rows = (
+            (item, item_id, json.dumps(texts, ensure_ascii=False))
+            for item, (item_id, *texts) in enumerate(columns_of_items)
+        )
+        self._execute_many("INSERT INTO items VALUES (?, ?, ?)", rows)
+        self._execute_many("INSERT INTO probabilities VALUES (?, ?)", _blocks(collection))
+        if collection.outputs is not None:
+            texts = (json.dumps(row.tolist(), ensure_ascii=False) for row in collection.outputs)
+            self._execute_many("INSERT INTO outputs VALUES (?, ?)", enumerate(texts))
+        self._settings, self._predictions = settings, collection.predictions
+
+    def time_of(self, number: int) -> float | None:
+        found = self._execute("SELECT time FROM history WHERE number = ?", [number]).fetchone()
+        return found and found[0]
+
+    def history(self, after: int = 0) -> Iterator[Event]:
+        """Yields the events in order. Passing over an unknown one could change the verdict."""
+        query = "SELECT number, time, kind, data FROM history WHERE number > ? ORDER BY number"
+        rows = self._execute(query, [after])
+        for expected, (number, when, kind, data) in enumerate(rows, start=after + 1):
             with _decoding(self._path, f"event {expected}"):
                 event = {"kind": kind, "time": when, **json.loads(data)}
             if kind not in _EVENT_FIELDS:
@@ -167,31 +211,19 @@ class Store:
             data = json.dumps({key: value for key, value in event.items() if key != "kind"})
             row = time.time(), event["kind"], data
             self._execute("INSERT INTO history (time, kind, data) VALUES (?, ?, ?)", row)
+            if event["kind"] in _NEWER_KINDS:  # an older jaxsel must refuse the file from now on
+                self._execute(f"PRAGMA user_version = {FORMAT}")
 
 
-@functools.lru_cache(1000)
-def _permutation(size: int, seed: int, row: int) -> list[int]:
-    """Unlike NumPy's newer generators, RandomState promises the same numbers in every version."""
-    return np.random.RandomState([seed % 2**32, row]).permutation(size).tolist()
+def _code(seed: int, item_id: str, model: str) -> str:
+    """It differs from item to item, and stays the same when other models come or go."""
+    return hashlib.blake2s(f"{seed}\0{item_id}\0{model}".encode(), digest_size=5).hexdigest()
 
 
-def create(
-    path: Path, settings: Settings, collection: Collection, details: Mapping[str, np.ndarray]
-) -> None:
-    ids = collection.ids.tolist()
-    rows = (
-        (item, item_id, json.dumps(texts, ensure_ascii=False))
-        for item, (item_id, *texts) in enumerate(zip(ids, *details.values(), strict=True))
-    )
+def create(path: Path, settings: Settings, collection: Collection) -> None:
     with _explained(path), contextlib.closing(sqlite3.connect(path)) as connection, connection:
         connection.executescript(_SCHEMA)
-        setup = json.dumps(vars(settings)), zlib.compress(_packed(collection.predictions), level=1)
-        connection.execute("INSERT INTO setup VALUES (?, ?)", setup)
-        connection.executemany("INSERT INTO items VALUES (?, ?, ?)", rows)
-        connection.executemany("INSERT INTO probabilities VALUES (?, ?)", _blocks(collection))
-        if collection.outputs is not None:
-            texts = (json.dumps(row.tolist(), ensure_ascii=False) for row in collection.outputs)
-            connection.executemany("INSERT INTO outputs VALUES (?, ?)", enumerate(texts))
+        Store(connection, path).put_pool(settings, collection)
 
 
 def _blocks(collection: Collection) -> Iterator[tuple[int, bytes]]:

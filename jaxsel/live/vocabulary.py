@@ -11,9 +11,10 @@ from jaxsel.errors import InputError, first_few
 from jaxsel.formats.spelling import class_key, gap_note, means_no_label
 from jaxsel.formats.table import caseless
 from jaxsel.formats.table_files import fit_for_xml
-from jaxsel.live.ledger import Ledger, spelt
+from jaxsel.live.ledger import Ledger
 from jaxsel.live.settings import Settings
 from jaxsel.live.store import Event
+from jaxsel.live.votes import spelt
 from jaxsel.scoring.registry import METRICS
 
 _LIKELY_TYPO = 0.65  # The similarity of "dgo" and "dog" is two thirds.

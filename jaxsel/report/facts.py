@@ -3,11 +3,11 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
+from jaxsel.live.ledger import Ledger
 from jaxsel.live.measuring import Gauge
 from jaxsel.live.outputs import Grade
 from jaxsel.live.settings import Settings
 from jaxsel.live.status import Model, Status, Value
-from jaxsel.live.store import Event
 
 _LEADERS = 8
 _PURPOSES = ("choosing", "confirming", "measuring", "brought along")
@@ -42,20 +42,7 @@ def tally(models: Sequence[str], grades: Iterable[Grade]) -> dict[str, Counter[s
     return counts
 
 
-def labels_by_purpose(
-    history: Iterable[Event], labelled: Iterable[int], settings: Settings
-) -> dict[str, int]:
+def labels_by_purpose(ledger: Ledger) -> dict[str, int]:
     """Each label counts once, for the purpose for which its item was asked for."""
-    per_item = settings.num_queries // settings.num_items
-    wanted_for: dict[int, str] = {}
-    asked_for: dict[int, str] = {}
-    for event in history:
-        match event["kind"]:
-            case "sample":
-                wanted_for |= dict.fromkeys(event["asked"], "measuring")
-            case "draw":
-                wanted_for[event["item"]] = "confirming"
-            case "ask":
-                asked_for[event["item"]] = wanted_for.get(event["item"] // per_item, "choosing")
-    counts = Counter(asked_for.get(item, "brought along") for item in labelled)
+    counts = Counter(ledger.purposes.get(item, "brought along") for item in ledger.labels)
     return {purpose: counts[purpose] for purpose in _PURPOSES}

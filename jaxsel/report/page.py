@@ -21,8 +21,8 @@ def render(path: Path, title: str | None = None, description: str | None = None)
     """The title and the description are by default those that the selection was started with."""
     status = Selection(path).status()
     with store.transaction(path) as stored:
-        settings, history = stored.settings(), list(stored.history())
-        ledger = Ledger(settings, history)
+        settings = stored.settings()
+        ledger = Ledger(settings, stored.history())
         find_facts = _facts_from_grades if settings.scale else _facts_from_labels
         from_labels = find_facts(stored, settings, ledger, status)
     templates = jinja2.Environment(
@@ -42,7 +42,7 @@ def render(path: Path, title: str | None = None, description: str | None = None)
         settings=settings,
         metric=METRICS[status.metric],
         leaders=facts.leaders(status),
-        spending=facts.labels_by_purpose(history, ledger.labels, settings),
+        spending=facts.labels_by_purpose(ledger),
         has_sample=bool(measuring.sampled_items(ledger).size),
         price_chart=charts.price_against_gap(status),
         course=charts.confidence_over_time([event["verdict"] for event in ledger.verdicts]),

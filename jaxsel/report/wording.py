@@ -7,7 +7,7 @@ from pathlib import Path
 
 from jaxsel.errors import first_few
 from jaxsel.live.intake import Receipt
-from jaxsel.live.status import Confirmation, Model, Status
+from jaxsel.live.status import Confirmation, Model, Person, Status
 from jaxsel.scoring.registry import METRICS
 
 _MAY_BE_WITHIN = 0.05
@@ -133,8 +133,22 @@ def outcome_of_test(test: Confirmation) -> str:
 
 def details(status: Status) -> list[str]:
     """What else there is to say about the verdict."""
-    sentences = [difference(status), thrift(status), value(status), lack_of_positives(status)]
-    return [sentence for sentence in sentences if sentence]
+    parts = difference, thrift, value, fragility, lack_of_positives
+    return [sentence for part in parts if (sentence := part(status))]
+
+
+def fragility(status: Status) -> str | None:
+    if status.labels_to_overturn is None:
+        return None
+    changes = count(status.labels_to_overturn, f"changed {answer(status)}")
+    return f"{changes} could overturn this verdict."
+
+
+def person(found: Person) -> str:
+    text = f"{found.name}: {count(found.answers, 'answer')}"
+    if found.agreement is None:
+        return text
+    return f"{text}, agreeing with the others on {found.agreement:.0%} of {found.compared:,}"
 
 
 def difference(status: Status) -> str | None:
@@ -190,7 +204,8 @@ def advice(status: Status) -> str:
     if test and test.state == "out_of_reach":
         return (
             f"Confirming {test.candidate} looks out of reach: every skipped or disputed item "
-            f"counts against it. {noun.title()} those to go on."
+            f"counts against it. {noun.title()} those to go on. "
+            "If a review changed any, run confirm again."
         )
     if status.labels_remaining is None:
         return f"Nothing is left to ask. To reach {wanted}, {noun} the skipped and disputed items."
@@ -300,6 +315,8 @@ def next_steps(
         yield f"jaxsel report {name} --out report.html"
         if status.level == "estimate" and status.can_confirm:
             yield f"jaxsel confirm {name}  # for a guarantee"
+        if status.labels_to_overturn:
+            yield f"jaxsel ask {name} --review -n 20 --out review.csv  # for a second opinion"
         if status.value is None and not status.outputs:
             metric = METRICS[status.metric].in_words()
             yield f"jaxsel ask {name} --uniform -n 100 --out sample.csv  # for its {metric}"
@@ -314,7 +331,8 @@ def next_steps(
         yield f"jaxsel label {name}  # to answer the pending items here"
     else:
         yield f"jaxsel ask {name} -n {_BATCH} --out batch-{status.labels + status.skipped}.csv"
-        yield f"jaxsel label {name}  # to label here, one item at a time"
+        yield f"jaxsel serve {name}  # to label in a browser, one item at a time"
+        yield f"jaxsel label {name}  # the same in this terminal"
 
 
 def outcomes(receipt: Receipt, is_graded: bool = False) -> Iterator[str]:
@@ -329,6 +347,7 @@ def outcomes(receipt: Receipt, is_graded: bool = False) -> Iterator[str]:
         "Replaced, with the old label kept in the history": receipt.replaced,
         "Disputed, and so without a label": receipt.disputed,
         "Not stored, as it differs from an earlier label (--replace takes it)": receipt.conflicting,
+        "Passed over, as it is not in the pool": receipt.passed_over,
         "Not stored, as it is older than a correction": receipt.outdated,
     }
     yield from (f"{what}: {first_few(ids, 10)}." for what, ids in lists.items() if ids)

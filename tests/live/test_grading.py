@@ -60,12 +60,12 @@ def test_people_grade_blind_up_to_a_confirmation_and_a_report(pick, tmp_path):
     assert "<b>bold" not in page
 
 
-def test_an_outputs_number_does_not_betray_its_model(tmp_path):
+def test_an_outputs_place_does_not_betray_its_model(tmp_path):
     arrays = {"outputs": np.tile(MODELS, (200, 1)), "model_names": MODELS}
     selection = jaxsel.Selection.start(
         arrays, tmp_path / "p.jaxsel", grade=(0, 1), strategy="uniform"
     )
-    places = Counter((q.item_id[-1], q.details["output"]) for q in selection.ask(800))
+    places = Counter((n % 4, q.details["output"]) for n, q in enumerate(selection.ask(800)))
     assert len(places) == 16
     assert 30 <= min(places.values()) <= max(places.values()) <= 70
 
@@ -73,12 +73,12 @@ def test_an_outputs_number_does_not_betray_its_model(tmp_path):
 def test_bad_grades_are_refused_and_good_ones_taken_in_the_terminal_and_from_a_tool(pick, tmp_path):
     selection = jaxsel.Selection(pick)
     for answers, message in [
-        ({"q#1#1": 6}, "no number from 1 to 5"),
+        ({selection.ask()[0].item_id: 6}, "no number from 1 to 5"),
         ({"q#1": 3}, "no output has"),
     ]:
         with pytest.raises(jaxsel.InputError, match=message):
             selection.tell(answers)
-    assert "from 1 (worst) to 5" in command("label", pick, typed="4\n0\n2,5\n/s\n/q\n")
+    assert "from 1 (worst) to 5" in command("label", pick, typed="n\n4\n0\n2,5\n/s\n/q\n")
     assert sorted(selection.labels().values()) == ["2.5", "4"]
 
     command("ask", pick, "--pending", "--out", tmp_path / "tasks.json")
@@ -87,7 +87,7 @@ def test_bad_grades_are_refused_and_good_ones_taken_in_the_terminal_and_from_a_t
     annotations = [{"result": [{"from_name": "grade", "value": {"number": 3}}]}]
     export = [task | {"annotations": annotations} for task in tasks]
     (tmp_path / "export.json").write_text(json.dumps(export))
-    assert len(selection.tell(tmp_path / "export.json").stored) == len(tasks) == 5
+    assert len(selection.tell(tmp_path / "export.json").stored) == len(tasks) == 6
 
 
 def test_known_scores_count_and_all_of_them_are_certain(tmp_path):

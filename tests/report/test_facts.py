@@ -1,6 +1,9 @@
+from types import SimpleNamespace
+
 import numpy as np
 
 from jaxsel.data.pool import Pool
+from jaxsel.live.ledger import Ledger
 from jaxsel.live.measuring import Gauge
 from jaxsel.live.status import Model, Status
 from jaxsel.report import charts, comparison, facts
@@ -22,7 +25,10 @@ def test_each_label_counts_for_what_it_was_asked_for():
         {"kind": "ask", "item": 3},
         {"kind": "ask", "item": 4},
     ]
-    assert facts.labels_by_purpose(history, labelled=[0, 1, 2, 3]) == dict.fromkeys(
+    history += [{"kind": "label", "item": item, "label": "a"} for item in range(4)]
+    settings = SimpleNamespace(classes=["a"], num_items=5, num_queries=5)
+    ledger = Ledger(settings, [{"ticket": ""} | event for event in history])
+    assert facts.labels_by_purpose(ledger) == dict.fromkeys(
         ["choosing", "confirming", "measuring", "brought along"], 1
     )
 

@@ -1,0 +1,144 @@
+"""Joining new models or items to a selection's pool. Together they must fill a whole table."""
+
+import dataclasses
+from collections.abc import Mapping
+
+import numpy as np
+
+from jaxsel.data.collection import Collection
+from jaxsel.data.pool import MISSING
+from jaxsel.errors import InputError, first_few
+from jaxsel.formats.ids import rows_of
+from jaxsel.live.vocabulary import Classes
+
+
+def fitted(old: Collection, given: Collection) -> tuple[Collection, list[str]]:
+    """The additions in the selection's classes, without items that they cannot bring in."""
+    is_new_item, notes = ~np.isin(given.ids, old.ids), []
+    new_models = [model for model in given.model_names if model not in old.model_names]
+    lacking = [model for model in old.model_names if model not in given.model_names]
+    if given.item_ids is None and not new_models:
+        raise InputError("new items need ids of their own, in a column item_id.")
+    if new_models:
+        rows_of(old.ids, given.ids, f"the new model {new_models[0]!r}")
+    elif not is_new_item.any():
+        raise InputError("it holds no new model and no new item. To replace one, drop it first.")
+    if is_new_item.any() and lacking:
+        ids = first_few(given.ids[is_new_item].tolist())
+        if not new_models:
+            raise InputError(f"the new items {ids} need the predictions of {first_few(lacking)}.")
+        notes.append(f"Passed over, as the other models have no prediction for them: {ids}.")
+        given = dataclasses.replace(given, item_ids=given.ids).take(np.flatnonzero(~is_new_item))
+    if given.item_ids is None:
+        notes.append("The new predictions have no ids, so their row numbers from 0 are used.")
+    if not old.num_classes:
+        return given, notes
+
+    classes = Classes(old.class_names, may_grow=True)
+    said = [given.class_names[c] for c in np.unique(given.predictions) if c != MISSING]
+    if not any(map(classes.knows, said)):
+        raise InputError(
+            f"they predict {first_few(said)}, and the classes are "
+            f"{first_few(old.class_names, 20)}. Give them the same classes with a --class-map."
+        )
+    meant = list(map(classes.meant_by, given.class_names))
+    numbers = np.array([*map(classes.names.index, meant), MISSING], np.int32)
+    if added := classes.names[old.num_classes :]:
+        notes.append(f"New classes: {first_few(added, 10)}.")
+    probabilities = None
+    if given.probabilities is not None:
+        stored = given.probabilities[np.arange(given.num_items)]
+        probabilities = np.zeros((*given.predictions.shape, len(classes.names)), stored.dtype)
+        probabilities[:, :, numbers[:-1]] = stored
+    renamed = dataclasses.replace(
+        given,
+        predictions=numbers[given.predictions].astype(old.predictions.dtype),
+        labels=None if given.labels is None else numbers[given.labels],
+        class_names=tuple(classes.names),
+        probabilities=probabilities,
+    )
+    return renamed, notes
+
+
+def with_details(
+    given: Collection, rows: np.ndarray, shown: Mapping[str, np.ndarray]
+) -> Collection:
+    """The collection with these texts for some of its rows [N]."""
+    details = {name: np.full(given.num_items, "", object) for name in shown}
+    for name, texts in shown.items():
+        details[name][rows] = texts
+    return dataclasses.replace(given, details=details)
+
+
+def merged(old: Collection, given: Collection) -> tuple[Collection, list[str]]:
+    """New items and models come after the old ones. What both hold must be equal."""
+    ids = np.r_[old.ids, given.ids[~np.isin(given.ids, old.ids)]]
+    models = tuple(dict.fromkeys([*old.model_names, *given.model_names]))
+    rows = rows_of(given.ids, ids, "the pool")
+    cells, notes = np.ix_(rows, [models.index(model) for model in given.model_names]), []
+
+    def table(ours: np.ndarray, theirs: np.ndarray, must_agree: bool = False) -> np.ndarray:
+        whole = np.zeros((len(ids), len(models), *theirs.shape[2:]), np.result_type(ours, theirs))
+        whole[cells] = theirs
+        whole[: old.num_items, : old.num_models] = 0  # for classes that only the additions have
+        whole[tuple(map(slice, (old.num_items, old.num_models, *ours.shape[2:])))] = ours
+        for row, column in np.argwhere(whole[cells] != theirs)[:1] if must_agree else ():
+            raise InputError(
+                f"{given.model_names[column]!r} has another output on {given.ids[row].item()!r} "
+                "than in the selection. Give it a new name, or drop it first."
+            )
+        return whole
+
+    details = {name: np.full(len(ids), "", object) for name in [*old.details, *given.details]}
+    for name, shown in details.items():
+        shown[rows] = given.details.get(name, "")
+        shown[: old.num_items] = old.details.get(name, shown[: old.num_items])
+    if len(ids) > old.num_items and (unshown := [n for n in old.details if n not in given.details]):
+        notes.append(f"The new items have no {first_few(unshown)} to show. --items gives them.")
+    new = dataclasses.replace(
+        old,
+        source="simulated" if "simulated" in (old.source, given.source) else "real",
+        predictions=table(old.predictions, given.predictions, must_agree=not old.is_graded),
+        model_names=models,
+        class_names=given.class_names,
+        item_ids=ids,
+        details=details,
+        probabilities=None,
+    )
+    if old.probabilities is not None and given.probabilities is not None:
+        both = table(np.asarray(old.probabilities), np.asarray(given.probabilities))
+        new = dataclasses.replace(new, probabilities=both)
+    elif old.probabilities is not None:
+        notes.append("The probabilities are left out from now on, as the additions have none.")
+    if not old.is_graded:
+        return new, notes
+
+    for what in ("outputs", "costs"):
+        if getattr(old, what) is not None and getattr(given, what) is None:
+            raise InputError(f"the selection has each model's {what}, and the additions have none.")
+    assert given.scores is not None
+    texts, costs = None, None
+    if old.outputs is not None and given.outputs is not None:
+        texts = table(old.outputs, given.outputs.astype(object), must_agree=True)
+    if old.costs is not None and given.costs is not None:
+        costs = table(old.costs, given.costs)
+    scores = table(np.full(old.predictions.shape, np.nan), given.scores)
+    # An output of the additions is named by one of their models, which has another number now.
+    kinds = table(old.predictions, cells[1][0][given.predictions].astype(np.int16))
+    kinds = _shared_with_old(kinds, texts, old.num_items, old.num_models)
+    return dataclasses.replace(
+        new, predictions=kinds, outputs=texts, costs=costs, scores=scores
+    ), notes
+
+
+def _shared_with_old(
+    kinds: np.ndarray, texts: np.ndarray | None, num_items: int, num_models: int
+) -> np.ndarray:
+    """On an old item, a new model's output is an old one if it has the same text."""
+    kinds = kinds.copy()
+    for row, model in np.ndindex(num_items, kinds.shape[1] - num_models):
+        column = num_models + model
+        kinds[row, column] = column
+        if texts is not None:
+            kinds[row, column] = kinds[row, (texts[row] == texts[row, column]).argmax()]
+    return kinds

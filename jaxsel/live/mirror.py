@@ -1,0 +1,89 @@
+"""What a process keeps of a selection's file between calls, for all of its threads."""
+
+import contextlib
+import threading
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from jaxsel.live import store
+from jaxsel.live.ledger import Ledger
+from jaxsel.live.slips import Slips
+from jaxsel.live.store import Event, Store
+
+if TYPE_CHECKING:
+    from jaxsel.live.judge import Judge
+
+
+class Mirror:
+    """It catches up with the file each time that it is opened, so the file stays the authority."""
+
+    def __init__(self, path: Path) -> None:
+        self.path, self._lock, self._thinking = path, threading.RLock(), threading.RLock()
+        with store.transaction(path) as stored:
+            self._forget(stored)
+
+    def _forget(self, stored: Store) -> None:
+        self._ledger, self._read = Ledger(stored.settings()), 0
+        self._last_time: float | None = None
+        self._judge: Judge | None = None
+        self._slips: Slips | None = None
+
+    @contextlib.contextmanager
+    def open(self, writing: bool = False) -> Iterator[tuple[Store, Ledger]]:
+        """The ledger holds what was stored before, and is only valid within the block."""
+        with self._lock, store.transaction(self.path, writing) as stored:
+            events = list(stored.history(after=self._read))
+            has_changed = any(event["kind"] == "change" for event in events)
+            is_another = (stored.time_of(self._read), stored.settings()) != self._identity
+            if (self._read and has_changed) or is_another:
+                self._forget(stored)
+                events = list(stored.history())
+            for event in events:
+                self._ledger.add(event)
+                self._read, self._last_time = self._read + 1, event["time"]
+            yield stored, self._ledger
+
+    @property
+    def _identity(self) -> tuple[float | None, object]:
+        return self._last_time, self._ledger.settings
+
+    @contextlib.contextmanager
+    def thinking(self) -> Iterator[tuple["Judge", Ledger]]:
+        """For slow work on a copy of the ledger, during which answers can be stored."""
+        with self._thinking:
+            yield self._judge_and_ledger()
+
+    def plan(self, make: Callable[["Judge", Ledger], list[Event]]) -> list[Event]:
+        """Works out what to ask for, and stores it. If others asked meanwhile, it starts again."""
+        while True:
+            with self.thinking() as (judge, before):
+                events = make(judge, before)
+                with self.open(writing=True) as (stored, ledger):
+                    if ledger.plans == before.plans:
+                        late = ledger.touched - before.touched
+                        events = [e for e in events if e["kind"] != "ask" or e["item"] not in late]
+                        stored.append(events)
+                        return events
+
+    def slips(self, stored: Store) -> Slips | None:
+        """In regression, what tells a slip of units."""
+        settings = stored.settings()
+        if self._slips is None and not (settings.classes or settings.scale):
+            self._slips = Slips(stored.collection(()).predictions)
+        return self._slips
+
+    def _judge_and_ledger(self) -> tuple["Judge", Ledger]:
+        from jaxsel.live.grading import GradeJudge  # JAX is slow to import
+        from jaxsel.live.judge import Judge
+
+        with self.open() as (stored, current):
+            ledger, judge = current.copy(), self._judge
+            if judge and judge.num_classes == len(ledger.classes):
+                return judge, ledger
+            collection = stored.collection(ledger.classes)
+        judge = (GradeJudge if collection.is_graded else Judge)(collection, ledger.settings)
+        with self._lock:
+            if self._ledger is current:
+                self._judge = judge
+        return judge, ledger
