@@ -23,6 +23,7 @@ from experiments import (
     metrics,
     misleading_grades,
     noisy_oracles,
+    people,
     true_oracle,
     walkthrough,
 )
@@ -69,6 +70,8 @@ BAYES = (
     forecasts.many_classes,
     metrics.misleading_metrics,
     metrics.confirming_metrics,
+    people.reviewing,
+    people.simulated_people,
 )
 GRADED = (
     graded.graded_gaps,

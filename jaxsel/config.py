@@ -59,6 +59,7 @@ class OnPools(Task):
     costs: str | None = None  # the path of a table
     prices: str | None = None  # the path of a table
     batch: int = Protocol.batch
+    people: int = Protocol.people
     confidence: float = Protocol.confidence
     tolerance: float = Protocol.tolerance
     confirm: bool = Protocol.confirm

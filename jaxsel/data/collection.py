@@ -35,6 +35,7 @@ class Collection:
     item_ids: np.ndarray | None = None  # [N] text
     probabilities: Rows | None = None  # [N, K, C]
     embeddings: np.ndarray | None = None  # [N, any]
+    label_counts: np.ndarray | None = None  # [N, C] how many people gave each answer
     scale: tuple[float, float] | None = None  # of graded outputs: the lowest and highest grade
     scores: np.ndarray | None = None  # [N, K] their grades, or NaN where unknown
     costs: np.ndarray | None = None  # [N, K] of each grade
@@ -146,7 +147,10 @@ class Collection:
     def take(self, items: np.ndarray) -> Self:
         """The collection of these items, in this order."""
         per_item = ("predictions", "labels", "item_ids", "probabilities", "embeddings")
-        arrays = {key: getattr(self, key) for key in (*per_item, "scores", "costs", "outputs")}
+        arrays = {
+            key: getattr(self, key)
+            for key in (*per_item, "label_counts", "scores", "costs", "outputs")
+        }
         return dataclasses.replace(
             self,
             details={name: texts[items] for name, texts in self.details.items()},

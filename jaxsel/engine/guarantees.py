@@ -33,7 +33,7 @@ def _guarantee(runs: Runs, realisations: Realisations, run: tuple[int, ...]) -> 
     protocol, metric = realisations.protocol, realisations.metric
     assert runs.picks is not None
     picks, recommended = runs.picks[run], runs.recommended[run]
-    items, labels, rng = realisations.draw(run[0])
+    (items, _, rng), labels = realisations.draw(run[0]), realisations.answered(run[0]).labels
     outputs = realisations.outputs(items)
     tolerance = protocol.tolerance_in_items
 

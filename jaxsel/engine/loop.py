@@ -35,7 +35,9 @@ class Plan:
         protocol, metric = realisations.protocol, realisations.metric
         finds_own_stop = protocol.own_stop and strategy.has_own_stop
         keeps_picks = protocol.trace or protocol.confirm or finds_own_stop
-        only_the_leader_counts = not (strategy.recommend or strategy.belief or keeps_picks)
+        only_the_leader_counts = not (
+            strategy.recommend or strategy.belief or keeps_picks or protocol.people
+        )
         counts_exactly = isinstance(metric, MeanMetric) and metric.resolution > 0
         return cls(
             strategy=strategy,
@@ -64,7 +66,7 @@ class Recommendation(NamedTuple):
     model: jax.Array  # []
     confidence: jax.Array | None  # [] that the model is within the tolerance of the best
     record: jax.Array | None
-    spent: jax.Array | None  # [] money, if grades have costs
+    spent: jax.Array | None  # [] money if grades have costs, or answers if people give the labels
 
 
 class Outcome(NamedTuple):
@@ -78,7 +80,7 @@ class _Lane(NamedTuple):
     run: Run
     totals: Totals  # of the metric, on the labelled items
     wins_needed: jax.Array  # [K] as in `Problem`
-    spent: jax.Array | None = None  # [] money
+    spent: jax.Array | None  # [] as in `Recommendation`
 
 
 class _Carry(NamedTuple):
@@ -144,15 +146,16 @@ def _label_pool(plan: Plan, params: Params, problem: Problem) -> Outcome:
     )
 
 
-def _first_run(problem: Problem, driver: Driver, unasked: jax.Array) -> Run:
+def _first_lane(problem: Problem, driver: Driver, unasked: jax.Array, totals: Totals) -> _Lane:
     key = jax.random.wrap_key_data(jnp.asarray(problem.key), impl="threefry2x32")
-    return driver.refit(driver.start(key, unasked))
+    run = driver.refit(driver.start(key, unasked))
+    spent = None if problem.costs is None else jnp.float32(0)
+    return _Lane(run, jax.tree.map(jnp.float32, totals), jnp.asarray(problem.wins_needed), spent)
 
 
 def _start(plan: Plan, problem: Problem, driver: Driver) -> _Lane:
-    run = _first_run(problem, driver, jnp.arange(problem.labels.size) < problem.num_items)
     totals = plan.metric.empty_totals(problem.outputs.shape[1:], problem.labels.dtype)
-    return _Lane(run, jax.tree.map(jnp.float32, totals), jnp.asarray(problem.wins_needed))
+    return _first_lane(problem, driver, jnp.arange(problem.labels.size) < problem.num_items, totals)
 
 
 def _round(
@@ -170,7 +173,8 @@ def _round(
             scores = plan.metric.scores(outputs, label)
             wins_needed -= (scores[problem.best] - scores).clip(min=0)
         totals = plan.metric.add(lane.totals, outputs, label)
-        return _Lane(driver.learn(lane.run, item, label), totals, wins_needed)
+        spent = None if problem.costs is None else lane.spent + problem.costs[item]
+        return _Lane(driver.learn(lane.run, item, label), totals, wins_needed, spent)
 
     lane = lane._replace(run=run)
     lane = learn(0, lane) if plan.batch == 1 else jax.lax.fori_loop(0, size, learn, lane)
@@ -179,9 +183,7 @@ def _round(
 
 
 def _start_grading(plan: Plan, problem: Problem, driver: Driver) -> _Lane:
-    run = _first_run(problem, driver, jnp.asarray(problem.outputs))
-    spent = None if problem.costs is None else jnp.float32(0)
-    return _Lane(run, {}, jnp.asarray(problem.wins_needed), spent)
+    return _first_lane(problem, driver, jnp.asarray(problem.outputs), totals={})
 
 
 def _grade(

@@ -9,6 +9,7 @@ import numpy as np
 
 from jaxsel.data.collection import Collection
 from jaxsel.data.pool import has_label
+from jaxsel.engine.people import Answered, answered
 from jaxsel.engine.protocol import Protocol
 from jaxsel.errors import InputError
 from jaxsel.scoring.choosing import metric_for
@@ -40,7 +41,7 @@ class Problem(NamedTuple):
     model_priority: Priority
     best: np.ndarray  # [] one of the pool's best models
     wins_needed: np.ndarray  # [K] once `best` has won so often, that model can never catch up
-    costs: np.ndarray | None = None  # [N, K] of each grade
+    costs: np.ndarray | None = None  # [N, K] of each grade, or [N] the answers behind each label
 
 
 def true_oracle(collection: Collection, items: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -104,6 +105,14 @@ class Realisations:
         items, labels, rng.bit_generator.state = self._drawn[number]
         return Drawn(items, labels, rng)
 
+    def answered(self, number: int) -> Answered:
+        """The labels that a strategy gets. People's may differ from those that judge it."""
+        items, labels, _ = self.draw(number)
+        if not self.protocol.people:
+            return Answered(labels, np.ones(len(items), int))
+        rng = np.random.default_rng([self.protocol.seed, number, 1])
+        return answered(self.collection, items, self.protocol.people, rng)
+
     def outputs(self, items: np.ndarray) -> np.ndarray:
         """[N, K] What the metric reads of the models on these items."""
         return self.metric.outputs(self.collection.pool(items, extras=self.metric.needs))
@@ -120,7 +129,7 @@ class Realisations:
         return np.round(self.metric.gaps(self.metric.value(totals)), 9)
 
     def problem(self, number: int, strategy: Strategy) -> Problem:
-        items, labels, rng = self.draw(number)
+        (items, _, rng), (labels, answers) = self.draw(number), self.answered(number)
         model_lots, item_lots = rng.random(self.collection.num_models), rng.random(len(items))
         key = rng.integers(2**32, size=2, dtype=np.uint32)
 
@@ -159,6 +168,7 @@ class Realisations:
             model_priority=Priority.by(model_lots),
             best=np.array(best, np.int32),
             wins_needed=wins_needed.astype(np.int32),
+            costs=answers[offered].astype(np.float32) if self.protocol.people else None,
         )
 
 

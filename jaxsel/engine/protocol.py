@@ -15,6 +15,8 @@ from jaxsel.scoring.choosing import Costs, metric_name
 from jaxsel.scoring.grades import MeanGrade
 from jaxsel.scoring.registry import METRICS
 
+_MOST_PEOPLE = 20
+
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Protocol:
@@ -31,6 +33,8 @@ class Protocol:
         prices: A path or `{model: price}`. Bayes Picker then seeks the cheapest model that is
             within the tolerance.
         batch: Labels asked for at a time. Grades come in growing rounds, unless it is above 1.
+        people: With 1, a label is one person's answer, drawn from the collection's `label_counts`.
+            With more, up to so many review a doubtful answer. With 0, it is the true label.
         confidence: How sure a strategy that has a belief must be before it would stop.
         tolerance: Points, or percent of a loss, by which a model may trail the best at such a stop.
         confirm: Also simulate the confirmation and the certificate, at that confidence.
@@ -48,6 +52,7 @@ class Protocol:
     costs: Costs | None = None
     prices: tuple[float, ...] | None = None
     batch: int = 1
+    people: int = 0
     confidence: float = 0.95
     tolerance: float = 0.0
     confirm: bool = False
@@ -59,6 +64,9 @@ class Protocol:
         for key in ("realisations", "pool_size", "budget", "batch"):
             require_count(key, getattr(self, key))
         require_count("seed", self.seed, least=0)
+        require_count("people", self.people, least=0)
+        if self.people > _MOST_PEOPLE:
+            raise InputError(f"people must be at most {_MOST_PEOPLE}, not {self.people}.")
         if self.metric not in METRICS:
             raise unknown_name("metric", self.metric, METRICS)
         if self.budget > self.pool_size and not self.is_graded:

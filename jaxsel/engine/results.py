@@ -15,7 +15,7 @@ from jaxsel.errors import InputError, naming
 from jaxsel.formats.readers import read_npz
 
 FORMAT = 3
-"""Format 2 adds the metric's options to the protocol, and 3 prices and graded outputs."""
+"""Format 2 adds the metric's options to the protocol, and 3 prices, people and grades."""
 
 
 @dataclasses.dataclass(frozen=True, eq=False, kw_only=True, repr=False)
@@ -26,7 +26,7 @@ class Runs:
     variants: list[dict[str, float]]
     recommended: np.ndarray  # [R, V, B + 1] the model, after 0, 1, … labels
     confidence: np.ndarray | None = None  # [R, V, B + 1] if the strategy has a belief
-    spent: np.ndarray | None = None  # [R, V, B + 1] money, if grades have costs
+    spent: np.ndarray | None = None  # [R, V, B + 1] money on grades, or answers of people
     picks: np.ndarray | None = None  # [R, V, B] rows or cells of the collection, or -1; if traced
     scores: np.ndarray | None = None  # [R, V, B] the score of each pick; if traced
     records: np.ndarray | None = None  # [R, V, B + 1, …] the strategy's record; if traced
@@ -120,7 +120,7 @@ class Result:
         }
 
     def _costs(self, runs: Runs, variant: int) -> dict[str, float]:
-        """The mean money spent on grades by the end of the budget, and by the stop."""
+        """The mean money or answers spent by the end of the budget, and by the stop."""
         assert runs.spent is not None
         spent = runs.spent[:, variant]
         costs = {"budget_cost": float(spent[:, -1].mean())}

@@ -23,6 +23,7 @@ KEYS = (
     "item_ids",
     "probabilities",
     "embeddings",
+    "label_counts",
     "source",
 )
 OUTPUTS = ("predictions", "probabilities")
@@ -46,6 +47,7 @@ def from_arrays(name: str, arrays: Mapping[str, Any], hints: Hints | None = None
         columns["labels"] = _labels(arrays["labels"], predictions.shape[:2])
 
     class_names = names_in(arrays, "class_names", None)
+    is_indexed = class_names is not None
     if probabilities is None and class_names is None and _is_regression(columns, hints):
         indices, class_names = (
             {key: _numbers(key, array, models) for key, array in columns.items()},
@@ -83,8 +85,25 @@ def from_arrays(name: str, arrays: Mapping[str, Any], hints: Hints | None = None
         item_ids=None if item_ids is None else np.array(item_ids),
         probabilities=probabilities,
         embeddings=_embeddings(arrays.get("embeddings"), num_items),
+        label_counts=_label_counts(arrays.get("label_counts"), num_items, class_names, is_indexed),
         notes=tuple(notes),
     )
+
+
+def _label_counts(
+    values: Any, num_items: int, classes: Sequence[str], is_indexed: bool
+) -> np.ndarray | None:
+    """A column for each class, in the order of `class_names` or else of the numbers from 0."""
+    if values is None:
+        return None
+    counts, shape = as_array("label_counts", values), (num_items, len(classes))
+    if not is_indexed and list(classes) != list(map(str, range(len(classes)))):
+        raise InputError("label_counts needs class_names, which says what its columns are.")
+    if counts.shape != shape or counts.dtype.kind not in "iuf":
+        raise InputError(f"label_counts must be numbers of the shape {shape}, not {counts.shape}.")
+    if not ((counts >= 0).all() and np.isfinite(counts).all() and counts.any(axis=1).all()):
+        raise InputError("label_counts must be at least 0, with some answer for every item.")
+    return counts
 
 
 def source_in(arrays: Mapping[str, Any]) -> Source:

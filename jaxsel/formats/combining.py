@@ -190,6 +190,7 @@ def _joined_items(
         source="simulated" if any(s.source == "simulated" for s in sources.values()) else "real",
         item_ids=next(ids, None),
         embeddings=next(embeddings, None),
+        label_counts=None,  # the classes are about to be renumbered
         details=details,
         notes=tuple(note for source in sources.values() for note in source.notes),
         has_checked_labels=all(

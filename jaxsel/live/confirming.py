@@ -91,7 +91,8 @@ class LiveConfirmation:
             if is_behind and models[self.candidate].probability_within < _OVERTAKEN:
                 state = "overtaken"
         needed = [query for needs in self._needs[: len(self._settled)] for query in needs]
-        unanswered = len(set(needed) - self._ledger.labels.keys())
+        usable = self._ledger.labels.keys() - self._ledger.changed_by_review
+        unanswered = len(set(needed) - usable)
         found = Confirmation(
             candidate=models[self.candidate].name,
             attempt=self._freeze.number,

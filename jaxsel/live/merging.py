@@ -75,7 +75,8 @@ def merged(old: Collection, given: Collection) -> tuple[Collection, list[str]]:
     ids = np.r_[old.ids, given.ids[~np.isin(given.ids, old.ids)]]
     models = tuple(dict.fromkeys([*old.model_names, *given.model_names]))
     rows = rows_of(given.ids, ids, "the pool")
-    cells, notes = np.ix_(rows, [models.index(model) for model in given.model_names]), []
+    columns = np.array([models.index(model) for model in given.model_names], np.int16)
+    cells, notes = np.ix_(rows, columns), []
 
     def table(ours: np.ndarray, theirs: np.ndarray, must_agree: bool = False) -> np.ndarray:
         whole = np.zeros((len(ids), len(models), *theirs.shape[2:]), np.result_type(ours, theirs))
@@ -124,7 +125,7 @@ def merged(old: Collection, given: Collection) -> tuple[Collection, list[str]]:
         costs = table(old.costs, given.costs)
     scores = table(np.full(old.predictions.shape, np.nan), given.scores)
     # An output of the additions is named by one of their models, which has another number now.
-    kinds = table(old.predictions, cells[1][0][given.predictions].astype(np.int16))
+    kinds = table(old.predictions, columns[given.predictions])
     kinds = _shared_with_old(kinds, texts, old.num_items, old.num_models)
     return dataclasses.replace(
         new, predictions=kinds, outputs=texts, costs=costs, scores=scores

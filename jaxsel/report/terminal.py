@@ -96,7 +96,7 @@ def _cells(row: Mapping[str, Any], budget: int) -> dict[str, str]:
             cells["Stops\nafter"] = "never" if right is None else f"{row[f'{stop}_labels']:.0f}"
             cells["Right\nthen"] = "" if right is None else f"{right:.0%}"
     if "stop_cost" in row:
-        cells["Cost\nthen"] = f"{row['stop_cost']:.4g}"
+        cells["Cost\nthen" if "final_gap" in row else "Answers\nthen"] = f"{row['stop_cost']:.4g}"
     if "confirm_labels" in row:
         cells["Confirming\nadds"] = f"{row['confirm_labels']:.0f}"
     return cells
