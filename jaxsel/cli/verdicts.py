@@ -91,33 +91,17 @@ def export(
     force: options.Force = False,
 ) -> None:
     """Write the labels or grades collected so far."""
-    from jaxsel.formats.table_files import write_delimited, write_workbook
-    from jaxsel.live.outputs import Grade
     from jaxsel.live.selection import Selection
-    from jaxsel.live.votes import spelt
+    from jaxsel.report.export import caveat, write_labels
     from jaxsel.report.wording import count
 
     if out.suffix.lower() not in (".csv", ".xlsx"):
         raise InputError(f"{out}: its name must end in .csv or .xlsx.")
     selection = Selection(path)
     require_writable([out], path, force)
-    rows: list[Sequence[str]] = [("item_id", "label"), *selection.labels().items()]
-    if selection.scale:
-        rows = [Grade._fields]
-        for item_id, model, grade, failure in selection.grades():
-            rows.append((item_id, model, "" if grade is None else spelt(grade), failure))
-    with staged(out.parent) as scratch:
-        if out.suffix.lower() == ".csv":
-            write_delimited(scratch / out.name, rows)
-        else:
-            write_workbook(scratch / out.name, rows, selection.classes)
-    say(f"Wrote {count(len(rows) - 1, 'row' if selection.scale else 'label')} to {out}.")
-    if selection.scale:
-        say("The models were graded on different items, so plain means of these rows can mislead.")
-    else:
-        say(
-            "These items were picked for being hard, so they are no test set for measuring a model."
-        )
+    rows = write_labels(selection, out)
+    say(f"Wrote {count(rows, 'row' if selection.scale else 'label')} to {out}.")
+    say(caveat(selection))
 
 
 def require_writable(files: Sequence[Path], store: Path, force: bool) -> None:

@@ -9,6 +9,7 @@ from xml.etree import ElementTree
 
 from jaxsel.errors import InputError
 from jaxsel.files import staged
+from jaxsel.formats.media import find_media
 from jaxsel.formats.table import fold
 from jaxsel.formats.table_files import defused, fit_for_xml, write_delimited, write_workbook
 
@@ -43,8 +44,12 @@ def write_batch(
     questions: Sequence[Question],
     classes: Sequence[str],
     scale: tuple[float, float] | None = None,
+    media_folder: Path = Path(),
 ) -> None:
-    """Without classes the answers are numbers, and with a scale they are grades."""
+    """Without classes the answers are numbers, and with a scale they are grades.
+
+    A workbook links to the items' images and audio, whose relative paths start at `media_folder`.
+    """
     columns = _headings(list(questions[0].details))
     rows = [["ticket", "item_id", *columns, "grade" if scale else "label", "skip"]]
     rows += [[q.ticket, q.item_id, *q.details.values(), "", ""] for q in questions]
@@ -54,7 +59,7 @@ def write_batch(
                 is_ascii = all(cell.isascii() for row in [*rows, classes] for cell in row)
                 write_delimited(scratch / path.name, rows, for_excel=not is_ascii)
             case ".xlsx":
-                write_workbook(scratch / path.name, rows, classes)
+                write_workbook(scratch / path.name, rows, classes, _links(questions, media_folder))
             case _:
                 _write_tasks(scratch / path.name, [row[:-2] for row in rows], classes, scale)
 
@@ -62,6 +67,11 @@ def write_batch(
 def fragile(classes: Sequence[str]) -> list[str]:
     """The classes that a spreadsheet would rewrite or run, if typed into a CSV file."""
     return [name for name in classes if _REWRITTEN.fullmatch(name) or defused(name) != name]
+
+
+def _links(questions: Sequence[Question], folder: Path) -> dict[str, str]:
+    texts = {text for question in questions for text in question.details.values()}
+    return {text: media.path.as_uri() for text in texts if (media := find_media(text, folder))}
 
 
 def _headings(names: Sequence[str]) -> list[str]:

@@ -242,8 +242,16 @@ def write_delimited(path: Path, rows: Iterable[Sequence[str]], for_excel: bool =
         csv.writer(file, lineterminator="\n").writerows(map(defused, row) for row in rows)
 
 
-def write_workbook(path: Path, rows: Sequence[Sequence[str]], classes: Sequence[str]) -> None:
-    """Writes a workbook of text cells, whose column "label" has a drop-down of the classes."""
+def write_workbook(
+    path: Path,
+    rows: Sequence[Sequence[str]],
+    classes: Sequence[str],
+    links: Mapping[str, str] | None = None,
+) -> None:
+    """Writes a workbook of text cells, whose column "label" has a drop-down of the classes.
+
+    A cell whose text is among `links` opens that address when it is clicked.
+    """
     import openpyxl
     from openpyxl.styles import Alignment, Font
     from openpyxl.worksheet.datavalidation import DataValidation
@@ -254,6 +262,9 @@ def write_workbook(path: Path, rows: Sequence[Sequence[str]], classes: Sequence[
                 cell = sheet.cell(row, column, fit_for_xml(text) or None)
                 cell.data_type, cell.number_format = "s", "@"
                 cell.alignment = Alignment(wrap_text=True, vertical="top")
+                if links and text in links:
+                    cell.hyperlink = links[text]
+                    cell.font = Font(color="0563C1", underline="single")
 
     book = openpyxl.Workbook()
     sheet, choices = book.active, book.create_sheet("classes")

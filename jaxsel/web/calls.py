@@ -1,0 +1,94 @@
+"""What the page can ask for. Each public method is a call, from JSON arguments to a JSON reply."""
+
+from typing import Any
+
+from jaxsel.errors import InputError
+from jaxsel.formats.batches import Question
+from jaxsel.report import export, wording
+from jaxsel.web import overview
+from jaxsel.web.address import fingerprint
+from jaxsel.web.items import Items
+from jaxsel.web.worker import Worker
+
+Reply = dict[str, Any]
+_PATIENCE_SECONDS = 1.0
+_DISPUTES_SHOWN = 10
+
+
+class Calls:
+    def __init__(self, worker: Worker, items: Items, instructions: str | None) -> None:
+        self._worker, self._desk, self._selection = worker, worker.desk, worker.selection
+        self._items, self._instructions = items, instructions
+
+    def about(self) -> Reply:
+        settings = self._selection.settings
+        return {
+            "selection": fingerprint(self._selection.path),
+            "title": settings.title or self._selection.path.stem,
+            "instructions": self._instructions or settings.description,
+        }
+
+    def pulse(self, by: str) -> Reply:
+        status = self._worker.status
+        news = overview.for_labeller(status, by, self._worker.queued) if status else {}
+        return news | {"problem": self._worker.problem}
+
+    def take(self, by: str, wait: bool = False) -> Reply:
+        return self._screen(self._worker.take(by, _PATIENCE_SECONDS if wait else 0))
+
+    def answer(self, ticket: str, by: str, label: str | None, outliers: bool = False) -> Reply:
+        """The reply acknowledges the answer, and brings the next item."""
+        if self._desk.answer(ticket, by, label, outliers=outliers).queried:
+            return {"queried": True}
+        return self.take(by)
+
+    def undo(self, by: str) -> Reply:
+        if not (question := self._desk.undo(by)):
+            raise InputError("there is nothing to undo.")
+        return self._screen(self._worker.hand(by, question))
+
+    def overview(self) -> Reply:
+        if not (status := self._worker.status):
+            return {}
+        found = self._desk.disputes() if status.disputed else []
+        shown = [
+            {"question": self._items.shown(question), "answers": overview.dispute(answers)}
+            for question, answers in found[:_DISPUTES_SHOWN]
+        ]
+        heading = f"{wording.count(len(found), 'dispute')} to settle"
+        others = {
+            "disputes": {"heading": heading, "shown": shown, "classes": self._selection.classes},
+            "caveat": export.caveat(self._selection),
+        }
+        return {"overview": overview.describe(status, self._worker.queued) | others}
+
+    def confirm(self, model: str) -> Reply:
+        self._selection.confirm(model)
+        return self._done(f"The next items test {model}.")
+
+    def measure(self) -> Reply:
+        queued = self._desk.queue_sample(overview.SAMPLE)
+        return self._done(f"Queued {wording.count(queued, 'item')} for the labellers.")
+
+    def review(self) -> Reply:
+        queued = self._desk.queue_reviews(overview.REVIEWS)
+        if not queued:
+            return self._done("No answer needs a review.")
+        return self._done(f"Queued {wording.count(queued, 'item')}, each for another person.")
+
+    def settle(self, item: str, label: str, outliers: bool = False) -> Reply:
+        if self._selection.tell({item: label}, replace=True, outliers=outliers).queried:
+            return {"queried": True}
+        return self._done(f"Settled as {label}.")
+
+    def _done(self, outcome: str) -> Reply:
+        self._worker.judge()
+        return {"outcome": outcome}
+
+    def _screen(self, question: Question | None) -> Reply:
+        return {
+            "question": self._items.shown(question) if question else None,
+            # With each item, since `jaxsel add` can bring new classes.
+            "form": {"classes": self._selection.classes, "scale": self._selection.scale},
+            "is_exhausted": self._worker.is_exhausted,
+        }

@@ -1,0 +1,126 @@
+"""What the page says about a status. The sentences are those of the commands and the report."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+from jaxsel.live.status import Status
+from jaxsel.report import facts, wording
+from jaxsel.scoring.registry import METRICS
+
+SAMPLE = 100  # items that a click queues to measure the winner
+REVIEWS = 20  # labels that a click sends to review
+
+
+class Action(NamedTuple):
+    name: str  # of its call
+    title: str
+    purpose: str
+    is_advised: bool = False
+    body: Mapping[str, str] | None = None
+
+
+def describe(status: Status, queued: int) -> dict[str, Any]:
+    """`queued` items were asked for from the overview, and have no answer yet."""
+    advice = wording.advice(status)
+    if status.can_stop and queued:
+        advice = f"The verdict is sure enough, but {_still_queued(queued)}."
+    return {
+        "verdict": {
+            "headline": wording.headline(status),
+            "sentences": [wording.certainty(status), *wording.details(status)],
+            "tone": "bad" if wording.refutation(status) else "good" if status.can_stop else "",
+        },
+        "progress": _progress(status),
+        "spending": wording.spending(status),
+        "advice": advice,
+        "scope": wording.scope(status),
+        "actions": [action._asdict() for action in _actions(status)],
+        "models": _models(status),
+        "people": _people(status),
+    }
+
+
+def for_labeller(status: Status, by: str, queued: int) -> dict[str, str | None]:
+    """It names no model, since that could sway an answer."""
+    own = sum(person.answers for person in status.people if person.name == by)
+    enough = f"There are enough {wording.answer(status)}s for a verdict. You can stop."
+    return {
+        "enough": enough if status.can_stop and not queued else None,
+        "tally": f"{own:,} by you, {wording.count(status.labels, wording.answer(status))} in all",
+    }
+
+
+def dispute(answers: Mapping[str, str]) -> list[dict[str, str]]:
+    """Each answer once, with the people who gave it."""
+    return [
+        {"label": label, "people": ", ".join(name for name in answers if answers[name] == label)}
+        for label in sorted(set(answers.values()))
+    ]
+
+
+def _still_queued(queued: int) -> str:
+    return f"the queue for measuring and review still holds {wording.count(queued, 'item')}"
+
+
+def _progress(status: Status) -> float:
+    if status.can_stop:
+        return 1
+    if status.labels_remaining is None:
+        return status.labels / (status.outputs or status.items)
+    return status.labels / max(status.labels + status.labels_remaining, 1)
+
+
+def _actions(status: Status) -> Iterator[Action]:
+    if not status.labels:
+        return
+    test, noun = status.confirmation, wording.answer(status)
+    is_tested = test is not None and test.candidate == status.best
+    if status.can_confirm and status.level == "estimate" and not is_tested:
+        yield Action(
+            "confirm",
+            f"Confirm {status.best}",
+            "Turns the estimate into a guarantee. Items are then drawn at random, and a skipped "
+            "one counts against the model.",
+            is_advised=status.can_stop or (test is not None and test.state == "overtaken"),
+            body={"model": status.best},
+        )
+    if not status.outputs and not wording.is_complete(status):
+        yield Action(
+            "measure",
+            "Measure the winner",
+            f"Queues {SAMPLE} items at random, which give its {METRICS[status.metric].in_words()}.",
+            is_advised=status.level != "estimate" and status.value is None,
+        )
+    yield Action(
+        "review",
+        f"Send {noun}s to review",
+        f"Another person answers up to {REVIEWS} items on which the verdict hangs.",
+    )
+
+
+def _models(status: Status) -> dict[str, Any]:
+    has_prices = status.models[0].price is not None
+    headings = ["Model", "Chance of being within the tolerance", "Chance of being best"]
+    headings += [f"Expected gap ({wording.gap_unit(status)})"]
+    headings += ["Expected mean grade"] if status.outputs else []
+    headings += ["Price"] if has_prices else []
+    rows = []
+    for model in facts.leaders(status):
+        chances = map(wording.model_chance, (model.probability_within, model.probability_best))
+        grade = [] if model.mean_grade is None else [wording.figure(status, model.mean_grade)]
+        price = [wording.price(model)] if has_prices else []
+        rows.append([model.name, *chances, wording.gap(model), *grade, *price])
+    return {"headings": headings, "rows": rows, "chosen": status.best if status.labels else None}
+
+
+def _people(status: Status) -> dict[str, Any]:
+    rows = [
+        [
+            person.name,
+            f"{person.answers:,}",
+            f"{person.compared:,}",
+            "–" if person.agreement is None else f"{person.agreement:.0%}",
+        ]
+        for person in status.people
+    ]
+    return {"headings": ["Name", "Answers", "Also answered by others", "Agreement"], "rows": rows}

@@ -1,0 +1,80 @@
+// Which view is shown, who is labelling, the keyboard, and the pulse that notices a lost server.
+
+import { call, connect, pause } from "./api.js";
+import { $, say } from "./dom.js";
+import { actionFor, focusAnswer, startLabelling } from "./labelling.js";
+import { refreshOverview } from "./overview.js";
+
+const PULSE_MS = 1000;
+
+// Each tab keeps its own name, and a new one starts with the latest.
+let name = sessionStorage.getItem("name") ?? localStorage.getItem("name");
+let startedAs;
+
+function route() {
+  const view = location.hash === "#overview" ? "overview" : name ? "label" : "welcome";
+  for (const main of document.querySelectorAll("main")) main.hidden = main.id !== view;
+  $("#to-overview").ariaCurrent = view === "overview" ? "page" : null;
+  $("#to-label").ariaCurrent = view === "overview" ? null : "page";
+  say("#who", name);
+  if (view === "welcome") $("#name").select();
+  if (view === "overview") refreshOverview().catch(() => {});
+  if (view !== "label") return $("#item audio")?.pause();
+  // Somebody who only watches the overview holds no item.
+  if (startedAs !== name) {
+    sessionStorage.setItem("name", name);
+    startLabelling((startedAs = name));
+  }
+  focusAnswer();
+}
+
+function onKey(event) {
+  if (event.ctrlKey || event.metaKey || event.isComposing) return;
+  const { target } = event;
+  if (event.key === "Escape") return target.blur();
+  // With Alt, a Mac types another character. Boxes for numbers need none of the page's letters.
+  const key = (event.altKey ? event.code.replace(/^Key/, "") : event.key).toLowerCase();
+  const isInNumberBox = target.matches("#answers form input");
+  const isTyping = target.matches("input, select") && !(isInNumberBox && /^[iklopsu]$/.test(key));
+  if (event.altKey ? !/^[iklopsu]$/.test(key) : isTyping) return;
+  const views = { l: () => (location.hash = "label"), o: () => (location.hash = "overview") };
+  const action = views[key] ?? (!$("#label").hidden && actionFor(key));
+  if (!action) return;
+  event.preventDefault();
+  if (!event.repeat) action();
+}
+
+async function pulse() {
+  const { problem, enough, tally } = await call("pulse", { by: name ?? "" });
+  say("#problem", problem);
+  say("#enough", enough);
+  say("#tally", tally);
+  if (!$("#overview").hidden) await refreshOverview();
+}
+
+$("#naming").onsubmit = (event) => {
+  event.preventDefault();
+  name = $("#name").value.trim();
+  localStorage.setItem("name", name);
+  $("#name").blur();
+  route();
+};
+$("#who").onclick = () => {
+  if ($("#label").ariaBusy === "true") return; // an answer is on its way under this name
+  $("#name").value = name;
+  name = null;
+  location.hash = "label";
+  route();
+};
+
+const about = await connect();
+document.title = $("#title").textContent = about.title;
+$("#instructions").hidden = !about.instructions;
+$("#instructions p").textContent = about.instructions;
+addEventListener("hashchange", route);
+addEventListener("keydown", onKey);
+route();
+for (;;) {
+  await pulse().catch(() => {}); // `call` has shown what went wrong
+  await pause(PULSE_MS);
+}

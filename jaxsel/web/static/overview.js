@@ -1,0 +1,92 @@
+// The verdict as it forms, and what the owner can do about it. The server chooses the words.
+
+import { Refusal, call } from "./api.js";
+import { $, drawItem, element, redraw, say } from "./dom.js";
+
+const ACTION_PATIENCE_MS = 600_000;
+
+export async function refreshOverview() {
+  const { overview } = await call("overview");
+  if (!overview) return;
+  const { verdict, disputes, people } = overview;
+  $("#known").hidden = false;
+  $("#verdict").className = `banner ${verdict.tone}`;
+  redraw($("#verdict"), verdict, ({ headline, sentences }) => [
+    element("h2", {}, headline),
+    ...sentences.map((sentence) => element("p", {}, sentence)),
+  ]);
+  $("#progress").value = overview.progress;
+  for (const name of ["spending", "advice", "scope", "caveat"]) say(`#${name}`, overview[name]);
+  redraw($("#actions"), overview.actions, (actions) => actions.map(drawAction));
+  redraw($("#models"), overview.models, drawTable);
+  $("#people").hidden = !people.rows.length;
+  redraw($("#people div"), people, drawTable);
+  $("#disputes").hidden = !disputes.shown.length;
+  $("#disputes h2").textContent = disputes.heading;
+  redraw($("#disputes > div"), disputes.shown, (shown) =>
+    shown.map((dispute) => drawDispute(dispute, disputes.classes)),
+  );
+}
+
+let isActing = false;
+
+async function act(name, body) {
+  if (isActing) return;
+  isActing = true;
+  say("#outcome", "Working on it…");
+  try {
+    let reply = await call(name, body, ACTION_PATIENCE_MS);
+    if (reply.queried && confirm(`${body.label} is far from what was expected. Keep it?`)) {
+      reply = await call(name, { ...body, outliers: true }, ACTION_PATIENCE_MS);
+    }
+    say("#outcome", reply.outcome);
+    await refreshOverview();
+  } catch (error) {
+    say("#outcome", error instanceof Refusal ? error.message : "That may not have gone through.");
+  } finally {
+    isActing = false;
+  }
+}
+
+function drawAction({ name, title, purpose, is_advised, body }) {
+  const className = is_advised ? "primary" : "";
+  return element(
+    "div",
+    { className: "action" },
+    element("button", { id: name, className, onclick: () => act(name, body) }, title),
+    element("span", { className: "quiet" }, purpose),
+  );
+}
+
+function drawTable({ headings, rows, chosen }) {
+  const row = (tag, cells) =>
+    element(
+      "tr",
+      { className: tag === "td" && cells[0] === chosen ? "chosen" : "" },
+      ...cells.map((cell) => element(tag, {}, cell)),
+    );
+  return [element("table", {}, row("th", headings), ...rows.map((cells) => row("td", cells)))];
+}
+
+function drawDispute({ question, answers }, classes) {
+  const settle = (label) => act("settle", { item: question.id, label });
+  const given = answers.map(({ label, people }) =>
+    element("button", { onclick: () => settle(label) }, label, element("small", {}, people)),
+  );
+  const options = ["", ...classes].map((name) => new Option(name || "Another class…", name));
+  const other = classes.length
+    ? element("select", {}, ...options)
+    : element("input", { placeholder: "Another number" });
+  Object.assign(other, { required: true, ariaLabel: "Another answer" });
+  const onsubmit = (event) => {
+    event.preventDefault();
+    settle(other.value);
+  };
+  return element(
+    "article",
+    { className: "card" },
+    ...drawItem(question),
+    element("div", { className: "choices" }, ...given),
+    element("form", { className: "row", onsubmit }, other, element("button", {}, "Settle")),
+  );
+}
