@@ -23,6 +23,7 @@ from experiments import (
     metrics,
     misleading_grades,
     noisy_oracles,
+    page,
     true_oracle,
     walkthrough,
 )
@@ -63,6 +64,7 @@ BAYES = (
     live.winners_interval,
     live.value_intervals,
     live.refitting,
+    page.picking_ahead,
     forecasts.other_metrics,
     forecasts.regression,
     forecasts.probabilities,

@@ -142,6 +142,23 @@ def live() -> Iterator[str]:
                 yield f"  {command[0]}: {process('-m', 'jaxsel', *command, cache=folder)}"
 
 
+def page() -> Iterator[str]:
+    """The labelling page in Chromium, on simulated data with 7 classes and 2,000 labels."""
+    from page_timing import latency
+
+    yield "20,000 × 30 (targets: the first item 5 s, the 95th percentile 100 ms)"
+    yield from (f"  {line}" for line in latency(_simulated(20_000, 30, 7), pace=0.5, answers=100))
+    yield "1,000,000 × 50 (target: the 95th percentile 300 ms)"
+    yield from (f"  {line}" for line in latency(_simulated(1_000_000, 50, 7), pace=2, answers=60))
+
+
+def crowd() -> Iterator[str]:
+    """Ten simulated labellers and `tell`, while the page's server is killed at random."""
+    from page_timing import kills
+
+    yield f"{kills(_simulated(20_000, 30, 7))} (target: none lost, counted twice or shared)"
+
+
 def probabilities() -> Iterator[str]:
     """`ask -n 10` as a whole process with a warm cache, on simulated 100,000 × 30 × 10."""
     from experiments.forecasts import simulated
@@ -238,7 +255,7 @@ def _simulated(items: int, models: int, classes: int) -> Collection:
 
 SECTIONS = {
     s.__name__: s
-    for s in (grid, floor, growth, strategies, bayes, live, probabilities, graded, trials)
+    for s in (grid, floor, growth, strategies, bayes, live, page, crowd, probabilities, graded, trials)
 }
 
 if __name__ == "__main__":
