@@ -5,9 +5,9 @@ from pathlib import Path
 
 from jaxsel.files import staged
 from jaxsel.formats.table_files import write_delimited, write_workbook
-from jaxsel.live.ledger import spelt
 from jaxsel.live.outputs import Grade
 from jaxsel.live.selection import Selection
+from jaxsel.live.votes import spelt
 
 
 def write_labels(selection: Selection, path: Path) -> int:

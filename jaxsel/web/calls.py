@@ -30,7 +30,7 @@ class Calls:
 
     def pulse(self, by: str) -> Reply:
         status = self._worker.status
-        news = overview.for_labeller(status, by, self._worker.queued) if status else {}
+        news = overview.for_labeller(status, by, self._desk.queued(by)) if status else {}
         return news | {"problem": self._worker.problem}
 
     def take(self, by: str, wait: bool = False) -> Reply:
@@ -60,7 +60,7 @@ class Calls:
             "disputes": {"heading": heading, "shown": shown, "classes": self._selection.classes},
             "caveat": export.caveat(self._selection),
         }
-        return {"overview": overview.describe(status, self._worker.queued) | others}
+        return {"overview": overview.describe(status, self._desk.queued()) | others}
 
     def confirm(self, model: str) -> Reply:
         self._selection.confirm(model)
