@@ -38,8 +38,8 @@ class Server:
         self.url = self._process.stdout.readline().strip()
 
     def kill(self) -> None:
-        self._process.kill()
-        self._process.communicate()
+        with self._process:
+            self._process.kill()
 
 
 class Audit(NamedTuple):
@@ -86,7 +86,7 @@ def crowd(path: Path, truth: Mapping[str, str], people: int, each: int, kills: i
             job.result()
 
     with store.transaction(path) as stored:
-        events = [event for event in stored.history() if event["kind"] == "label"]
+        events = [event for event in stored.history() if event["kind"] in ("label", "vote")]
         kept = collections.Counter((stored.item(e["item"])[0], e.get("by", "")) for e in events)
     given, labels = acknowledged + told, Selection(path).labels()
     return Audit(

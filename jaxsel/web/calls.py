@@ -38,13 +38,18 @@ class Calls:
 
     def answer(self, ticket: str, by: str, label: str | None, outliers: bool = False) -> Reply:
         """The reply acknowledges the answer, and brings the next item."""
-        if self._desk.answer(ticket, by, label, outliers=outliers).queried:
+        receipt = self._desk.answer(ticket, by, label, outliers=outliers)
+        if receipt.queried:
             return {"queried": True}
+        if receipt.conflicting or receipt.outdated:
+            return self.take(by) | {"note": "An earlier answer to that item stands."}
+        if receipt.passed_over:
+            return self.take(by) | {"note": "That item has left the pool."}
         return self.take(by)
 
     def undo(self, by: str) -> Reply:
         if not (question := self._desk.undo(by)):
-            raise InputError("there is nothing to undo.")
+            raise InputError("There is nothing to undo.")
         return self._screen(self._worker.hand(by, question))
 
     def overview(self) -> Reply:

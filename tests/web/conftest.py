@@ -1,6 +1,18 @@
+import contextlib
 import shutil
 
 import pytest
+
+from experiments.served import Server
+from tests.conftest import quick_compilation
+
+
+@pytest.fixture
+def serve(monkeypatch):
+    """Starts `jaxsel serve`, and ends it with the test."""
+    monkeypatch.setenv("XLA_FLAGS", quick_compilation())
+    with contextlib.ExitStack() as servers:
+        yield lambda path, *options: servers.enter_context(Server(path, *options))
 
 
 @pytest.fixture(scope="module")
@@ -22,8 +34,8 @@ def errors():
 
 
 @pytest.fixture
-def visit(browser, errors):
-    """Opens a tab in one and the same browser profile, and gives the name if there is one."""
+def visit(browser, errors, serve):
+    """Opens a tab, and gives the name if there is one. The tabs close before their server."""
 
     def visit(url, name=None):
         page = context.new_page()
@@ -31,8 +43,6 @@ def visit(browser, errors):
         page.on("pageerror", lambda error: errors.append(error.message))
         page.goto(url)
         if name:
-            if page.evaluate("localStorage.name"):
-                page.click("#who")
             page.fill("#name", name)
             page.keyboard.press("Enter")
         return page

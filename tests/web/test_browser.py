@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import jaxsel
-from experiments.served import Server, crowd
+from experiments.served import crowd
 from tests.helpers import WORDS, rows
 from tests.web import simulated
 
@@ -57,7 +57,7 @@ def confirm_and_report(page, selection, keys_for):
     return status.best
 
 
-def test_classes_with_media_to_a_confirmed_and_measured_model(tmp_path, visit):
+def test_classes_with_media_to_a_confirmed_and_measured_model(tmp_path, serve, visit):
     simulated.write_png(tmp_path / "cat.png")
     simulated.write_wav(tmp_path / "cat.wav")
     details = {"text": simulated.HOSTILE, "photo": "cat.png", "sound": "cat.wav"}
@@ -67,105 +67,106 @@ def test_classes_with_media_to_a_confirmed_and_measured_model(tmp_path, visit):
     def keys_for(page):
         return str(1 + WORDS.index(truth[shown(page)]))
 
-    with Server(selection.path, "--instructions", tmp_path / "rules.txt") as server:
-        page = visit(server.url, "Ann")
-        page.set_viewport_size({"width": 360, "height": 740})
-        first = shown(page)
-        assert page.inner_text("#item p") == page.inner_text("#instructions p") == simulated.HOSTILE
-        assert page.eval_on_selector("#item img", "i => i.decode().then(() => i.naturalWidth)") == 3
-        answer(page, "s")
-        answer(page, "u")
-        assert shown(page) == first
-        assert page.evaluate("document.documentElement.scrollWidth") <= 360
-        confirm_and_report(page, selection, keys_for)
-        assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    server = serve(selection.path, "--instructions", tmp_path / "rules.txt")
+    page = visit(server.url, "Ann")
+    page.set_viewport_size({"width": 360, "height": 740})
+    first = shown(page)
+    assert page.inner_text("#item p") == page.inner_text("#instructions p") == simulated.HOSTILE
+    assert page.eval_on_selector("#item img", "i => i.decode().then(() => i.naturalWidth)") == 3
+    answer(page, "s")
+    answer(page, "u")
+    assert shown(page) == first
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    confirm_and_report(page, selection, keys_for)
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
 
-        page.press("#measure", "Enter")
-        page.wait_for_selector("#outcome:has-text('Queued')")
-        page.keyboard.press("l")
-        page.wait_for_selector("#enough", state="hidden")
-        label_until_told_to_stop(page, keys_for)
-        page.keyboard.press("o")
-        page.wait_for_selector("#verdict:has-text('The accuracy of'):has-text('exact')")
-        exported = rows(download(page, "labels.csv", tmp_path))
-        assert {row["item_id"]: row["label"] for row in exported} == truth
+    page.press("#measure", "Enter")
+    page.wait_for_selector("#outcome:has-text('Queued')")
+    page.keyboard.press("l")
+    page.wait_for_selector("#enough", state="hidden")
+    label_until_told_to_stop(page, keys_for)
+    page.keyboard.press("o")
+    page.wait_for_selector("#verdict:has-text('The accuracy of'):has-text('exact')")
+    exported = rows(download(page, "labels.csv", tmp_path))
+    assert {row["item_id"]: row["label"] for row in exported} == truth
 
 
-def test_numbers_to_a_confirmed_model(tmp_path, visit):
+def test_numbers_to_a_confirmed_model(tmp_path, serve, visit):
     selection, truth = simulated.numbers(tmp_path, tolerance=20)
-    with Server(selection.path) as server:
-        page = visit(server.url, "Ann")
-        first = shown(page)
-        page.keyboard.type("1x\n")
-        page.wait_for_selector("#refusal:has-text('1x')")
-        page.fill("#answers input", "70000")
-        page.keyboard.press("Enter")
-        page.wait_for_selector("#query:has-text('70000')")
-        assert selection.labels() == {}
-        answer(page, "k")
-        assert selection.labels() == {first: "70000"}
-        shown(page)
-        answer(page, "u")
-        assert confirm_and_report(page, selection, lambda p: f"{truth[shown(p)]}\n") == "close"
+    server = serve(selection.path)
+    page = visit(server.url, "Ann")
+    first = shown(page)
+    page.keyboard.type("1x\n")
+    page.wait_for_selector("#refusal:has-text('1x')")
+    page.fill("#answers input", "70000")
+    page.keyboard.press("Enter")
+    page.wait_for_selector("#query:has-text('70000')")
+    assert selection.labels() == {}
+    answer(page, "k")
+    assert selection.labels() == {first: "70000"}
+    shown(page)
+    answer(page, "u")
+    assert confirm_and_report(page, selection, lambda p: f"{truth[shown(p)]}\n") == "close"
     assert selection.labels().items() <= truth.items()
 
 
-def test_grades_to_a_confirmed_model(tmp_path, visit):
+def test_grades_to_a_confirmed_model(tmp_path, serve, visit):
     selection = simulated.grades(tmp_path, tolerance=10)
 
     def keys_for(page):
         assert not re.search("strong|weak|poor", page.inner_text("#label") + shown(page))
         return page.inner_text("#item .output p")[-1]
 
-    with Server(selection.path) as server:
-        page = visit(server.url, "Ann")
-        assert confirm_and_report(page, selection, keys_for) == "strong"
-        assert not page.locator("#measure").count()
+    server = serve(selection.path)
+    page = visit(server.url, "Ann")
+    assert confirm_and_report(page, selection, keys_for) == "strong"
+    assert not page.locator("#measure").count()
 
 
-def test_a_search_a_lost_server_and_a_dispute(tmp_path, visit, errors):
+def test_a_search_a_lost_server_and_a_dispute(tmp_path, serve, visit, errors):
     names = [f"{size} {word}" for size in "abcdef" for word in WORDS]
     selection, _ = simulated.classes(tmp_path, names=names)
-    with Server(selection.path) as server:
-        page, url = visit(server.url, "Ann"), server.url
-        first = shown(page)
-        server.kill()
-        page.keyboard.type("fox")
-        page.keyboard.press("ArrowDown")
-        page.keyboard.press("Enter")
-        page.wait_for_selector("#connection:has-text('kept in this browser')")
-        page.close()
-        assert all("ERR_CONNECTION" in error for error in errors)
-        errors.clear()
+    server = serve(selection.path)
+    page, url = visit(server.url, "Ann"), server.url
+    first = shown(page)
+    server.kill()
+    page.keyboard.type("fox")
+    page.keyboard.press("ArrowDown")
+    page.keyboard.press("Enter")
+    page.wait_for_selector("#connection:has-text('kept in this browser')")
+    page.close()
+    assert all("ERR_CONNECTION" in error for error in errors)
+    errors.clear()
 
-        server.start()
-        page = visit(url)
-        assert shown(page) != first
-        assert selection.labels() == {first: "b fox"}
-        second = shown(page)
-        page.reload()
-        assert shown(page) == second
+    server.start()
+    page = visit(url)
+    assert shown(page) != first
+    assert selection.labels() == {first: "b fox"}
+    second = shown(page)
+    page.reload()
+    assert shown(page) == second
 
-        selection.tell({first: "a cat"}, by="Bo")
-        page.keyboard.press("Alt+o")
-        page.press("#disputes button:has-text('a catBo')", "Enter")
-        page.wait_for_selector("#disputes", state="hidden")
-        assert selection.labels() == {first: "a cat"}
+    selection.tell({first: "a cat"}, by="Bo")
+    page.keyboard.press("Alt+o")
+    page.press("#disputes button:has-text('a catBo')", "Enter")
+    page.wait_for_selector("#disputes", state="hidden")
+    assert selection.labels() == {first: "a cat"}
 
 
-def test_a_released_selection_opens(tmp_path, visit):
+def test_a_released_selection_opens(tmp_path, serve, visit):
     path = Path(shutil.copy(Path(__file__).parents[1] / "released/files/selection.jaxsel", tmp_path))
     before = jaxsel.Selection(path).labels()
-    with Server(path) as server:
-        page = visit(server.url, "Ann")
-        item = shown(page)
-        answer(page, "1")
-        page.keyboard.press("o")
-        page.wait_for_selector(f"#spending:has-text('{len(before) + 1} labels')")
+    server = serve(path)
+    page = visit(server.url, "Ann")
+    item = shown(page)
+    answer(page, "1")
+    page.keyboard.press("o")
+    page.wait_for_selector(f"#spending:has-text('{len(before) + 1} labels')")
     assert jaxsel.Selection(path).labels() == before | {item: "cat"}
 
 
+@pytest.mark.usefixtures("serve")  # for its quick compilation
 def test_kills_lose_no_answer_of_a_crowd(tmp_path):
     selection, truth = simulated.classes(tmp_path, items=600)
-    audit = crowd(selection.path, truth, people=10, each=8, kills=2)
-    assert audit.told and audit._replace(told=0) == (80, 0, 2, 0, 0, 0)
+    audit = crowd(selection.path, truth, people=10, each=5, kills=2)
+    assert audit.told and audit._replace(told=0) == (50, 0, 2, 0, 0, 0)

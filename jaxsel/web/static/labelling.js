@@ -4,14 +4,14 @@ import { drawAnswers, needsSearch } from "./answers.js";
 import { Refusal, call, deliver, insist, unsent } from "./api.js";
 import { $, drawItem, element, say } from "./dom.js";
 
-let by, question, form, queried;
+let by, question, queried;
 let isBusy = false;
 let turn = 0; // counts what was shown, so that a late reply never replaces something newer
 
-export async function startLabelling(name) {
+export function startLabelling(name) {
   by = name;
   turn += 1;
-  await exclusively(async () => {
+  exclusively(async () => {
     let held;
     for (const answer of unsent()) {
       if ((await deliver(answer)).queried) held = answer;
@@ -19,7 +19,6 @@ export async function startLabelling(name) {
     show(await insist("take", { by }));
     if (held && held.ticket === question?.ticket) query(held.label);
   });
-  if (!form && !isBusy) await exclusively(async () => show(await insist("take", { by })));
 }
 
 async function exclusively(work) {
@@ -31,7 +30,9 @@ async function exclusively(work) {
     await work();
   } catch (error) {
     say("#refusal", error instanceof Refusal ? error.message : "That may not have gone through.");
-    if (!(error instanceof Refusal)) show(await insist("take", { by }));
+    // Meanwhile the item may have left the pool, or an undo may have brought back another.
+    const now = await insist("take", { by });
+    if (!question || now.question?.ticket !== question.ticket) show(now);
   } finally {
     isBusy = false;
     $("#label").ariaBusy = "false";
@@ -41,18 +42,9 @@ async function exclusively(work) {
 function give(label, outliers = false) {
   if (!question) return;
   exclusively(async () => {
-    const { ticket } = question;
-    let reply;
-    try {
-      reply = await deliver({ ticket, by, label, outliers });
-    } catch (refusal) {
-      // The item may have been dropped, or the classes changed.
-      const now = await insist("take", { by });
-      if (now.question?.ticket !== ticket) show(now);
-      throw refusal;
-    }
+    const reply = await deliver({ ticket: question.ticket, by, label, outliers });
     if (reply.queried) return query(label);
-    say("#last", label === null ? "Skipped" : `Saved: ${label}`);
+    say("#last", reply.note ?? (label === null ? "Skipped" : `Saved: ${label}`));
     show(reply);
   });
 }
@@ -78,7 +70,8 @@ function closeQuery() {
 }
 
 function show(reply) {
-  ({ question, form } = reply);
+  const { form } = reply;
+  question = reply.question;
   turn += 1;
   $("#query").hidden = true;
   $("#skip").disabled = !question;
