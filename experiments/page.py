@@ -12,7 +12,7 @@ from jaxsel.data.collection import Collection
 from jaxsel.live.desk import Desk
 from jaxsel.live.selection import Selection
 
-_AHEAD = {"single picks": 0, "the page, 1 ahead": 1, "the page, 8 ahead": 8}
+_AHEAD = {"single picks": 0, "the page, 1 ahead": 1}
 
 
 def labels_to_stop(data: Collection, seed: int, ahead: int) -> tuple[int, float]:
@@ -42,7 +42,7 @@ def labels_to_stop(data: Collection, seed: int, ahead: int) -> tuple[int, float]
 
 
 def picking_ahead(study: Study) -> None:
-    data, seeds, cells = collection("pacs"), range(max(study.realisations // 5, 3)), []
+    data, seeds, cells = collection("pacs"), range(max(study.realisations // 10, 3)), []
     runs = {
         name: np.array([labels_to_stop(data, seed, ahead) for seed in seeds]).T
         for name, ahead in _AHEAD.items()

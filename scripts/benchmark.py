@@ -255,7 +255,19 @@ def _simulated(items: int, models: int, classes: int) -> Collection:
 
 SECTIONS = {
     s.__name__: s
-    for s in (grid, floor, growth, strategies, bayes, live, page, crowd, probabilities, graded, trials)
+    for s in (
+        grid,
+        floor,
+        growth,
+        strategies,
+        bayes,
+        live,
+        page,
+        crowd,
+        probabilities,
+        graded,
+        trials,
+    )
 }
 
 if __name__ == "__main__":

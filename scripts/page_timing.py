@@ -66,7 +66,9 @@ def _answer(page: Page, truth: dict[str, str], pace: float) -> float:
 
 @contextlib.contextmanager
 def _selection(data: Collection) -> Iterator[tuple[Selection, dict[str, str]]]:
-    truth = dict(zip(data.ids.tolist(), np.array(data.class_names)[data.labels].tolist(), strict=True))
+    truth = dict(
+        zip(data.ids.tolist(), np.array(data.class_names)[data.labels].tolist(), strict=True)
+    )
     with tempfile.TemporaryDirectory() as folder:
         unlabelled = dataclasses.replace(data, labels=None)
         yield Selection.start(unlabelled, Path(folder, "pick.jaxsel")), truth

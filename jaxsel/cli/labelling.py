@@ -50,7 +50,9 @@ def ask(
         say("No item is pending." if pending else "No item is left that is worth asking for.")
         return
     try:
-        batches.write_batch(out, questions, selection.classes, selection.scale, selection.media_folder)
+        batches.write_batch(
+            out, questions, selection.classes, selection.scale, selection.media_folder
+        )
     except OSError as error:
         raise OSError(f"{out}: {error}. `jaxsel ask --pending` writes its items again.") from error
 

@@ -61,7 +61,9 @@ class Calls:
             for question, answers in found[:_DISPUTES_SHOWN]
         ]
         heading = f"{wording.count(len(found), 'dispute')} to settle"
+        is_simulated = self._selection.settings.source == "simulated"
         others = {
+            "simulated": "Simulated data" if is_simulated else None,
             "disputes": {"heading": heading, "shown": shown, "classes": self._selection.classes},
             "caveat": export.caveat(self._selection),
         }

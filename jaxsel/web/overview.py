@@ -23,7 +23,8 @@ def describe(status: Status, queued: int) -> dict[str, Any]:
     """`queued` items were asked for from the overview, and have no answer yet."""
     advice = wording.advice(status)
     if status.can_stop and queued:
-        advice = f"The verdict is sure enough, but {_still_queued(queued)}."
+        items = "1 item is" if queued == 1 else f"{queued:,} items are"
+        advice = f"The verdict is sure enough, but {items} queued for measuring or review."
     return {
         "verdict": {
             "headline": wording.headline(status),
@@ -56,10 +57,6 @@ def dispute(answers: Mapping[str, str]) -> list[dict[str, str]]:
         {"label": label, "people": ", ".join(name for name in answers if answers[name] == label)}
         for label in sorted(set(answers.values()))
     ]
-
-
-def _still_queued(queued: int) -> str:
-    return f"the queue for measuring and review still holds {wording.count(queued, 'item')}"
 
 
 def _progress(status: Status) -> float:

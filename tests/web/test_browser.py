@@ -80,8 +80,10 @@ def test_classes_with_media_to_a_confirmed_and_measured_model(tmp_path, serve, v
     confirm_and_report(page, selection, keys_for)
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
 
+    page.press("#review", "Enter")
+    page.wait_for_selector("#outcome:has-text('each for another person')")
     page.press("#measure", "Enter")
-    page.wait_for_selector("#outcome:has-text('Queued')")
+    page.wait_for_selector("#outcome:has-text('for the labellers')")
     page.keyboard.press("l")
     page.wait_for_selector("#enough", state="hidden")
     label_until_told_to_stop(page, keys_for)
@@ -154,7 +156,9 @@ def test_a_search_a_lost_server_and_a_dispute(tmp_path, serve, visit, errors):
 
 
 def test_a_released_selection_opens(tmp_path, serve, visit):
-    path = Path(shutil.copy(Path(__file__).parents[1] / "released/files/selection.jaxsel", tmp_path))
+    path = Path(
+        shutil.copy(Path(__file__).parents[1] / "released/files/selection.jaxsel", tmp_path)
+    )
     before = jaxsel.Selection(path).labels()
     server = serve(path)
     page = visit(server.url, "Ann")

@@ -72,7 +72,12 @@ def test_a_workbook_links_to_the_items_media_alone(worker, tmp_path):
     command("ask", worker.selection.path, "-n", 1, "--out", tmp_path / "batch.xlsx")
     drawing, notes, text = openpyxl.load_workbook(tmp_path / "batch.xlsx").active["C2:E2"][0]
     assert drawing.hyperlink.target == (worker.selection.path.parent / "cat.svg").as_uri()
-    assert (notes.hyperlink, text.hyperlink, text.value, text.data_type) == (None, None, "=1+1", "s")
+    assert (notes.hyperlink, text.hyperlink, text.value, text.data_type) == (
+        None,
+        None,
+        "=1+1",
+        "s",
+    )
 
 
 def test_media_is_known_by_its_name_and_its_bytes(tmp_path):

@@ -42,6 +42,7 @@ async function exclusively(work) {
 function give(label, outliers = false) {
   if (!question) return;
   exclusively(async () => {
+    say("#last", "");
     const reply = await deliver({ ticket: question.ticket, by, label, outliers });
     if (reply.queried) return query(label);
     say("#last", reply.note ?? (label === null ? "Skipped" : `Saved: ${label}`));

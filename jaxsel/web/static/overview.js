@@ -16,7 +16,9 @@ export async function refreshOverview() {
     ...sentences.map((sentence) => element("p", {}, sentence)),
   ]);
   $("#progress").value = overview.progress;
-  for (const name of ["spending", "advice", "scope", "caveat"]) say(`#${name}`, overview[name]);
+  for (const name of ["simulated", "spending", "advice", "scope", "caveat"]) {
+    say(`#${name}`, overview[name]);
+  }
   redraw($("#actions"), overview.actions, (actions) => actions.map(drawAction));
   redraw($("#models"), overview.models, drawTable);
   $("#people").hidden = !people.rows.length;
@@ -53,7 +55,7 @@ function drawAction({ name, title, purpose, is_advised, body }) {
   return element(
     "div",
     { className: "action" },
-    element("button", { id: name, className, onclick: () => act(name, body) }, title),
+    element("button", { id: name, className, onclick: () => act(name, body ?? {}) }, title),
     element("span", { className: "quiet" }, purpose),
   );
 }
