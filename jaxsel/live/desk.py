@@ -69,6 +69,17 @@ class Desk:
             in_stock = (item for item in ledger.pending if item in ledger.for_page)
             return sum(not _holder(ledger, item) for item in in_stock)
 
+    def queued(self, by: str = "") -> int:
+        """How many sampled items and reviews await an answer that this person could give."""
+        with self._mirror.open() as (_, ledger):
+            by, cases = Names(ledger).of(by), ledger.cases
+            return sum(
+                item in ledger.for_page
+                and (item in ledger.answers or ledger.purposes.get(item) == "measuring")
+                and (item not in cases or by not in cases[item].votes)
+                for item in ledger.out
+            )
+
     def restock(self, n: int) -> int:
         """Brings up any disputed items, and returns how many new ones it added, up to `n`."""
         with self._mirror.open(writing=True) as (stored, ledger):
