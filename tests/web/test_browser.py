@@ -46,6 +46,8 @@ def confirm_and_report(page, selection, keys_for):
     page.press("#confirm", "Enter")
     page.wait_for_selector("#verdict:has-text('Confirming')")
     page.keyboard.press("l")
+    page.wait_for_selector(ITEM)
+    page.wait_for_selector("#enough", state="hidden")
     label_until_told_to_stop(page, keys_for)
     page.keyboard.press("o")
     status = selection.status()

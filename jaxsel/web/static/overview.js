@@ -42,6 +42,7 @@ async function act(name, body) {
       reply = await call(name, { ...body, outliers: true }, ACTION_PATIENCE_MS);
     }
     say("#outcome", reply.outcome);
+    say("#enough", ""); // there may be new work, and the next pulse is a second away
     await refreshOverview();
   } catch (error) {
     say("#outcome", error instanceof Refusal ? error.message : "That may not have gone through.");
