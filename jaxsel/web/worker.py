@@ -18,6 +18,7 @@ from jaxsel.live.status import Status
 _IDLE_SECONDS = 1.0  # how soon the commands' changes are noticed
 _ACTIVE_SECONDS = 120.0  # after which a silent labeller no longer counts
 _FIRST_PACE = 3.0  # seconds for an answer, until a person has given one
+_PREDICTIONS_A_SECOND = 8e6  # how fast a round goes, until some were timed
 _MOST_AHEAD = 20  # for each labeller
 
 
@@ -52,7 +53,8 @@ class Worker:
         self.status: Status | None = None
         self.problem: str | None = None
         self._labellers: dict[str, _Labeller] = {}
-        self._rounds = collections.deque([0.0], maxlen=5)  # their seconds
+        size = selection.settings.num_items * len(selection.settings.models)
+        self._rounds = collections.deque([size / _PREDICTIONS_A_SECOND], maxlen=5)  # in seconds
         self._exhausted_at: Status | None = None  # the status at which nothing was left to ask
         self._is_wanted, self._is_stopped = threading.Event(), threading.Event()
         self._restocked, self._judging = threading.Condition(), threading.Lock()
@@ -123,8 +125,7 @@ class Worker:
     def _wanted(self) -> int:
         since = time.monotonic() - _ACTIVE_SECONDS
         active = [one for one in list(self._labellers.values()) if one.seen > since]
-        if not active:
-            return 2  # for whoever comes first: one to show, and one ahead
+        active = active or [_Labeller()]  # whoever comes first
         paces = [statistics.median_low(one.paces) for one in active]
         waiting = sum(one.ticket is None for one in active)
         # The median leaves out the rounds that compile.
