@@ -64,6 +64,16 @@ def test_adding_a_strategy(tmp_path):
     assert done.stdout.strip() == str([int(row["labels_to_90"]) for row in rows(summary)])
 
 
+@pytest.mark.hub
+def test_the_race_of_prompts_finds_the_best_on_all_items(tmp_path):
+    script, check = blocks("docs/prompts.md", "python")
+    (tmp_path / "parcels.py").write_text(script)
+    shell(blocks("docs/prompts.md", "sh")[0], tmp_path)
+    verdict, *lines = python("-c", check, cwd=tmp_path).stdout.splitlines()
+    means = dict(line.rsplit(maxsplit=1) for line in lines)
+    assert verdict.startswith(f"{max(means, key=means.get)} confirmed")
+
+
 def test_links_lead_somewhere():
     for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
         for file, anchor in re.findall(r"\]\(([\w./-]*)#?([\w-]*)\)", page.read_text()):

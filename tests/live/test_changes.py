@@ -41,7 +41,10 @@ def answer(kind, question):
 
 @pytest.mark.parametrize(
     "kind",
-    ["classes", *(pytest.param(k, marks=pytest.mark.slow) for k in ("probabilities", "numbers", "grades"))],
+    [
+        "classes",
+        *(pytest.param(k, marks=pytest.mark.slow) for k in ("probabilities", "numbers", "grades")),
+    ],
 )
 @pytest.mark.filterwarnings("ignore:Read as the probabilities")
 def test_after_any_changes_it_is_a_fresh_selection_with_the_same_labels(kind, tmp_path):
