@@ -15,6 +15,7 @@ from experiments import (
     bayes,
     behaviour,
     budgets,
+    changes,
     confirming,
     datasets,
     forecasts,
@@ -74,6 +75,7 @@ BAYES = (
     metrics.confirming_metrics,
     people.reviewing,
     people.simulated_people,
+    changes.changing_midway,
 )
 GRADED = (
     graded.graded_gaps,

@@ -29,6 +29,7 @@ class Answer(NamedTuple):
     time: float = math.inf  # when it was given, at the latest
     texts: tuple[tuple[str, str], ...] = ()  # what the file says the item is, by column
     by: str = ""  # the person, if the file names one
+    named_in_file: str | None = None  # what `by` was, if the answer was told under another name
 
 
 def read_answers(

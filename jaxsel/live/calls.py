@@ -80,7 +80,7 @@ class Calls:
             event = grade_event(cell, grade, "race")
         except Exception as error:
             kind = "" if isinstance(error, _NoGradeError) else f"{type(error).__name__}: "
-            reason = f"{kind}{error}"[:_LONGEST_REASON]
+            reason = f"{kind}{error}"[:_LONGEST_REASON].encode(errors="backslashreplace").decode()
             event, cause = {"kind": "skip", "item": cell, "reason": reason, "from": "race"}, error
         with self._lock:
             with store.transaction(self._path, writing=True) as stored:

@@ -14,8 +14,9 @@ from jaxsel.errors import InputError, first_few, naming, unknown_name
 from jaxsel.formats.arrays import as_numbers
 from jaxsel.formats.graded import read_scale
 from jaxsel.formats.hints import Hints
+from jaxsel.formats.ids import PREDICTION
 from jaxsel.formats.prices import read_prices
-from jaxsel.formats.table import as_text
+from jaxsel.formats.table import as_text, fold
 from jaxsel.formats.table_files import read_table
 from jaxsel.live import merging, opening
 from jaxsel.live.intake import take_in
@@ -46,6 +47,9 @@ def add(stored: Store, ledger: Ledger, given: Collection, items: Any, prices: An
             f"the selection holds {old.contents}, and these are {given.contents}"
             f"{' on another scale' if given.is_graded and old.is_graded else ''}."
         )
+    (name, *others) = given.model_names
+    if not others and fold(name) in PREDICTION and name not in old.model_names:
+        given = dataclasses.replace(given, model_names=(given.name,))  # the file names the model
     given, notes = merging.fitted(old, given)
     is_new = ~np.isin(given.ids, old.ids)
     if items is not None:
@@ -72,22 +76,28 @@ def add(stored: Store, ledger: Ledger, given: Collection, items: Any, prices: An
     stored.append({"kind": "class", "name": name} for name in new.class_names[old.num_classes :])
     said = _put(stored, ledger, old, new, known_prices)
     after = Ledger(stored.settings(), stored.history())
-    stored.append(
-        event for event in opening.known_grades(new) if event["item"] not in after.answers
-    )
+    known, standing = list(opening.known_grades(new)), after.labels
+    stored.append(event for event in known if event["item"] not in after.cases)
+    if other := [e["item"] for e in known if standing.get(e["item"], e["label"]) != e["label"]]:
+        ids = first_few(new.ids[np.unique(np.array(other) // new.num_models)].tolist())
+        notes.append(f"{len(other):,} scores differ from earlier grades, which stand: on {ids}.")
+    # A table's own labels are older than any correction that was made here.
+    labels = [answer._replace(time=0) for answer in opening.known_labels(given)]
     slips = Slips(new.predictions) if new.is_numeric else None
-    receipt = take_in(stored, after, opening.known_labels(given), given.name, slips=slips)
+    receipt = take_in(stored, after, labels, given.name, slips=slips)
     if receipt.conflicting:
         notes.append(f"The earlier labels stand for {first_few(receipt.conflicting)}.")
     return [*said, *notes, *merge_notes, *receipt.notes]
 
 
 def drop(stored: Store, ledger: Ledger, models: Sequence[str], items: Any) -> list[str]:
-    old, settings, ids = stored.whole_collection(ledger.classes), ledger.settings, _ids(items)
+    old, settings = stored.whole_collection(ledger.classes), ledger.settings
+    known = set(old.ids.tolist())
+    ids = [text if text in known else text.removeprefix("'") for text in _ids(items)]  # as in a CSV
     models = [models] if isinstance(models, str) else list(models)
     if strays := [model for model in models if model not in old.model_names]:
         raise unknown_name("models", strays[0], old.model_names)
-    if strays := sorted(set(ids) - set(old.ids.tolist())):
+    if strays := sorted(set(ids) - known):
         raise InputError(f"the pool has no items with the ids {first_few(strays)}.")
     kept = [number for number, model in enumerate(old.model_names) if model not in models]
     rows = np.flatnonzero(~np.isin(old.ids, ids))
@@ -110,7 +120,8 @@ def _ids(items: Any) -> list[str]:
             return list(filter(None, table.columns[column].cells().tolist()))
         if len(table.columns) > 1:
             raise InputError("it needs a column item_id, or nothing but an id on each line.")
-    return opening.read_classes(Path(items).expanduser())
+        ((first, column_of_ids),) = table.columns.items()
+        return [first, *filter(None, column_of_ids.cells().tolist())]
 
 
 def _put(

@@ -72,7 +72,12 @@ class GradeJudge(Judge):
         return GradeAdviser(strategy, self._metric, self._pool, self._settings.seed)
 
     def _forecast(self, labels: np.ndarray) -> np.ndarray:
-        return self._adviser(registry.build(self._forecaster)).forecast(labels)
+        """A Gaussian knows no bounds, so its draws are cut to what the missing grades allow."""
+        finals = self._adviser(registry.build(self._forecaster)).forecast(labels)
+        shares = self._metric.shares(labels).reshape(self._outputs.shape)
+        grades = np.take_along_axis(shares, self._outputs, axis=1)
+        least = np.nansum(grades, axis=0)[:, None]
+        return finals.clip(least, least + np.isnan(grades).sum(axis=0)[:, None])
 
 
 class GradeConfirmation(LiveConfirmation):

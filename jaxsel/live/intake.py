@@ -80,7 +80,7 @@ def take_in(
     for item, given in by_item.items():
         item_id = store.item(item)[0]
         with naming(f"{origin}, {given[0].where}"):
-            outcome, events = settle(given, ledger, item, replace, is_signed=by is not None)
+            outcome, events = settle(given, ledger, item, origin, replace)
         new = (float(event["label"]) for event in events if event.get("label"))
         if odd := slips and list(filter(None, (slips.query(item, item_id, x) for x in new))):
             outcome, events, remarks = "queried", [], [*remarks, *odd]
@@ -95,7 +95,7 @@ def _signed(answers: Sequence[Answer], by: str, origin: str) -> list[Answer]:
         raise InputError(f"by must be a person's name, not {by!r}.")
     if len(named := sorted({answer.by for answer in answers} - {""})) > 1:
         raise InputError(f"{origin} names its own annotators, {first_few(named)}. Leave out --by.")
-    return [answer._replace(by=by) for answer in answers]
+    return [answer._replace(by=by, named_in_file=answer.by) for answer in answers]
 
 
 def row_number_notes(store: Store, answers: Sequence[Answer], origin: str) -> tuple[str, ...]:
@@ -153,7 +153,7 @@ def _item_of(answer: Answer, ledger: Ledger, store: Store, pass_over: bool) -> i
     if answer.ticket not in ledger.item_of:
         raise InputError(f"the ticket {answer.ticket!r} is not from this selection.")
     if (item := ledger.item_of[answer.ticket]) is None:
-        return named  # it has left the pool, and may have come back
+        return None
     own_id = store.item(item)[0]
     if named not in (None, item) and loosely(own_id) != loosely(answer.item_id):
         raise InputError(

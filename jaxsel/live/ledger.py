@@ -4,7 +4,7 @@ import copy
 import dataclasses
 import secrets
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -28,6 +28,14 @@ class Freeze:
     touched: frozenset[int]  # items that were asked for or answered before it began
 
 
+class Shelved(NamedTuple):
+    """What is kept of an item that has left the pool, in case it comes back."""
+
+    case: Case
+    revised: float | None
+    tickets: list[str]
+
+
 class Ledger:
     def __init__(self, settings: Settings, history: Iterable[Event] = ()) -> None:
         self.settings = settings
@@ -42,7 +50,7 @@ class Ledger:
         self.answers: dict[int, Event] = {}  # each item's standing label, skip or dispute
         self.revised: dict[int, float] = {}  # when the owner last replaced, disputed or undid it
         self.item_of: dict[str, int | None] = {}  # by ticket; None if it has left the pool
-        self.shelved: dict[str, Case] = {}  # by id, of the items that have left
+        self.shelved: dict[str, Shelved] = {}  # by id
 
         self.samples: list[Event] = []
         self.before_sampling: Event | None = None  # the last verdict before the first sample
@@ -121,7 +129,11 @@ class Ledger:
     def _follow(self, change: Event) -> None:
         """Renumbers the items as the pool did. Draws from the old pool say nothing of the new."""
         moved, left = dict(change["moved"]), dict(change["left"])
-        self.shelved |= {key: self.cases.get(item, _UNHEARD) for item, key in left.items()}
+        for item, key in left.items():
+            self.shelved[key] = Shelved(self.cases.get(item, _UNHEARD), self.revised.get(item), [])
+        for ticket, asked in self.item_of.items():
+            if asked in left:
+                self.shelved[left[asked]].tickets.append(ticket)
         moved |= dict.fromkeys(left)
         for name in ("tickets", "purposes", "for_page", "cases", "answers", "revised"):
             kept = {moved.get(item, item): value for item, value in vars(self)[name].items()}
@@ -129,7 +141,10 @@ class Ledger:
             setattr(self, name, kept)
         self.item_of = {ticket: moved.get(item, item) for ticket, item in self.item_of.items()}
         for key, item in change["back"]:
-            self._file(item, self.shelved.pop(key))
+            case, revised, tickets = self.shelved.pop(key)
+            self._file(item, case)
+            self.revised |= {} if revised is None else {item: revised}
+            self.item_of |= dict.fromkeys(tickets, item)
         self.freeze, self.draws, self._wanted_for = None, [], {}
         if not change["keeps_sample"]:
             self.withdrawn_samples += bool(self.samples)

@@ -123,7 +123,8 @@ def merged(old: Collection, given: Collection) -> tuple[Collection, list[str]]:
         texts = table(old.outputs, given.outputs.astype(object), must_agree=True)
     if old.costs is not None and given.costs is not None:
         costs = table(old.costs, given.costs)
-    scores = table(np.full(old.predictions.shape, np.nan), given.scores)
+    scores = np.full(new.predictions.shape, np.nan)
+    scores[cells] = given.scores
     # An output of the additions is named by one of their models, which has another number now.
     kinds = table(old.predictions, columns[given.predictions])
     kinds = _shared_with_old(kinds, texts, old.num_items, old.num_models)

@@ -4,6 +4,7 @@ import contextlib
 import warnings
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from operator import length_hint
 from pathlib import Path
 from typing import Any
 
@@ -71,6 +72,7 @@ def race(
     require_count("workers", workers)
     if budget is not None:
         require_count("budget", budget)
+    opening.require_few_outputs(length_hint(items) * length_hint(models))  # before any slow work
     path, models, items = Path(into).expanduser(), _named("models", models), _named("items", items)
     opening.require_few_outputs(len(items) * len(models))
     names = sorted(models)
@@ -158,12 +160,11 @@ def _unfinished(path: Path, graded: set[str], retry: bool) -> tuple[list[int], i
 
     A model that never got a grade has its failures retried in any case, as its set-up was broken.
     """
-    with store.transaction(path, writing=True) as stored:
+    with store.transaction(path) as stored:
         models, ledger = stored.settings().models, Ledger(stored.settings(), stored.history())
         failed = [
             c for c in ledger.having("skip") if retry or models[c % len(models)] not in graded
         ]
-        stored.append({"kind": "undo", "item": cell} for cell in failed)
     return failed + ledger.pending, len(ledger.answers) - len(failed)
 
 

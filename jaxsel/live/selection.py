@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import functools
 import os
 import warnings
 from collections.abc import Mapping, Sequence
@@ -11,8 +10,8 @@ from typing import TYPE_CHECKING, Any, Self
 
 from jaxsel.certainty import tolerance_in_items
 from jaxsel.data.collection import Collection
-from jaxsel.errors import InputError, first_few, naming, require_count, unknown_name
-from jaxsel.files import require_absent, staged
+from jaxsel.errors import InputError, naming, require_count, unknown_name
+from jaxsel.files import require_absent
 from jaxsel.formats.answers import Answer, read_answers
 from jaxsel.formats.arrays import as_numbers
 from jaxsel.formats.batches import Question
@@ -22,14 +21,13 @@ from jaxsel.formats.hints import Hints
 from jaxsel.formats.loading import PathLike, load_within
 from jaxsel.formats.prices import read_prices
 from jaxsel.formats.table import as_text
-from jaxsel.live import asking, changing, opening, store
+from jaxsel.live import asking, changing, founding, opening, store
 from jaxsel.live.intake import Receipt, row_number_notes, take_in
 from jaxsel.live.ledger import Ledger
 from jaxsel.live.mirror import Mirror
 from jaxsel.live.outputs import Grade, grades_in, questions
 from jaxsel.live.settings import Settings
 from jaxsel.live.settling import Names
-from jaxsel.live.slips import Slips
 from jaxsel.live.status import METHOD, Status
 from jaxsel.live.vocabulary import Classes
 from jaxsel.live.votes import people
@@ -188,32 +186,14 @@ class Selection:
             **opening.grading_settings(collection),
             **picking.settings_of(strategy, collection, chosen, seed),
         )
-        slips = Slips(collection.predictions) if collection.is_numeric else None
-        with staged(path.parent) as scratch:
-            draft = scratch / path.name
-            store.create(draft, settings, dataclasses.replace(collection, details=details))
-            with store.transaction(draft, writing=True) as stored:
-                stored.append(opening.known_grades(collection))
-                known = opening.known_labels(given)
-                tell = functools.partial(take_in, new_classes=new_classes, slips=slips)
-                own = tell(stored, Ledger(settings, stored.history()), known, given.name)
-                ledger = Ledger(settings, stored.history())
-                receipt = tell(stored, ledger, answers, origin, pass_over=pass_over)
-                notes = [*own.notes, *receipt.notes]
-                if gone := receipt.passed_over:
-                    notes.append(f"Passed over, as they are not in the pool: {first_few(gone)}.")
-                if has_label_file and not opening.has_own_ids(given):
-                    notes += row_number_notes(stored, answers, origin)
-                if receipt.stored:
-                    ledger = Ledger(settings, stored.history())
-                    notes += opening.flawless_notes(collection, ledger.labels)
-            if receipt.conflicting:
-                raise InputError(
-                    f"{origin} and the predictions' own labels differ on the items "
-                    f"{first_few(receipt.conflicting)}. Correct one of them, or leave out the "
-                    "predictions' labels with --ignore."
-                )
-            require_absent(path)
+        notes = founding.write(
+            path,
+            settings,
+            dataclasses.replace(collection, details=details),
+            known=founding.Known(given, answers, origin, has_label_file),
+            new_classes=new_classes,
+            pass_over=pass_over,
+        )
         for note in notes:
             warnings.warn(note, stacklevel=2)
         selection = cls(path, None if isinstance(strategy, str) else strategy)
@@ -295,8 +275,8 @@ class Selection:
     def undo(self, item_id: str, by: str | None = None) -> None:
         """Takes back all answers about an item, or one person's. The history keeps them."""
         with self._mirror.open(writing=True) as (stored, ledger):
-            item, name = stored.find(item_id), by and Names(ledger).of(by)
-            if item not in ledger.answers or (name and name not in ledger.cases[item].votes):
+            item, name = stored.find(item_id), None if by is None else Names(ledger).of(by)
+            if item not in ledger.answers or name not in (None, *ledger.cases[item].votes):
                 raise InputError(f"the item {item_id!r} has no answer to undo.")
             event = {"kind": "retract", "by": name} if name else {"kind": "undo"}
             stored.append([event | {"item": item}])

@@ -1,7 +1,8 @@
 """What the answers about one item add to what was said about it before."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import reduce
 
 from jaxsel.errors import InputError, first_few
 from jaxsel.formats.answers import Answer
@@ -30,21 +31,51 @@ class Names:
 
 
 def settle(
-    given: Sequence[Answer], ledger: Ledger, item: int, replace: bool, is_signed: bool
+    given: Sequence[Answer], ledger: Ledger, item: int, origin: str, replace: bool
 ) -> Outcome:
-    """The answers are signed if they were told under a name, and not by the owner."""
+    """People's answers are votes. The rest, and any that contradict themselves, are nameless."""
     case, by_person = ledger.cases.get(item, Case()), defaultdict(list)
     for answer in given:
         # A review is someone else's opinion, also where nobody says whose.
         is_review = case.review and answer.ticket == case.review["ticket"] and not replace
         if answer.labels or answer.skip:
-            by_person[answer.by or (f"review {answer.ticket}" if is_review else "")].append(answer)
-    is_ambiguous = any(len(_said(answers)) > 1 for answers in by_person.values())
-    if is_ambiguous and is_signed:
+            by_person[answer.by or (_reviewer(answer) if is_review else "")].append(answer)
+    named = {name: own for name, own in by_person.items() if name and len(_said(own)) <= 1}
+    nameless = [answer for name in by_person if name not in named for answer in by_person[name]]
+    if nameless and nameless[0].named_in_file is not None:
         raise InputError(f"one person gives it several labels: {first_few(sorted(_said(given)))}.")
-    if not by_person or "" in by_person or is_ambiguous:
+    if not named:
         return _as_owner(given, case, ledger.answers.get(item), ledger.revised.get(item), replace)
-    return _as_votes(by_person, case, ledger, item, replace, is_signed)
+
+    renamed = list(_told_before_under_another_name(given, case, origin))
+    outcome, events = _as_votes(named, reduce(Case.after, renamed, case), ledger, item, replace)
+    events = renamed + events
+    if not nameless:
+        return outcome, events
+    case = reduce(Case.after, events, case)
+    standing, revised = case.standing(ledger.settings), ledger.revised.get(item)
+    own_outcome, own_events = _as_owner(nameless, case, standing, revised, replace)
+    standing = reduce(Case.after, own_events, case).standing(ledger.settings) or {}
+    is_outvoted = own_outcome == "disputed" and "label" in standing
+    return outcome if own_outcome == "known" or is_outvoted else own_outcome, events + own_events
+
+
+def _reviewer(answer: Answer) -> str:
+    return f"review {answer.ticket}"
+
+
+def _told_before_under_another_name(
+    given: Sequence[Answer], case: Case, origin: str
+) -> Iterator[Event]:
+    """Someone who forgot --by tells the same file again. Its answers must not count twice."""
+    earlier = {"": None if case.is_decided else case.owners, **case.votes}
+    for answer in given:
+        if answer.named_in_file is None or answer.by in case.votes:
+            continue
+        for name in dict.fromkeys([answer.named_in_file, _reviewer(answer)]):
+            event = earlier.get(name)
+            if event and event.get("from") == origin and answer.time <= event["time"]:
+                yield {"kind": "retract", "by": name}
 
 
 def _as_owner(
@@ -77,12 +108,7 @@ def _as_owner(
 
 
 def _as_votes(
-    by_person: dict[str, list[Answer]],
-    case: Case,
-    ledger: Ledger,
-    item: int,
-    replace: bool,
-    is_signed: bool,
+    by_person: dict[str, list[Answer]], case: Case, ledger: Ledger, item: int, replace: bool
 ) -> Outcome:
     """A person has one vote on an item, and changes it only with `replace`."""
     events, refusal, revised = list[Event](), None, ledger.revised.get(item, 0)
@@ -92,7 +118,7 @@ def _as_votes(
         if earlier and label in (None, earlier["label"]):
             continue
         is_change = earlier.get("label") is not None
-        was_undone = not case.owners and when <= revised
+        was_undone = when <= max(0 if case.owners else revised, case.retracted.get(name, 0))
         if was_undone or (earlier.get("corrects") and when <= earlier["time"]):
             refusal = refusal or "outdated"
         elif is_change and not replace:
@@ -112,7 +138,7 @@ def _as_votes(
         answers = [answer for each in by_person.values() for answer in each]
         if all(answer.time <= revised for answer in answers):
             return "outdated", events
-        if replace and not is_signed:  # the owner takes the file's answer
+        if replace and answers[0].named_in_file is None:  # the owner takes the file's answer
             outcome, decision = _as_owner(answers, case, after, revised, replace)
             return outcome, events + decision
         return "conflicting", events

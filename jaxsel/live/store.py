@@ -137,8 +137,8 @@ class Store:
             return self.row(item)
         row, model = divmod(item, len(self._settings.models))
         item_id, texts = self.row(row)
-        shown = self.outputs(row) if self._settings.has_texts else self._settings.models
-        code = _code(self._settings.seed, item_id, self._settings.models[model])
+        shown = self._shown(row)
+        code = _code(self._settings.seed, item_id, self._settings.models[model], shown[model])
         return f"{item_id}#{code}", [*texts, shown[model]]
 
     def find(self, item_id: str) -> int | None:
@@ -149,10 +149,13 @@ class Store:
         found = self._execute("SELECT item FROM items WHERE id = ?", [item_id]).fetchone()
         if not (found and settings.scale):
             return found and found[0]
-        for model, name in enumerate(settings.models):
-            if _code(settings.seed, item_id, name) == code:
+        for model, text in enumerate(self._shown(found[0])):
+            if _code(settings.seed, item_id, settings.models[model], text) == code:
                 return found[0] * len(settings.models) + int(self._predictions[found[0], model])
         return None
+
+    def _shown(self, row: int) -> list[str]:
+        return self.outputs(row) if self._settings.has_texts else self._settings.models
 
     def whole_collection(self, classes: Sequence[str]) -> Collection:
         """With the items' ids and texts, and the texts of any outputs."""
@@ -215,9 +218,11 @@ class Store:
                 self._execute(f"PRAGMA user_version = {FORMAT}")
 
 
-def _code(seed: int, item_id: str, model: str) -> str:
-    """It differs from item to item, and stays the same when other models come or go."""
-    return hashlib.blake2s(f"{seed}\0{item_id}\0{model}".encode(), digest_size=5).hexdigest()
+def _code(seed: int, item_id: str, model: str, text: str) -> str:
+    """It stays when other models come or go, and differs if this one is replaced."""
+    return hashlib.blake2s(
+        json.dumps([seed, item_id, model, text]).encode(), digest_size=5
+    ).hexdigest()
 
 
 def create(path: Path, settings: Settings, collection: Collection) -> None:

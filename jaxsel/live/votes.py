@@ -19,6 +19,12 @@ class Case:
     votes: Mapping[str, Event] = dataclasses.field(default_factory=dict)  # by name
     review: Event | None = None  # the latest request for another person's answer
     heard_before_review: int = 0
+    retracted: Mapping[str, float] = dataclasses.field(default_factory=dict)  # when, by name
+
+    @property
+    def heard(self) -> int:
+        """How many have answered, with a label or a skip."""
+        return len(self.votes) + bool(self.owners)
 
     @property
     def said(self) -> list[str]:
@@ -28,7 +34,7 @@ class Case:
 
     @property
     def awaits_review(self) -> bool:
-        is_settled = self.is_decided or len(self.said) > self.heard_before_review
+        is_settled = self.is_decided or self.heard > self.heard_before_review
         return self.review is not None and not is_settled
 
     @property
@@ -41,9 +47,11 @@ class Case:
             case "vote":
                 return dataclasses.replace(self, votes=others | {event["by"]: event})
             case "retract":
-                return dataclasses.replace(self, votes=others)
+                when = {**self.retracted, event["by"]: event.get("time", 0)}
+                owners = self.owners if event["by"] else None
+                return dataclasses.replace(self, owners=owners, votes=others, retracted=when)
             case "review":
-                return dataclasses.replace(self, review=event, heard_before_review=len(self.said))
+                return dataclasses.replace(self, review=event, heard_before_review=self.heard)
             case "undo":
                 return Case()
         is_decided = event["kind"] == "label" and bool(self.said)

@@ -89,7 +89,7 @@ def test_what_a_change_invalidates_is_withdrawn_and_said(tmp_path):
     selection = jaxsel.Selection.start(part("classes", range(80), [0, 1]), tmp_path / "pick")
     selection.tell({q.item_id: TRUTH[q.item_id] for q in selection.ask(20, uniform=True)})
     selection.confirm()
-    column = [{"item_id": key, "oracle": label.upper()} for key, label in TRUTH.items()]
+    column = [{"item_id": key, "prediction": label.upper()} for key, label in TRUTH.items()]
     printed = command("add", selection.path, write_rows(tmp_path / "oracle.csv", column))
     assert "is withdrawn, as it was about the old pool" in printed
     assert "The uniform sample is carried on" in printed
@@ -107,6 +107,33 @@ def test_what_a_change_invalidates_is_withdrawn_and_said(tmp_path):
     with pytest.raises(jaxsel.InputError, match="--pass-over"):
         selection.tell({"never": "cat"})
     assert selection.tell({"never": "cat"}, pass_over=True).passed_over == ["never"]
+
+
+def test_a_replaced_models_outputs_do_not_get_the_old_ones_grades(tmp_path):
+    old = {"outputs": [["x", "y"]] * 3, "model_names": ["a", "b"], "scale": (0, 1)}
+    selection = jaxsel.Selection.start(old, tmp_path / "pick", strategy="uniform")
+    out = selection.ask(6)
+    selection.drop(models=["b"])
+    selection.add(old | {"outputs": [["z"]] * 3, "model_names": ["b"]})
+    batch = write_rows(tmp_path / "out.csv", [{"ticket": q.ticket, "grade": 1} for q in out])
+    for answers in (batch, {q.item_id: 1 for q in out}):
+        assert len(selection.tell(answers).passed_over) == 3
+    assert {found.model for found in selection.grades()} == {"a"}
+    scored = old | {"model_names": ["a", "c"], "scores": [[0, 1]] * 3}
+    assert "3 scores differ from earlier grades" in " ".join(selection.add(scored))
+
+
+def test_an_item_comes_back_with_its_ticket_and_its_corrections(tmp_path):
+    selection = jaxsel.Selection.start(part("classes", range(80), [0, 1]), tmp_path / "pick")
+    first, second = selection.ask(2, uniform=True)
+    old = write_rows(tmp_path / "old.csv", [{"ticket": first.ticket, "label": "cat"}])
+    selection.tell(old)
+    selection.undo(first.item_id)
+    selection.drop(items=[first.item_id, second.item_id])
+    selection.add(part("classes", range(80), [0, 1]))
+    late = write_rows(tmp_path / "late.csv", [{"ticket": second.ticket, "label": "dog"}])
+    assert selection.tell(old).outdated == [first.item_id]
+    assert selection.tell(late).stored == [second.item_id]
 
 
 def test_a_change_that_cannot_be_made_changes_nothing(tmp_path):

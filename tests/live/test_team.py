@@ -53,6 +53,27 @@ def test_a_person_has_one_vote_and_the_owner_the_last_word(pick):
     assert pick.labels()["2"] == "cat"
 
 
+def test_an_odd_row_erases_no_votes_and_a_file_told_again_with_a_name_counts_once(pick, tmp_path):
+    said = [("Ann", "cat"), ("Bo", "cat"), ("Di", "dog"), ("Di", "cat")]
+    table = [{"item_id": 1, "label": label, "annotator": name} for name, label in said]
+    assert pick.tell(write_rows(tmp_path / "all.csv", table)).stored == ["1"]
+    pick.tell({1: "dog"}, by="Di")
+    assert pick.labels() == {"1": "cat"}
+
+    own = write_rows(tmp_path / "own.csv", [{"item_id": 2, "label": "cat"}])
+    pick.tell(own)
+    pick.tell(own, by="Ann")
+    assert pick.tell({2: "dog"}, by="Bo").disputed == ["2"]
+    pick.ask(1, review=True)
+    pick.tell({2: None}, by="Cy")
+    (review,) = pick.ask(1, review=True)
+    second = write_rows(tmp_path / "second.csv", [{"ticket": review.ticket, "label": "eel"}])
+    pick.tell(second)
+    assert pick.tell(second, by="Ed").disputed == ["2"]
+    pick.undo("2", by="Ann")
+    assert pick.tell(own, by="Ann").outdated == ["2"]
+
+
 def test_label_studios_annotators_vote_across_files(pick, tmp_path):
     def export(said):
         annotations = [
