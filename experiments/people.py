@@ -15,8 +15,7 @@ from jaxsel.live.selection import Selection
 from jaxsel.strategies.bayes_picker import bayes_picker
 
 TOLERANCE = 0.1
-_BATCH = 5
-_REVIEWED = 0.4  # of the labels
+_BATCH = 10
 
 
 class Crowd:
@@ -78,14 +77,13 @@ def _run(data: Collection, folder: Path, seed: int) -> list[tuple[str, int]]:
     """The model and the answers so far, at the first stop and at the last."""
     unlabelled, crowd = dataclasses.replace(data, labels=None, item_ids=None), Crowd(data, seed)
     selection = Selection.start(unlabelled, folder / f"{seed}", tolerance=TOLERANCE, seed=seed)
-    stops, reviewed = [], 0
+    stops = []
     while True:
         while not (status := selection.status()).can_stop:
             crowd.answer(selection, selection.ask(_BATCH))
         stops.append((status.best, crowd.answers))
-        if (wanted := int(_REVIEWED * status.labels) - reviewed) < 1:
+        if not (questions := selection.ask(data.num_items, review=True)):
             return [stops[0], stops[-1]]
-        crowd.answer(selection, selection.ask(wanted, review=True))
-        reviewed += wanted
+        crowd.answer(selection, questions)
         while disputed := selection.status().disputed:
             crowd.answer(selection, selection.ask(len(disputed), review=True))

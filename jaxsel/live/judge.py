@@ -25,6 +25,7 @@ from jaxsel.strategies.driver import adapted
 
 _PRIOR_LABELS = 10  # what the models' votes are worth before any label, roughly
 _RIVALS = 3  # whose gaps decide which labels to review
+_REVIEWED, _FEWEST_REVIEWED = 0.23, 20  # the share and number of labels that a verdict hangs on
 _MOST_TO_REFIT = 5_000_000  # predictions; beyond that, a dozen more forecasts take too long
 
 
@@ -61,9 +62,10 @@ class Judge:
         best = self._settings.models.index(status.best)
         for place, rival in enumerate(self._rivals(status.best, status.tied, status.models), 1):
             stakes = self._stakes(labels, best, rival)
-            worth[stakes.items] += stakes.swing * stakes.doubt / place
+            worth[stakes.items] += stakes.worth / place
         items = np.flatnonzero(worth)
-        return items[np.argsort(-worth[items], kind="stable")].tolist()
+        most = max(int(_REVIEWED * len(ledger.labels)), _FEWEST_REVIEWED)
+        return items[np.argsort(-worth[items], kind="stable")][:most].tolist()
 
     def verdict(self, ledger: Ledger) -> Verdict:
         settings, labels = self._settings, ledger.label_array()

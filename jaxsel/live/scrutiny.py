@@ -11,7 +11,7 @@ from jaxsel.live.bootstrap import Items, totals_by_group
 from jaxsel.scoring.grades import MeanGrade
 from jaxsel.scoring.metric import Metric
 
-_MOST_TRIED = 10  # classes; among more, only the rival's prediction is tried as another label
+_MOST_TRIED = 10  # classes; among more, only the two models' predictions are tried
 _LEAST_DOUBT = 0.1  # of a label that every model agrees with
 
 
@@ -21,7 +21,7 @@ class Stakes(NamedTuple):
     items: np.ndarray  # [n]
     worst: np.ndarray  # [n] the other label that would hurt the lead most
     swing: np.ndarray  # [n] by how much, in any unit
-    doubt: np.ndarray  # [n] how readily one would believe the label to be wrong, in any unit
+    worth: np.ndarray  # [n] of a review: how far any label could move the lead, times its doubt
 
 
 def stakes_of_labels(
@@ -43,7 +43,7 @@ def stakes_of_labels(
         )
         return metric.value({key: now[key].sum(axis=0) - now[key] + then[key] for key in now})
 
-    others = [given, np.where(has_label(said[:, rival]), said[:, rival], given)]
+    others = [given, *(np.where(has_label(said[:, k]), said[:, k], given) for k in (rival, model))]
     if metric.num_classes <= _MOST_TRIED:
         others += [np.full_like(given, label) for label in range(metric.num_classes)]
     leads = np.stack([values_if(other, model) - values_if(other, rival) for other in others])
@@ -53,7 +53,9 @@ def stakes_of_labels(
     else:
         doubt = ((said != given[:, None]) & (said != MISSING)).mean(axis=1)
     worst = np.stack(others)[leads.argmin(axis=0), np.arange(len(items))]
-    return Stakes(items, worst, (leads[0] - leads.min(axis=0)).round(12), doubt + _LEAST_DOUBT)
+    # Labels on both sides count. To review only the leader's wins would tilt the verdict.
+    worth = np.ptp(leads, axis=0).round(12) * (doubt + _LEAST_DOUBT)
+    return Stakes(items, worst, (leads[0] - leads.min(axis=0)).round(12), worth)
 
 
 def stakes_of_grades(
@@ -63,8 +65,9 @@ def stakes_of_grades(
     rows = np.flatnonzero(firsts[:, model] != firsts[:, rival])
     cells = (rows[:, None] * firsts.shape[1] + firsts[rows][:, [model, rival]]).ravel()
     worst, is_graded = np.tile(metric.scale, len(rows)), has_label(grades[cells])
+    apart = np.nan_to_num(np.ptp(metric.shares(grades[cells]).reshape(-1, 2), axis=1)).repeat(2)
     cells, worst = cells[is_graded], worst[is_graded]
-    return Stakes(cells, worst, abs(grades[cells] - worst), np.ones(len(cells)))
+    return Stakes(cells, worst, abs(grades[cells] - worst), apart[is_graded] + _LEAST_DOUBT)
 
 
 def changes_to_overturn(
