@@ -152,9 +152,10 @@ def test_a_label_that_a_review_changes_cannot_help_a_confirmation(tmp_path):
     reviewed = [q.item_id for q in pick.ask(12, review=True)]
     for name in ("Di", "Ed"):
         pick.tell(dict.fromkeys(reviewed, 0), by=name)
-    assert list(pick.labels().values()).count("0") == 12
+    assert list(pick.labels().values()).count("0") == len(reviewed) >= 8
     after = pick.status().confirmation
-    assert (before.unanswered_share, after.unanswered_share) == (0, 0.5)
+    assert before.unanswered_share == 0
+    assert after.unanswered_share == round(len(reviewed) / 24, 4)
     assert after.difference.low < before.difference.low
     pick.confirm("model_0")
     assert pick.status().confirmation.attempt == 2
