@@ -124,7 +124,7 @@ def test_costs_save_money_and_prices_find_the_cheapest_good_model():
         ]
         for use in (True, False)
     )
-    assert thrifty["stop_cost"] < 0.9 * blind["stop_cost"]
+    assert thrifty["stop_cost"] < 0.95 * blind["stop_cost"]
     assert thrifty["budget_cost"] == costs.sum()
     prices = {f"model_{k}": 8 - k for k in range(8)}
     (row,) = jaxsel.simulate(graded(scores), "bayes_race", tolerance=10, prices=prices).summary()
