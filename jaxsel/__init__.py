@@ -6,6 +6,7 @@ without it.
 """
 
 import importlib
+import time
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -44,6 +45,7 @@ if TYPE_CHECKING:
     from jaxsel.zoo.collecting import collect
 
 __version__ = "0.2.0"
+_IMPORTED_AT = time.time()  # a source file that changed later may not be the code that runs
 
 __all__ = [
     "Accuracy",

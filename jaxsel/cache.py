@@ -12,18 +12,26 @@ import platformdirs
 
 _UNREADABLE_ENTRY = r"Error reading persistent compilation cache entry for '([\w.-]+)'"
 _show_warning = warnings.showwarning
+_folder: Path | None = None
 
 
 def keep_compilations() -> None:
     """Turns on JAX's compilation cache. Only the commands do: a program's settings are its own."""
+    global _folder
     default = platformdirs.user_cache_path("jaxsel") / ".compiled"
     folder = os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(default))
+    _folder = Path(folder).absolute() if folder and "://" not in folder else None
     seconds = os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
     if jax := sys.modules.get("jax"):  # JAX reads the environment only as it is imported.
         jax.config.update("jax_compilation_cache_dir", folder)
         jax.config.update("jax_persistent_cache_min_compile_time_secs", float(seconds))
     warnings.filterwarnings("always", _UNREADABLE_ENTRY)
     warnings.showwarning = _repair_or_show
+
+
+def kept_in() -> Path | None:
+    """The local folder of the cache, if a command has turned it on."""
+    return _folder
 
 
 def _repair_or_show(message: Warning | str, *details: Any, **named_details: Any) -> None:
