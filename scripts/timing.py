@@ -20,7 +20,7 @@ from jaxsel.data.collection import Collection
 from jaxsel.engine import devices, stacking
 from jaxsel.engine.chunks import Execution
 from jaxsel.engine.dispatch import label_on_mesh
-from jaxsel.engine.loop import Plan
+from jaxsel.engine.plan import Plan
 from jaxsel.engine.pools import Realisations, true_oracle
 from jaxsel.engine.protocol import Protocol
 from jaxsel.formats.loading import by_name

@@ -8,7 +8,7 @@ from typing import Literal, Self
 
 import numpy as np
 
-from jaxsel.data.pool import Pool, Rows, vote_groups
+from jaxsel.data.pool import Pool, Rows, take_rows, vote_groups
 from jaxsel.errors import InputError
 
 Source = Literal["real", "simulated"]
@@ -126,8 +126,8 @@ class Collection:
         probabilities = self.probabilities if "probabilities" in extras else None
         embeddings = self.embeddings if "embeddings" in extras else None
         return Pool(
-            predictions=self.predictions[rows],
-            groups=self._groups[rows],
+            predictions=take_rows(self.predictions, rows),
+            groups=take_rows(self._groups, rows),
             num_classes=self.num_classes,
             probabilities=None if probabilities is None else probabilities[rows],
             embeddings=None if embeddings is None else embeddings[rows],

@@ -10,9 +10,11 @@ import jax
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
+from jaxsel import executables
 from jaxsel.engine import devices
 from jaxsel.engine.chunks import Chunked, Execution, even_chunk
-from jaxsel.engine.loop import Outcome, Plan, label_pools
+from jaxsel.engine.loop import Outcome, label_pools
+from jaxsel.engine.plan import Plan
 from jaxsel.engine.pools import Problem, Realisations
 from jaxsel.engine.results import Runs
 from jaxsel.engine.stacking import common_shapes, num_bytes, stack
@@ -20,6 +22,7 @@ from jaxsel.strategies.contract import Params, Strategy
 
 _CPU_CHUNK_POOLS = 100
 _CHUNK_BYTES = 2**28
+_KEPT_BYTES = 2**27  # of prepared pools; any others are prepared again for their chunk
 _TYPICAL_POOLS = 32
 _ADVICE = "Lower pool_size, budget, chunk_size or realisations, or sweep fewer values."
 
@@ -51,7 +54,8 @@ def run(strategy: Strategy, realisations: Realisations, execution: Execution) ->
 
     # All chunks get one shape. The pools are measured last to first, so that the cache ends up
     # holding those of the first chunks.
-    problem = functools.lru_cache(size * threads)(lambda n: realisations.problem(n, strategy))
+    kept = max(size * threads, _KEPT_BYTES // num_bytes(first))
+    problem = functools.lru_cache(kept)(lambda n: realisations.problem(n, strategy))
     typical = dataclasses.replace(realisations, protocol=dataclasses.replace(protocol, seed=0))
     sample = functools.partial(typical.problem, strategy=strategy) if protocol.seed else problem
     shapes = common_shapes(
@@ -97,15 +101,15 @@ def _compile(
     room, sharding = devices.accelerator_bytes(), NamedSharding(mesh, PartitionSpec(devices.AXIS))
     chunk = jax.tree.map(lambda s: s.update(shape=(size, *s.shape), sharding=sharding), shapes)
     pools_at_once = size // mesh.size if room else None
-    lowered = label_on_mesh.lower(plan, mesh, pools_at_once, plan.strategy.params, chunk)
-    executable, name = lowered.compile(), plan.strategy.name
+    static, name = (plan, mesh, pools_at_once), plan.strategy.name
+    executable = executables.compiled(label_on_mesh, static, plan.strategy.params, chunk)
     usage: Any = executable.memory_analysis()
     working = usage.temp_size_in_bytes + 3 * usage.argument_size_in_bytes if usage else 0
     if room and working > room / 2 and size > mesh.size:
         smaller = even_chunk(total, int(0.4 * size * room / working), mesh.size)
         return _compile(plan, mesh, shapes, total, min(smaller, size - mesh.size), threads)
 
-    results = num_bytes(lowered.out_info) * total / size
+    results = num_bytes(executable.out_info) * total / size
     if room:
         devices.require_memory(working, name, _ADVICE, free=room)
     on_host = 0 if room else working * len(mesh.local_devices) * threads

@@ -9,12 +9,13 @@ import numpy as np
 
 from jaxsel.data.collection import Collection
 from jaxsel.data.pool import has_label
+from jaxsel.engine.deciding import best_and_wins_needed
 from jaxsel.engine.people import Answered, answered
 from jaxsel.engine.protocol import Protocol
 from jaxsel.errors import InputError
 from jaxsel.scoring.choosing import metric_for
 from jaxsel.scoring.grades import MeanGrade
-from jaxsel.scoring.metric import MeanMetric, Metric
+from jaxsel.scoring.metric import Metric
 from jaxsel.scoring.prices import Bargain
 from jaxsel.strategies.choice import Priority
 from jaxsel.strategies.contract import Data, Strategy
@@ -40,7 +41,7 @@ class Problem(NamedTuple):
     item_priority: Priority
     model_priority: Priority
     best: np.ndarray  # [] one of the pool's best models
-    wins_needed: np.ndarray  # [K] once `best` has won so often, that model can never catch up
+    wins_needed: np.ndarray  # [K] until `best` is safe from each model, as `deciding` counts them
     costs: np.ndarray | None = None  # [N, K] of each grade, or [N] the answers behind each label
 
 
@@ -156,7 +157,7 @@ class Realisations:
         if num_items == 0:  # an item that is never asked spares strategies their empty arrays
             offered = np.arange(1)
         outputs, labels = self.metric.outputs(pool)[offered], labels[offered]
-        best, wins_needed = _best_and_wins_needed(self.metric, outputs, labels)
+        best, wins_needed = best_and_wins_needed(strategy, self.metric, outputs, labels)
         return Problem(
             data=strategy.prepare(pool.take(offered)),
             key=key,
@@ -170,16 +171,3 @@ class Realisations:
             wins_needed=wins_needed.astype(np.int32),
             costs=answers[offered].astype(np.float32) if self.protocol.people else None,
         )
-
-
-def _best_and_wins_needed(
-    metric: Metric, outputs: np.ndarray, labels: np.ndarray
-) -> tuple[int, np.ndarray]:
-    """What lets the loop leave a pool early. It does so only under a metric of whole scores."""
-    if not (isinstance(metric, MeanMetric) and metric.resolution):
-        return 0, np.ones(outputs.shape[1])
-    scores = metric.scores(outputs, labels[:, None])
-    totals = scores.sum(axis=0)
-    best = totals.argmax()
-    losses = np.maximum(scores - scores[:, best, None], 0).sum(axis=0)
-    return best, np.where(totals < totals[best], losses + 1, 0)

@@ -20,7 +20,7 @@ from jaxsel.forecasters.registry import forecaster_for
 from jaxsel.scoring.accuracy import Accuracy
 from jaxsel.scoring.metric import Metric
 from jaxsel.scoring.prices import Bargain
-from jaxsel.strategies.contract import Belief, Params, Strategy
+from jaxsel.strategies.contract import Belief, Params, Shortcuts, Strategy
 from jaxsel.strategies.sampling import standard_draws
 
 _FINALISTS = 16
@@ -76,7 +76,7 @@ def _for_metric(metric: Metric) -> Strategy:
         for_metric=_for_metric,
         uses=forecaster.uses,
         takes_numbers=True,
-    )
+    ).promising(Shortcuts(heeds_certainty=isinstance(metric, Accuracy)))
 
 
 @dataclasses.dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """Turning scores into a choice, the same way for every strategy and driver."""
 
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import chex
 import jax
@@ -25,6 +25,14 @@ class Priority(NamedTuple):
         """The highest lot wins."""
         holder = np.argsort(lots).astype(np.int32)
         return cls(np.argsort(holder).astype(np.float32), holder)
+
+    def among(self, kept: Any, is_open: Any) -> Self:
+        """The priority of these indices, numbered anew. Only open ones can win a tie."""
+        rank = self.rank[kept]
+        # Padding has rank 0, as has one real index, which must keep it.
+        places = jnp.where(is_open, jnp.arange(len(kept), dtype=jnp.int32), 0)
+        holder: Any = jnp.zeros_like(self.holder).at[rank.astype(jnp.int32)].max(places)
+        return type(self)(rank, holder)
 
 
 def choose(scores: jax.Array, priority: Priority, among: jax.Array | bool = True) -> jax.Array:

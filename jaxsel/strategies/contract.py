@@ -39,6 +39,25 @@ class Belief(NamedTuple):
         )
 
 
+class Narrowing(NamedTuple):
+    """How a pool's data shrink to a share of their size. The state must have no item axis.
+
+    Attributes:
+        fits: `(data, unasked, share) -> []`: whether that share holds the unasked items.
+        narrow: `(data, unasked, share) -> (data, items)`: such data, and the items in them.
+    """
+
+    fits: Callable[[Data, jax.Array, float], jax.Array]
+    narrow: Callable[[Data, jax.Array, float], tuple[Data, jax.Array]]
+
+
+class Shortcuts(NamedTuple):
+    """What a built-in strategy promises about itself, so that a simulation can skip work."""
+
+    narrowing: Narrowing | None = None
+    heeds_certainty: bool = False  # it recommends any model that is certain to be the best
+
+
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Strategy:
     """Decides which item to label next.
@@ -114,6 +133,9 @@ class Strategy:
     takes_grades: bool = False
     has_own_stop: bool = False
     max_classes: int | None = None
+    _promise: tuple[tuple[Callable, ...], Shortcuts] = dataclasses.field(
+        default=((), Shortcuts()), repr=False
+    )
 
     def __post_init__(self) -> None:
         adaptive = [part is not None for part in (self.init, self.score, self.update)]
@@ -123,6 +145,19 @@ class Strategy:
             raise InputError(f"{self.name}: on graded outputs, give score and recommend.")
         listed = {key: _numbers(f"{self.name}: {key}", v) for key, v in self.settings.items()}
         object.__setattr__(self, "settings", listed)
+
+    def promising(self, shortcuts: Shortcuts) -> Self:
+        return dataclasses.replace(self, _promise=(self._functions, shortcuts))
+
+    @property
+    def shortcuts(self) -> Shortcuts:
+        """None hold for a copy in which any function was replaced."""
+        functions, shortcuts = self._promise
+        return shortcuts if functions == self._functions else Shortcuts()
+
+    @property
+    def _functions(self) -> tuple[Callable, ...]:
+        return tuple(part for part in vars(self).values() if callable(part))
 
     @property
     def variants(self) -> list[dict[str, float]]:

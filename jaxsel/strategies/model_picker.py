@@ -25,13 +25,14 @@ import numpy as np
 
 from jaxsel.data.pool import Pool
 from jaxsel.errors import InputError
-from jaxsel.strategies.contract import Params, Strategy, sweep
+from jaxsel.strategies.contract import Narrowing, Params, Shortcuts, Strategy, sweep
 
 DEFAULT_GRID = tuple(hundredths / 100 for hundredths in range(35, 50))
 
 # Items are sorted by their number of groups, so that the groups numbered from one of these edges
 # to the next fill a dense block over the first so many items: no scatter, and little padding.
 _BLOCK_EDGES = (0, 2, 3, 4, 5, 6, 7, 8, 10, 2**15)
+_SPARE_COLUMNS = 8
 
 # Past this lead, in nats, the gains only shrink in proportion, and would soon underflow.
 _SATURATED = 25.0
@@ -66,7 +67,7 @@ def model_picker(epsilon: float | Sequence[float] = DEFAULT_GRID) -> Strategy:
         record=posterior,
         settings={"epsilon": grid},
         has_own_stop=True,
-    )
+    ).promising(Shortcuts(Narrowing(fits, narrow)))
 
 
 def arrange(pool: Pool) -> np.ndarray:
@@ -98,6 +99,29 @@ def expand(packed: tuple[jax.Array, jax.Array, tuple[jax.Array, ...]]) -> Votes:
     members = jnp.concatenate(rows or [alone[:1]])  # JAX cannot unpack an empty array
     widths = tuple(bits.shape[1] for bits in blocks for _ in range(len(bits)))
     return Votes(predictions, unpack(alone), unpack(members), widths)
+
+
+def fits(votes: Votes, unasked: jax.Array, share: float) -> jax.Array:
+    widths = np.array([len(unasked), *votes.widths])
+    counts = (unasked & (np.arange(len(unasked)) < widths[:, None])).sum(axis=1)
+    return (counts <= _shrunk(widths, share)).all()
+
+
+def narrow(votes: Votes, unasked: jax.Array, share: float) -> tuple[Votes, jax.Array]:
+    """The unasked items keep their order, so each block still covers the first so many."""
+    items = jnp.argsort(~unasked, stable=True)[: _shrunk(len(unasked), share)]
+    old, widths = np.array(votes.widths, int), _shrunk(votes.widths, share)
+    block = np.repeat(np.arange(len(old)), widths)  # of each new column
+    item = items[np.arange(len(block)) - (widths.cumsum() - widths)[block]]
+    columns = (old.cumsum() - old)[block] + item
+    members = jnp.where(item < old[block], votes.members[:, columns], 0)
+    predictions, alone = votes.predictions[items], votes.alone[:, items]
+    return Votes(predictions, alone, members, tuple(widths.tolist())), items
+
+
+def _shrunk(widths: int | Sequence[int] | np.ndarray, share: float) -> np.ndarray:
+    """A few columns to spare, since the smallest blocks empty unevenly."""
+    return np.minimum(widths, np.multiply(widths, share) + _SPARE_COLUMNS).astype(int)
 
 
 def init(votes: Votes, params: Params, key: jax.Array) -> jax.Array:

@@ -9,7 +9,7 @@ from jaxsel.engine import devices
 from jaxsel.engine.checks import graded_collection
 from jaxsel.engine.chunks import Execution
 from jaxsel.engine.dispatch import label_on_mesh
-from jaxsel.engine.loop import Plan
+from jaxsel.engine.plan import Plan
 from jaxsel.engine.pools import Realisations
 from jaxsel.engine.protocol import Protocol
 from jaxsel.engine.simulation import compare

@@ -1,12 +1,13 @@
 import dataclasses
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 from sklearn import metrics
 
 import jaxsel
-from jaxsel.engine import devices
+from jaxsel.engine import devices, plan
 from jaxsel.engine.protocol import Protocol
 from jaxsel.strategies.model_picker import model_picker
 from tests.helpers import disagreeing, simulated, simulated_arrays, trace
@@ -33,6 +34,43 @@ def assert_same_gaps(first, second):
 
 def test_stopping_early_changes_no_curve(collection, result):
     assert_same_gaps(result, jaxsel.simulate(collection, early_stop=False, **SMALL))
+
+
+def agreement_with_the_leaders(votes, params, hits):
+    """A stubborn score of whole numbers, so that rounding cannot decide a pick."""
+    weights = (hits - hits.max() + params["reach"]).clip(min=0)
+    scores, by_group = -weights @ votes.alone, (weights @ votes.members) ** 2
+    for block in jnp.split(by_group, np.cumsum(votes.widths)[:-1]):
+        scores = scores.at[: len(block)].add(block)
+    return scores
+
+
+@pytest.mark.parametrize("batch", [1, pytest.param(3, marks=pytest.mark.slow)])
+def test_finishing_alone_on_fewer_items_changes_no_curve(monkeypatch, batch):
+    parts = {"score": agreement_with_the_leaders, "settings": {"reach": [0, 2, 9]}}
+    stubborn = dataclasses.replace(model_picker(), **parts).promising(model_picker().shortcuts)
+    collection = simulated(items=400, models=9, classes=6, missing=0.02)
+    settings = {"realisations": 20, "pool_size": 200, "batch": batch}
+    whole = jaxsel.simulate(collection, stubborn, early_stop=False, **settings)
+    monkeypatch.setattr(plan, "_STAGES", {0: (0.7, 0.3)})
+    assert_same_gaps(whole, jaxsel.simulate(collection, stubborn, **settings))
+    assert whole.gaps("model_picker", 1)[:, 160:].any()  # so the last stage decided some curves
+
+
+@pytest.mark.slow
+def test_bayes_picker_leaves_a_pool_only_when_its_verdict_is_certain(collection):
+    early, whole = (
+        jaxsel.simulate(collection, "bayes_picker", early_stop=stops, **SMALL)
+        for stops in (True, False)
+    )
+    assert_same_gaps(whole, early)
+    assert early.summary() == whole.summary()
+
+
+def test_a_changed_copy_of_a_strategy_takes_no_shortcuts():
+    strategy = model_picker()
+    assert dataclasses.replace(strategy, name="mine").shortcuts.narrowing
+    assert not dataclasses.replace(strategy, score=agreement_with_the_leaders).shortcuts.narrowing
 
 
 def test_the_loop_does_stop_early():
