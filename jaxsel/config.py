@@ -12,7 +12,7 @@ from hydra.utils import instantiate
 from omegaconf import MISSING, DictConfig, OmegaConf, ValidationError
 from omegaconf.errors import ConfigAttributeError
 
-from jaxsel.data.catalogue import CATALOGUE
+from jaxsel.data.catalogue import BUILT, CATALOGUE
 from jaxsel.data.collection import Collection
 from jaxsel.engine.devices import num_cores
 from jaxsel.engine.protocol import Protocol
@@ -191,7 +191,7 @@ def register() -> None:
     store = ConfigStore.instance()
     for task in (Simulate, Tune, Samplers, Shift, Bias):
         store.store(group="schema", name=task.name, node=task, package="_global_")
-    for name in CATALOGUE:
+    for name in (*CATALOGUE, *BUILT):
         store.store(group="dataset", name=name, node=Dataset(name))
 
 

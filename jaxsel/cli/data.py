@@ -16,15 +16,23 @@ app = typer.Typer(
 def list_collections() -> None:
     """Show the catalogue, and which collections are on this machine."""
     from rich import box
-    from rich.table import Table
+    from rich.table import Column, Table
 
-    from jaxsel.data.catalogue import CATALOGUE, TABLES, data_folder, find
+    from jaxsel.data.catalogue import BUILT, CATALOGUE, TABLES, data_folder, find
     from jaxsel.data.stand_ins import STAND_INS
 
     table = Table("Name", "About", "Here", box=box.SIMPLE_HEAD)
     for name, entry in (CATALOGUE | TABLES).items():
         absent = "no; runs are simulated" if name in STAND_INS | TABLES else "no"
         table.add_row(name, entry.about, "yes" if find(name) else absent)
+    stdout.print(table)
+
+    names, sizes = Column("Name", no_wrap=True), Column("MB", justify="right")
+    about = Column("Built from its source", overflow="fold")
+    table = Table(names, about, sizes, "Here", box=box.SIMPLE_HEAD)
+    for name, built in BUILT.items():
+        text = f"{built.about}. {_credit(name)}"
+        table.add_row(name, text, f"{built.megabytes:.1f}", "yes" if find(name) else "no")
     stdout.print(table)
     say(f"The data folder is {data_folder()}. JAXSEL_DATA sets another.")
 
@@ -36,10 +44,19 @@ def fetch(
         str | None, typer.Option(help="A mirror to download from, instead of GitHub's raw files.")
     ] = None,
 ) -> None:
-    """Download a collection, and verify its checksums."""
+    """Download a collection or build it from its source, and verify its checksums."""
     from jaxsel.data import download
+    from jaxsel.data.catalogue import BUILT
 
     say(f"{name} is in {download.fetch(name, server or download.GITHUB)}")
+    if name in BUILT:
+        say(_credit(name))
+
+
+def _credit(name: str) -> str:
+    from jaxsel.data.catalogue import BUILT
+
+    return f"From {BUILT[name].credit}. Licence: {BUILT[name].licence}."
 
 
 @app.command()

@@ -5,7 +5,7 @@ import os
 import tomllib
 from importlib import resources
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import platformdirs
 
@@ -23,10 +23,27 @@ class Entry:
     pool_size: int = 1000
 
 
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Built:
+    """A collection that `data fetch` builds from other people's files, by its recipe."""
+
+    about: str
+    credit: str
+    licence: str  # of the source
+    megabytes: float  # to download
+    digest: str  # of the arrays that are built
+    # On GitHub: owner/repository/commit/path, in which {} stands for a file's name. Each has the
+    # git blob ids of its files, by their names.
+    sources: dict[str, dict[str, str]]
+    folder: str = ""  # within the data folder
+
+
+def _read(file: str) -> dict[str, Any]:
+    return tomllib.loads(resources.files(__package__).joinpath(file).read_text("utf-8"))
+
+
 def _read_catalogue() -> dict[str, Entry]:
-    listed = tomllib.loads(
-        resources.files(__package__).joinpath("catalogue.toml").read_text("utf-8")
-    )
+    listed = _read("catalogue.toml")
     root = "/".join(listed[key] for key in ("repository", "commit", "root"))
     return {
         name: Entry(location=f"{root}/{fields.pop('folder')}", **fields)
@@ -35,6 +52,7 @@ def _read_catalogue() -> dict[str, Entry]:
 
 
 CATALOGUE = _read_catalogue()
+BUILT = {name: Built(**fields) for name, fields in _read("built.toml").items()}
 TABLES = {
     "nats_bench": Entry(
         about="NATS-Bench (Dong et al., 2021): a table of scores",
@@ -51,10 +69,16 @@ def data_folder() -> Path:
 
 def find(name: str) -> Path | None:
     """Where the collection or table of this name is stored, if it is."""
-    places = (data_folder() / file for file in (name, f"{name}.npz"))
+    places = [data_folder() / name, data_folder() / f"{name}.npz"]
     if name in TABLES:
-        places = (data_folder() / file for file in TABLES[name].blobs)
+        places = [data_folder() / file for file in TABLES[name].blobs]
+    if name in BUILT:
+        places.append(built_path(name))
     return next((place for place in places if place.exists()), None)
+
+
+def built_path(name: str) -> Path:
+    return data_folder() / BUILT[name].folder / f"{name}.npz"
 
 
 def fetch_command(name: str) -> str:

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from jaxsel.data.catalogue import CATALOGUE, data_folder, fetch_command, find, stand_in_note
+from jaxsel.data.catalogue import BUILT, CATALOGUE, data_folder, fetch_command, find, stand_in_note
 from jaxsel.data.collection import Collection
 from jaxsel.data.simulated import generate
 from jaxsel.data.stand_ins import STAND_INS
@@ -139,6 +139,6 @@ def by_name(name: str) -> Collection:
         return collection
     if name in STAND_INS:
         return generate(name, STAND_INS[name])
-    if name in CATALOGUE:
+    if name in CATALOGUE or name in BUILT:
         raise InputError(f"{name} is not in {data_folder()}. Get it with: {fetch_command(name)}")
-    raise unknown_name("dataset", name, CATALOGUE)
+    raise unknown_name("dataset", name, [*CATALOGUE, *BUILT])

@@ -1,13 +1,11 @@
-import functools
-import http.server
 import io
-import threading
 
 import numpy as np
 import pytest
 
 import jaxsel
 from jaxsel.data import catalogue, download
+from tests.data.loopback import serving
 from tests.helpers import python
 
 
@@ -24,11 +22,8 @@ def server(tmp_path, monkeypatch):
     entry = catalogue.Entry(about="", location="here", blobs=blobs)
     monkeypatch.setitem(catalogue.CATALOGUE, "tiny", entry)
 
-    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=folder.parent)
-    with http.server.HTTPServer(("127.0.0.1", 0), handler) as running:
-        threading.Thread(target=running.serve_forever, args=[0.01]).start()
-        yield f"http://127.0.0.1:{running.server_port}", folder
-        running.shutdown()
+    with serving(folder.parent) as url:
+        yield url, folder
 
 
 def test_the_blob_id_is_gits():
