@@ -89,6 +89,7 @@ TRIALS = (
     budgets.budget_figures,
     budgets.against_optuna,
     audits.audit_rates,
+    audits.audit_rates_without_variants,
     audits.interval_coverage,
 )
 PARTS = {"thesis": THESIS, "bayes": BAYES, "graded": GRADED, "trials": TRIALS}

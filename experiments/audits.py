@@ -56,6 +56,25 @@ def flags_families(objective: str, sampler: str, seed: int) -> bool:
     return audit(run(objective, sampler, seed).trials_dataframe(), by="family").adaptive
 
 
+def audit_rates_without_variants(study: Study) -> None:
+    """Counts how many of Optuna's studies the audit flags when it is told of no variants."""
+    from experiments.family_studies import OBJECTIVES, SETUPS
+
+    cells = []
+    for objective in OBJECTIVES:
+        for setup in SETUPS:
+            flags = [flags_study(objective, setup, seed) for seed in range(study.realisations)]
+            cells.append(Cell(objective, setup, 100 * np.mean(flags)))
+    title = "Studies that the audit flags without --by, in percent"
+    write_table(study.folder / "audit_without_variants", title, cells)
+
+
+def flags_study(objective: str, setup: str, seed: int) -> bool:
+    from experiments.family_studies import SETUPS
+
+    return audit(SETUPS[setup](objective, seed)).adaptive
+
+
 def flags_benchmark(sampler: str, seed: int) -> bool:
     from optuna.samplers import RandomSampler, TPESampler
 

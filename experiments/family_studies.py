@@ -114,3 +114,27 @@ def run(objective: str, sampler: str, seed: int, trials: int = 50) -> optuna.Stu
     study = optuna.create_study(direction="maximize", sampler=SAMPLERS[sampler](seed))
     study.optimize(OBJECTIVES[objective](seed), trials)
     return study
+
+
+def run_pruned(objective: str, seed: int, finished: int = 50) -> optuna.Study:
+    """Random trials, of which those in the worst quarter of the finished ones so far are pruned."""
+    pruner, score = optuna.pruners.PercentilePruner(75), OBJECTIVES[objective](seed)
+    study = optuna.create_study(
+        direction="maximize", sampler=SAMPLERS["random"](seed), pruner=pruner
+    )
+    while finished:
+        trial = study.ask()
+        trial.report(value := score(trial), step=0)
+        if trial.should_prune():
+            study.tell(trial, state=optuna.trial.TrialState.PRUNED)
+        else:
+            study.tell(trial, value)
+            finished -= 1
+    return study
+
+
+SETUPS: dict[str, Callable[[str, int], optuna.Study]] = {
+    "TPE": lambda objective, seed: run(objective, "TPE", seed),
+    "random": lambda objective, seed: run(objective, "random", seed),
+    "random, pruned": run_pruned,
+}

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from jaxsel.live.status import Accuracy, Confirmation, Difference, Model, Person, Status, Value
     from jaxsel.report.figures import plot
     from jaxsel.report.sweep import Sweep, gather
+    from jaxsel.report.trials import plot_trials
     from jaxsel.strategies.amc import amc
     from jaxsel.strategies.bandits import ucb_e
     from jaxsel.strategies.bayes_picker import bayes_picker
@@ -84,6 +85,7 @@ __all__ = [
     "load",
     "model_picker",
     "plot",
+    "plot_trials",
     "qbc_entropy",
     "qbc_least_confidence",
     "qbc_margin",
@@ -116,6 +118,7 @@ _NAMES_BY_MODULE = {
     "live.status": ["Accuracy", "Confirmation", "Difference", "Model", "Person", "Status", "Value"],
     "report.figures": ["plot"],
     "report.sweep": ["Sweep", "gather"],
+    "report.trials": ["plot_trials"],
     "strategies.amc": ["amc"],
     "strategies.bandits": ["ucb_e"],
     "strategies.bayes_picker": ["bayes_picker"],

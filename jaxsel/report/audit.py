@@ -24,10 +24,18 @@ def print_audit(audit: Audit) -> None:
 def _reading(audit: Audit) -> Iterator[str]:
     """Says how the table was read, so that the user can catch a misreading."""
     direction = "lower is better" if audit.minimize else "higher is better (else add --minimize)"
-    yield f"{audit.trials:,} finished trials, scored by {audit.score}: {direction}."
+    if audit.direction_recorded:
+        direction = f"{'lower' if audit.minimize else 'higher'} is better, as the study records"
+    study = "" if audit.study is None else f" of the study {audit.study!r}"
+    yield f"{audit.trials:,} finished trials{study}, scored by {audit.score}: {direction}."
     if audit.left_out:
         counts = (f"{count:,} {reason}" for reason, count in audit.left_out.items())
         yield f"Left out: {', '.join(counts)}."
+    if "pruned" in audit.left_out:
+        yield (
+            "A pruner stops poor trials, so those that finished flatter the search space. It can "
+            "also make random trials look like an optimiser's."
+        )
     if audit.hyperparameters:
         yield f"Hyperparameters (drop any with --ignore): {', '.join(audit.hyperparameters)}."
     if audit.untested_because is None:
@@ -86,12 +94,15 @@ def _warnings(audit: Audit) -> Iterator[str]:
             "of them showed."
         )
     sizes = [group.trials for group in audit.groups]
-    if audit.adaptive or max(sizes) > 1.5 * min(sizes):
+    if len(sizes) > 1 and (audit.adaptive or max(sizes) > 1.5 * min(sizes)):
         yield "Each best score was really reached, but a variant with more trials had more chances."
 
 
 def _comparison(audit: Audit) -> Iterator[str]:
     found = audit.comparison
+    if len(audit.groups) == 1:
+        yield "To compare variants, such as model families, name their column with --by."
+        return
     if found is None:
         yield "One of the two leading variants has a single trial, too few to compare them."
         return

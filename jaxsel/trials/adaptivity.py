@@ -47,12 +47,12 @@ def p_value(scores: np.ndarray, groups: np.ndarray, parameters: Sequence[np.ndar
 
 def is_whole_grid(groups: np.ndarray, parameters: Sequence[np.ndarray]) -> bool:
     """Says whether every combination occurs equally often, overall or within each variant."""
-    if not parameters:
+    # The distinct values of a single hyperparameter would pass for a grid however they were drawn.
+    if not parameters or (len(parameters) == 1 and len(set(groups)) == 1):
         return False
     if _is_product([groups, *parameters]):
         return True
     grids = [[values[groups == group] for values in parameters] for group in set(groups)]
-    # The distinct values of a single hyperparameter would pass for a grid however they were drawn.
     axes = max(sum(len(np.unique(values)) > 1 for values in grid) for grid in grids)
     return axes > 1 and all(map(_is_product, grids))
 

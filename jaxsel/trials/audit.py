@@ -12,7 +12,7 @@ from scipy import stats
 from jaxsel.errors import InputError
 from jaxsel.trials import adaptivity, intervals
 from jaxsel.trials.columns import is_known
-from jaxsel.trials.logs import read_log
+from jaxsel.trials.logs import Log, read_log
 
 LEVEL = 0.03  # the share of random studies that are flagged, which leaves a margin under 5%
 _POWER = 0.8
@@ -69,15 +69,19 @@ class Audit:
     whole_grid: bool
     groups: list[Group]  # from the best mean down
     correlations: list[Correlation]  # from the strongest down
-    comparison: Comparison | None  # None if one of the two leading variants has a single trial
+    comparison: Comparison | None  # None without `by`, or if a leading variant has a single trial
+    by: str | None = None  # the column of variants; without it, all trials are one group
+    study: str | None = None  # its name in Optuna
+    direction_recorded: bool = False  # `minimize` comes from the study itself
 
 
 def audit(
     trials: Any,
-    by: str,
+    by: str | None = None,
     *,
+    study: str | None = None,
     score: str | None = None,
-    minimize: bool = False,
+    minimize: bool | None = None,
     ignore: Sequence[str] = (),
     confidence: float = 0.95,
 ) -> Audit:
@@ -92,11 +96,16 @@ def audit(
     A study is flagged as adaptive if p ≤ 0.03. docs/trials.md has the method and its error rates.
 
     Args:
-        trials: The path of a table, or a data frame, with a row for each trial. The exports of
-            Optuna, scikit-learn, Ray Tune and Weights & Biases are read as they are.
-        by: The column of the variants to compare. A prefix such as `params_` may be left off.
-        score: The column of scores, if it is not value, score, accuracy or mean_test_score.
-        minimize: Whether lower scores are better.
+        trials: An Optuna study, or the path or URL of its storage, which is only read. Or the path
+            of a table, or a data frame, with a row for each trial. The exports of Optuna,
+            scikit-learn, Ray Tune and Weights & Biases are read as they are.
+        by: The column of the variants to compare, if any. A prefix such as `params_` may be left
+            off.
+        study: The name of the study, if the storage holds several.
+        score: The column of scores, if it is not value, score, accuracy or mean_test_score. Of an
+            Optuna study with several objectives, the name or number of one.
+        minimize: Whether lower scores are better. By default an Optuna study's own direction
+            counts, and higher is better in a table.
         ignore: Columns that would pass for hyperparameters but are not, such as other results.
         confidence: The level of every interval, between 0 and 1.
 
@@ -105,7 +114,7 @@ def audit(
 
     Raises:
         InputError: If a column is missing or unreadable, or if there are fewer than 10 finished
-            trials, or not 2 to 20 variants.
+            trials, or `by` does not give 2 to 20 variants, or `minimize` contradicts the study.
 
     Examples:
         >>> import pandas as pd
@@ -118,14 +127,20 @@ def audit(
     References:
         Fostiropoulos, Brown and Itti, "Trustworthy model evaluation on a budget", 2023.
     """
+    return audit_log(
+        read_log(trials, by, score, ignore, study=study, minimize=minimize), confidence
+    )
+
+
+def audit_log(log: Log, confidence: float = 0.95) -> Audit:
     if not isinstance(confidence, Real) or not 0 < float(confidence) < 1:
         raise InputError(f"confidence must be between 0 and 1, such as 0.95, not {confidence!r}.")
-    ignore = [ignore] if isinstance(ignore, str) else [str(name) for name in ignore]
-    log = read_log(trials, str(by), None if score is None else str(score), ignore)
 
-    gains = -log.scores if minimize else log.scores
+    gains = -log.scores if log.minimize else log.scores
     settings = [values for name, values in log.parameters.items() if name != log.group_name]
     untested_because = "the trials cover a whole grid" if log.is_whole_grid else log.order_lost
+    if not settings and log.group_name is None:
+        untested_because = "no hyperparameter varies between the trials"
     p_value = None if untested_because else adaptivity.p_value(gains, log.groups, settings)
     adaptive = p_value is not None and p_value <= LEVEL
 
@@ -135,7 +150,7 @@ def audit(
     correlations = (_correlation(name, v, log.scores) for name, v in log.parameters.items())
     return Audit(
         score=log.score_name,
-        minimize=minimize,
+        minimize=log.minimize,
         confidence=confidence,
         trials=len(log.scores),
         left_out=log.left_out,
@@ -145,9 +160,12 @@ def audit(
         adaptive_p_value=p_value,
         untested_because=untested_because,
         whole_grid=log.is_whole_grid,
-        groups=describe_groups(scores_of, minimize, confidence),
+        groups=describe_groups(scores_of, log.minimize, confidence),
         correlations=sorted(filter(None, correlations), key=lambda each: -abs(each.value)),
-        comparison=compare(gains_of, adaptive, confidence),
+        comparison=compare(gains_of, adaptive, confidence) if log.group_name else None,
+        by=log.group_name,
+        study=log.study,
+        direction_recorded=log.direction_recorded,
     )
 
 

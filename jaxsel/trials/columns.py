@@ -34,13 +34,18 @@ def named(table: Table, name: str) -> str:
     return table.find(name, *prefixed) or table.require(name)
 
 
+def without_prefix(name: str) -> str:
+    prefix = next((p for p in (*_PREFIXES, "user_attrs_", "values_") if name.startswith(p)), "")
+    return name if name.removeprefix(prefix).isdecimal() else name.removeprefix(prefix)
+
+
 def usual_score(table: Table) -> str:
     if (found := table.find(*_SCORES)) and not table.find("values_1"):
         return found
     raise InputError(f"name the score with --score: one of {first_few(list(table.columns), 12)}.")
 
 
-def hyperparameters(table: Table, by: str, taken: Collection[str | None]) -> list[str]:
+def hyperparameters(table: Table, by: str | None, taken: Collection[str | None]) -> list[str]:
     """Returns the columns that a sampler may have chosen, leaving out those that are `taken`."""
     names = [n for n in table.columns if n not in taken and not _REPEATS.fullmatch(fold(n))]
     for prefix in _PREFIXES:
