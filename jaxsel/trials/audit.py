@@ -127,9 +127,8 @@ def audit(
     References:
         Fostiropoulos, Brown and Itti, "Trustworthy model evaluation on a budget", 2023.
     """
-    return audit_log(
-        read_log(trials, by, score, ignore, study=study, minimize=minimize), confidence
-    )
+    log = read_log(trials, by, score, ignore, study=study, minimize=minimize)
+    return audit_log(log, confidence)
 
 
 def audit_log(log: Log, confidence: float = 0.95) -> Audit:

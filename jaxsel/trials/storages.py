@@ -12,7 +12,7 @@ from jaxsel.errors import InputError, first_few, missing_extra, unknown_name
 
 if TYPE_CHECKING:
     import optuna
-    from optuna.storages import BaseStorage, RDBStorage
+    from optuna.storages import BaseStorage
 
 _SQLITE, _JOURNAL = b"SQLite format 3\0", b'{"op_code"'  # how their files start
 _URL = re.compile(r"[\w+]{2,}://")
@@ -35,7 +35,8 @@ def opened(place: str, name: str | None) -> Iterator["optuna.Study"]:
     except ImportError as error:
         raise missing_extra("Reading an Optuna storage", "train") from error
 
-    with _storage(place) as storage:
+    with tempfile.TemporaryDirectory() as scratch, _explained():
+        storage = _storage(place, Path(scratch))
         names = optuna.get_all_study_names(storage)
         if not names:
             raise InputError("it holds no study.")
@@ -46,83 +47,63 @@ def opened(place: str, name: str | None) -> Iterator["optuna.Study"]:
         yield optuna.load_study(study_name=names[0] if name is None else name, storage=storage)
 
 
-@contextlib.contextmanager
-def _storage(place: str) -> Iterator["BaseStorage"]:
-    from sqlalchemy import exc, make_url
-
-    try:
-        url = make_url(place) if _URL.match(place) else None
-        if url and url.get_backend_name() != "sqlite":
-            opening = _database(place, is_copy=False)
-        elif url:
-            opening = _sqlite(Path((url.database or "").removeprefix("file:")).expanduser())
-        else:
-            path = Path(place).expanduser()
-            opening = _journal(path) if _start(path).startswith(_JOURNAL) else _sqlite(path)
-        with opening as storage:
-            yield storage
-    except InputError:
-        raise
-    except ImportError as error:
-        raise InputError(f"its database's driver is not installed: {error}.") from error
-    except (exc.SQLAlchemyError, sqlite3.Error, RuntimeError, ValueError, LookupError) as error:
-        cause = str(getattr(error, "orig", error)).strip().partition("\n")[0].rstrip(".")
-        raise InputError(f"it cannot be read as an Optuna storage ({cause}).") from error
-
-
-@contextlib.contextmanager
-def _journal(path: Path) -> Iterator["BaseStorage"]:
+def _storage(place: str, scratch: Path) -> "BaseStorage":
     from optuna.storages import journal
+    from sqlalchemy import make_url
 
-    yield journal.JournalStorage(journal.JournalFileBackend(str(path)))
-
-
-@contextlib.contextmanager
-def _sqlite(path: Path) -> Iterator["BaseStorage"]:
-    """Opens a copy, which stands still while the study runs and may be upgraded."""
+    if _URL.match(place):
+        url = make_url(place)
+        if url.get_backend_name() != "sqlite":
+            return _database(place)
+        place = (url.database or "").removeprefix("file:")
+    path = Path(place).expanduser()
     if not path.is_file():
         raise InputError(f"there is no file {path.absolute()}.")
+    if _start(path).startswith(_JOURNAL):
+        return journal.JournalStorage(journal.JournalFileBackend(str(path)))
+    _copy_sqlite(path.resolve(), scratch / "copy.db")
+    return _database(f"sqlite:///{scratch / 'copy.db'}")
+
+
+def _copy_sqlite(path: Path, target: Path) -> None:
+    """A copy stands still while the study runs, and reading it holds up none of its workers."""
     # Even a reader leaves files beside a closed database in WAL mode, unless it is immutable.
-    is_closed_wal = _start(path)[18:19] == b"\2" and not Path(f"{path.resolve()}-wal").exists()
-    uri = f"{path.resolve().as_uri()}?mode=ro&immutable={int(is_closed_wal)}"
-    with tempfile.TemporaryDirectory() as folder:
-        with (
-            contextlib.closing(sqlite3.connect(uri, uri=True)) as original,
-            contextlib.closing(sqlite3.connect(Path(folder, "copy.db"))) as copy,
-        ):
-            original.execute("PRAGMA schema_version")  # a backup would wait for a lock forever
-            original.backup(copy)
-        with _database(f"sqlite:///{folder}/copy.db", is_copy=True) as storage:
-            yield storage
+    is_closed_wal = _start(path)[18:19] == b"\2" and not Path(f"{path}-wal").exists()
+    uri = f"{path.as_uri()}?mode=ro&immutable={int(is_closed_wal)}"
+    with (
+        contextlib.closing(sqlite3.connect(uri, uri=True)) as original,
+        contextlib.closing(sqlite3.connect(target)) as copy,
+    ):
+        original.execute("PRAGMA schema_version")  # gives up on a lock, where a backup would wait
+        original.backup(copy)
 
 
-@contextlib.contextmanager
-def _database(url: str, is_copy: bool) -> Iterator["RDBStorage"]:
+def _database(url: str) -> "BaseStorage":
     from optuna.storages import RDBStorage
-
-    _require_version(url)
-    storage = RDBStorage(url, skip_table_creation=True, skip_compatibility_check=is_copy)
-    try:
-        version = storage.get_current_version()
-        if is_copy and version != storage.get_head_version():
-            if version not in storage.get_all_versions():
-                raise InputError("a newer Optuna wrote it. Run: pip install --upgrade optuna")
-            storage.upgrade()
-        yield storage
-    finally:
-        storage.remove_session()
-        storage.engine.dispose()
-
-
-def _require_version(url: str) -> None:
-    """Optuna would write its version into a database that lacks one."""
     from sqlalchemy import NullPool, create_engine, inspect, text
 
+    # Optuna would write its version into a database that lacks one.
     with create_engine(url, poolclass=NullPool).connect() as connection:
         tables = inspect(connection).get_table_names()
         for table in ("version_info", "alembic_version"):
             if table not in tables or not connection.scalar(text(f"SELECT count(*) FROM {table}")):
                 raise InputError("it is a database, but not one that Optuna wrote.")
+    return RDBStorage(url, {"poolclass": NullPool}, skip_table_creation=True)
+
+
+@contextlib.contextmanager
+def _explained() -> Iterator[None]:
+    from sqlalchemy.exc import SQLAlchemyError
+
+    try:
+        yield
+    except InputError:
+        raise
+    except ImportError as error:
+        raise InputError(f"its database's driver is not installed: {error}.") from error
+    except (SQLAlchemyError, sqlite3.Error, RuntimeError, ValueError, LookupError) as error:
+        cause = str(getattr(error, "orig", error)).strip().partition("\n")[0].rstrip(".")
+        raise InputError(f"it cannot be read as an Optuna storage: {cause}.") from error
 
 
 def _start(path: Path) -> bytes:

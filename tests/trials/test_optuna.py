@@ -129,7 +129,7 @@ def test_one_of_several_studies_is_named(study):
         ("cut.db", "cannot be read as an Optuna storage"),
         ("cut.log", "cannot be read as an Optuna storage"),
         ("notes.log", "not an Optuna storage"),
-        ("study.db", "a newer Optuna wrote it"),
+        ("study.db", "updating optuna"),
         ("nodriver://me:secret@/trials?password=secret", "cannot be read as an Optuna storage"),
     ],
 )
