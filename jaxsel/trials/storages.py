@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from optuna.storages import BaseStorage
 
 _SQLITE, _JOURNAL = b"SQLite format 3\0", b'{"op_code"'  # how their files start
+# Optuna asserts that it knows each operation in a journal.
+_DAMAGE = sqlite3.Error, RuntimeError, ValueError, LookupError, TypeError, AssertionError
 _URL = re.compile(r"[\w+]{2,}://")
 
 
@@ -101,7 +103,7 @@ def _explained() -> Iterator[None]:
         raise
     except ImportError as error:
         raise InputError(f"its database's driver is not installed: {error}.") from error
-    except (SQLAlchemyError, sqlite3.Error, RuntimeError, ValueError, LookupError) as error:
+    except (SQLAlchemyError, *_DAMAGE) as error:
         cause = str(getattr(error, "orig", error)).strip().partition("\n")[0].rstrip(".")
         raise InputError(f"it cannot be read as an Optuna storage: {cause}.") from error
 

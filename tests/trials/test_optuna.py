@@ -128,6 +128,7 @@ def test_one_of_several_studies_is_named(study):
         ("other.db", "not one that Optuna wrote"),
         ("cut.db", "cannot be read as an Optuna storage"),
         ("cut.log", "cannot be read as an Optuna storage"),
+        ("future.log", "cannot be read as an Optuna storage"),
         ("notes.log", "not an Optuna storage"),
         ("study.db", "updating optuna"),
         ("nodriver://me:secret@/trials?password=secret", "cannot be read as an Optuna storage"),
@@ -138,6 +139,7 @@ def test_what_is_no_storage_is_refused_and_nothing_is_made(place, message, study
     execute("study.db", "UPDATE alembic_version SET version_num = 'v99'")
     (tmp_path / "cut.db").write_bytes((tmp_path / "study.db").read_bytes()[:5000])
     (tmp_path / "cut.log").write_text('{"op_code":0,\n{}\n{}\n')
+    (tmp_path / "future.log").write_text('{"op_code":999}\n')
     (tmp_path / "notes.log").write_text("Trial 0 finished")
     before = contents(tmp_path)
     printed = said(place, status=2)
