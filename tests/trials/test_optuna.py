@@ -152,6 +152,7 @@ def test_a_storage_needs_optuna(study, monkeypatch):
     assert 'pip install ".[train]"' in said("study.db", status=2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("setup", "flagged"), [("TPE", 2), ("random", 0)])
 def test_tpe_is_flagged_without_variants(setup, flagged):
     objective = "4 families close (simulated)"
