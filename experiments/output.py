@@ -10,8 +10,8 @@ from matplotlib.figure import Figure
 from jaxsel.data.collection import Collection
 from jaxsel.engine.results import Result
 from jaxsel.files import staged
-from jaxsel.report.figures import Curve, draw
 from jaxsel.report.folder import write_csv
+from jaxsel.report.lines import Curve, draw
 
 
 @dataclasses.dataclass(frozen=True)

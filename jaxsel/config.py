@@ -20,6 +20,7 @@ from jaxsel.errors import InputError, missing_extra, unknown_name
 from jaxsel.formats.loading import by_name, read
 from jaxsel.strategies.contract import Strategy
 from jaxsel.strategies.model_picker import DEFAULT_GRID
+from jaxsel.strategies.registry import STRATEGIES
 from jaxsel.tuning.methods import SUBSET_SIZE
 from jaxsel.zoo.networks import Network
 
@@ -45,6 +46,7 @@ class Task:
     devices: int | None = None
     resume: bool = False
     plots: bool = True
+    pdf: bool = False  # each figure as a PDF too
 
 
 @dataclasses.dataclass
@@ -66,6 +68,9 @@ class OnPools(Task):
     own_stop: bool = Protocol.own_stop
     trace: bool = Protocol.trace
     early_stop: bool = Protocol.early_stop
+    success_level: float = Protocol.success_level
+    regret_horizon: int = Protocol.regret_horizon
+    reference: str | None = Protocol.reference
     chunk_size: int | None = None
 
     def protocol(self, collection: Collection) -> Protocol:
@@ -87,9 +92,10 @@ class Comparing(OnPools):
     strategies: dict[str, Any] = dataclasses.field(default_factory=dict)
     # A number or a list, which OmegaConf has no type for.
     epsilon: Any = dataclasses.field(default_factory=lambda: list(DEFAULT_GRID))
+    tuning_pools: int = 0  # other pools, on which each grid is narrowed to its best variant
 
     def build_strategies(self) -> list[Strategy]:
-        return [_build_strategy(name, node) for name, node in self.strategies.items()]
+        return [_build_strategy(name, node, self.epsilon) for name, node in self.strategies.items()]
 
 
 @dataclasses.dataclass
@@ -175,7 +181,9 @@ class Bias(Training):
     repetitions: int = 5  # seeds
 
 
-def _build_strategy(name: str, node: Any) -> Strategy:
+def _build_strategy(name: str, node: Any, epsilon: Any) -> Strategy:
+    if isinstance(node, dict) and "strategy" in node and "_target_" not in node:
+        node = _as_built_in(name, node, epsilon)
     try:
         strategy = instantiate(node, _convert_="all")
     except InstantiationException as error:
@@ -184,6 +192,17 @@ def _build_strategy(name: str, node: Any) -> Strategy:
     if not isinstance(strategy, Strategy):
         raise InputError(f"strategies.{name} needs a _target_ that returns a jaxsel.Strategy.")
     return dataclasses.replace(strategy, name=name)
+
+
+def _as_built_in(name: str, node: dict[str, Any], epsilon: Any) -> dict[str, Any]:
+    """Fills in `{strategy: qdd, beta: 0.1}` from that strategy's file in conf/."""
+    arguments = dict(node)
+    kind = str(arguments.pop("strategy"))
+    if kind not in STRATEGIES:
+        raise unknown_name(f"strategies.{name}.strategy", kind, STRATEGIES)
+    usual: Any = OmegaConf.load(FOLDER / "strategies" / f"{kind}.yaml")
+    usual.epsilon = epsilon
+    return dict(usual[kind]) | arguments
 
 
 def register() -> None:

@@ -245,6 +245,16 @@ def test_every_collection_and_strategy_has_its_config():
     assert built == [factory() for factory in STRATEGIES.values()]
 
 
+def test_one_strategy_can_appear_twice():
+    twins = "+strategies.bold={strategy:model_picker,epsilon:0.3}", "+strategies.same.strategy=qdd"
+    built = compose("strategies=[model_picker,qdd]", "epsilon=0.4", *twins).build_strategies()
+    variants = {strategy.name: strategy.variants for strategy in built}
+    assert variants["model_picker"] + variants["bold"] == [{"epsilon": 0.4}, {"epsilon": 0.3}]
+    assert variants["same"] == variants["qdd"]
+    with pytest.raises(jaxsel.InputError, match="Did you mean 'qdd'"):
+        compose("+strategies.same.strategy=qd").build_strategies()
+
+
 def test_a_missing_argument_is_named():
     assert "Missing argument" in command("status", status=2)
 

@@ -47,6 +47,7 @@ def test_plain_oracles_and_rules_need_no_labels():
         tuning = jaxsel.tune(unlabelled, method, **SMALL)
         assert (tuning.labels, tuning.check) == (0, None)
         assert 0.35 <= tuning.epsilon < 0.5
+        assert all(search.is_noisy for search in tuning.searches.values())
     with pytest.raises(jaxsel.InputError, match="has no labels"):
         jaxsel.tune(unlabelled, "majority_ordered", **SMALL)
 
@@ -101,6 +102,7 @@ def test_tuning_labels_are_added_and_the_check_is_on_fresh_pools(method, cost):
     assert tuning.total_labels == cost + checked["labels_to_90"]
     assert tuning.total_labels_to_stay == cost + checked["labels_to_stay_90"]
     assert tuning.check.protocol.seed != search.protocol.seed
+    assert (tuning.check.runs["model_picker"].is_tuned, search.is_noisy) == (True, False)
 
 
 def test_a_crossing_that_does_not_last_is_shown_as_such(capsys):

@@ -1,34 +1,106 @@
-"""`jaxsel gather`: a sweep's folders in one table and one figure."""
+"""`jaxsel gather`: a sweep's folders as tables and figures."""
 
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument
+from rich.table import Table
+from typer import Argument, Option
 
-from jaxsel.console import plain_table, printable, say, stdout, warn
-from jaxsel.errors import first_few
+from jaxsel.console import plain_table, printable, stderr, stdout, warn
+from jaxsel.errors import InputError, first_few, unknown_name
 from jaxsel.files import staged
 
+if TYPE_CHECKING:
+    from jaxsel.engine.results import Result
+    from jaxsel.report.estimates import Estimate
 
-def gather(folder: Annotated[Path, Argument(help="The folder that holds the runs.")]) -> None:
-    """Write gathered.csv and gathered.png, from the runs of a sweep."""
-    from jaxsel.report import sweep
-    from jaxsel.report.folder import write_csv
 
+def gather(
+    folder: Annotated[Path, Argument(help="The folder that holds the runs.")],
+    table: Annotated[
+        str | None,
+        Option(metavar="tex|md", help="Write and print collections × strategies in this format."),
+    ] = None,
+    measure: Annotated[
+        str | None,
+        Option(help="The table's measure, such as labels_to_95, labels_to_stay_90 or regret_50."),
+    ] = None,
+    pdf: Annotated[bool, Option("--pdf", help="Write each figure as a PDF too.")] = False,
+) -> None:
+    """Join the runs of a sweep in tables and figures, with their seeds pooled."""
+    from jaxsel.report import estimates, sweep
+    from jaxsel.report.folder import files_in, write_csv, write_figure
+
+    folder = folder.expanduser()
     found = sweep.gather(folder)
+    results = found.results()
+    text = None if table is None and measure is None else _league(results, table, measure)
+    headlines = estimates.estimates(found, results)
     with staged(folder) as scratch:
         write_csv(scratch / "gathered.csv", found.rows)
-        sweep.plot(found).savefig(scratch / "gathered.png")
-    has_stays = found.measure == "labels_to_90"
-    stay_heading = ["Stays at 90% from"] if has_stays else []
-    table = plain_table("Run and method", found.measure, "95% interval", *stay_heading)
-    for row in found.headlines():
-        value, low, high = (cell or "never" for cell in found.estimate(row))
-        cells = [f"{row['run']}: {found.name(row)}", value, f"{low} to {high}"]
-        if has_stays:
-            cells.append(row["labels_to_stay_90"] or "never")
-        table.add_row(*map(printable, cells))
-    stdout.print(table)
+        write_figure(scratch, "gathered", estimates.plot(headlines, [*results.values()]), pdf)
+        if results:
+            _write_pooled(scratch, results, pdf)
+        if text:
+            (scratch / f"gathered.{table}").write_text(text, encoding="utf-8")
+        written = files_in(scratch)
+    if text:
+        print(text, end="")  # alone on standard output, and never wrapped
+    else:
+        stdout.print(_overview(headlines, has_stays=bool(results)))
     if found.unfinished:
         warn(f"Unfinished: {first_few(found.unfinished, 10)}. Run the sweep with resume=true.")
-    say(f"Wrote all {len(found.rows):,} rows to {folder / 'gathered.csv'}, and gathered.png.")
+    (stderr if text else stdout).print(
+        printable(f"Wrote {', '.join(written)} in {folder}."), soft_wrap=True
+    )
+
+
+def _league(results: Mapping[str, "Result"], form: str | None, name: str | None) -> str:
+    from jaxsel.engine.comparisons import Measure
+    from jaxsel.report.league import league
+    from jaxsel.report.markup import FORMATS
+
+    if form is None:
+        raise InputError("--measure is for a table. Add --table tex or --table md.")
+    if form not in FORMATS:
+        raise unknown_name("--table", form, FORMATS)
+    if not results:
+        raise InputError("--table compares strategies, and no run here has a results.npz.")
+    first = next(iter(results.values()))
+    measure = Measure.usual(first.protocol)[0] if name is None else Measure.named(name)
+    table = league(results, measure)
+    if not table.headings:
+        raise InputError(f"no strategy here has a belief, so none has {measure.name}.")
+    return FORMATS[form](table)
+
+
+def _write_pooled(folder: Path, results: Mapping[str, "Result"], pdf: bool) -> None:
+    from jaxsel.engine.comparisons import COLUMNS
+    from jaxsel.report.figures import plot
+    from jaxsel.report.folder import write_csv, write_figure
+
+    summary, paired = [], []
+    for title, result in results.items():
+        about = {"collection": title, "realisations": result.protocol.realisations}
+        summary += [about | row for row in result.summary()]
+        paired += [about | row for row in result.paired()]
+    write_csv(folder / "gathered_summary.csv", summary)
+    write_csv(folder / "gathered_paired.csv", paired, (*about, *COLUMNS))
+    for measure in ("success", "gap"):
+        write_figure(folder, f"gathered_{measure}", plot(results, measure=measure)[measure], pdf)
+
+
+def _overview(found: Sequence["Estimate"], has_stays: bool) -> Table:
+    from jaxsel.report.styles import BEST_OF_GRID
+
+    measure = " or ".join(dict.fromkeys(each.measure for each in found))
+    table = plain_table("Method", measure, "95% interval", *(["Stays from"] if has_stays else []))
+    for each in found:
+        ends = each.value, each.low, each.high, each.stays
+        value, low, high, stays = ("never" if end is None else f"{end:g}" for end in ends)
+        name = f"{each.panel}: {each.name}" if each.panel else each.name
+        table.add_row(printable(name), value, f"{low} to {high}", *([stays] if has_stays else []))
+    if any(each.is_best_of_grid for each in found):
+        table.caption = BEST_OF_GRID
+    return table

@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxsel.console import say
 from jaxsel.data.collection import Collection
 from jaxsel.data.pool import MISSING
 from jaxsel.data.simulated import Recipe, generate
@@ -16,6 +17,7 @@ from jaxsel.engine.pools import Realisations
 from jaxsel.engine.protocol import Protocol
 from jaxsel.engine.results import Runs
 from jaxsel.engine.simulation import compare
+from jaxsel.errors import InputError
 from jaxsel.formats.graded import from_graded_arrays
 from jaxsel.strategies.choice import Priority
 from jaxsel.strategies.contract import Strategy
@@ -28,9 +30,17 @@ _PADDING = 5
 
 
 def check_strategy(strategy: Strategy) -> None:
-    """Runs a strategy on a small simulated collection, and raises AssertionError at a breach."""
-    for check in GRADED_CHECKS if strategy.takes_grades else CHECKS:
+    """Runs a strategy on a small simulated collection, and prints each check that it passes.
+
+    Raises:
+        AssertionError: At the first breach of the contract.
+    """
+    if not isinstance(strategy, Strategy):
+        raise InputError(f"a {type(strategy).__name__} is no Strategy. Call its factory first.")
+    say(f"Checking {strategy.name} on a simulated collection of {_RECIPE.num_items} items:")
+    for check, promise in (GRADED_CHECKS if strategy.takes_grades else CHECKS).items():
         check(strategy)
+        say(f"  passed: it {promise}")
 
 
 def asks_for_each_item_once(strategy: Strategy) -> None:
@@ -132,13 +142,17 @@ def ignores_unasked_grades(strategy: Strategy) -> None:
     _require(_agree(before, after), strategy, "depends on grades that it has not asked for")
 
 
-GRADED_CHECKS = scores_every_cell, ignores_unasked_grades
-CHECKS: tuple[Callable[[Strategy], None], ...] = (
-    is_the_same_eagerly_and_compiled,
-    asks_for_each_item_once,
-    ignores_unasked_labels,
-    ignores_class_names,
-)
+Checks = dict[Callable[[Strategy], None], str]
+GRADED_CHECKS: Checks = {
+    scores_every_cell: "scores every output, the same eagerly and under jit, also after a skip",
+    ignores_unasked_grades: "depends on no grade that it has not asked for",
+}
+CHECKS: Checks = {
+    is_the_same_eagerly_and_compiled: "scores every item, the same under jit, vmap and padding",
+    asks_for_each_item_once: "asks for each item once",
+    ignores_unasked_labels: "depends on no label that it has not asked for",
+    ignores_class_names: "picks and recommends the same when the classes are renamed",
+}
 
 
 def _collection() -> Collection:

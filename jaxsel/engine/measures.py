@@ -11,38 +11,49 @@ import numpy as np
 
 from jaxsel.engine.protocol import Protocol
 
-TARGET = 0.9
+TARGET = Protocol.success_level
+HORIZON = Protocol.regret_horizon
 _NEAR_TIE = 1.02
 _Z = NormalDist().inv_cdf(0.975)
 
 
-def summarise(gaps: np.ndarray) -> dict[str, float | int | None]:
+def summarise(
+    gaps: np.ndarray, level: float = TARGET, horizon: int = HORIZON
+) -> dict[str, float | int | None]:
     """Label counts are None where the budget was not enough.
 
     The interval of `labels_to_90` runs from where the band of the success curve first touches 90%
     to where it first lies wholly above. That needs at least 45 realisations.
     """
-    success, budget = (gaps == 0).mean(axis=0), gaps.shape[1]
-    success_low, success_high = _success_band(gaps)
+    (size, budget), (reach, stay) = gaps.shape, count_names(level)
+    successes = (gaps == 0).sum(axis=0)
+    success_low, success_high = _success_band(successes, size)
     counts = {
-        "labels_to_90": labels_to_reach(success),
-        "labels_to_90_low": labels_to_reach(success_high),
-        "labels_to_90_high": labels_to_reach(success_low),
-        "labels_to_stay_90": labels_to_stay(success),
+        reach: labels_to_reach(successes / size, level),
+        f"{reach}_low": labels_to_reach(success_high, level),
+        f"{reach}_high": labels_to_reach(success_low, level),
+        stay: labels_to_stay(successes / size, level),
     }
+    regret = _mean_of_worst(np.sort(gaps[:, :horizon].sum(axis=1))[:, None], dropped=0)
+    ends = zip(("", "_low", "_high"), regret, strict=True)
     within_budget = {key: int(n) if n <= budget else None for key, n in counts.items()}
-    return {**within_budget, "regret_100": float(gaps[:, :100].mean(axis=0).sum())}
+    return {**within_budget, **{f"regret_{horizon}{end}": value.item() for end, value in ends}}
 
 
-def labels_to_reach(success: np.ndarray) -> np.ndarray:
-    """The labels at which success [..., B] first reaches 90%, or B + 1 if it never does."""
-    reached = success >= TARGET - 1e-9
+def count_names(level: float) -> tuple[str, str]:
+    """The names of the labels to reach this level of success, and to stay at it."""
+    return f"labels_to_{100 * level:g}", f"labels_to_stay_{100 * level:g}"
+
+
+def labels_to_reach(success: np.ndarray, level: float = TARGET) -> np.ndarray:
+    """The labels at which success [..., B] first reaches the level, or B + 1 if it never does."""
+    reached = success >= level - 1e-9
     return np.where(reached.any(axis=-1), reached.argmax(axis=-1), success.shape[-1]) + 1
 
 
-def labels_to_stay(success: np.ndarray) -> np.ndarray:
-    """The labels from which success [..., B] stays at 90% or more, or B + 1 if it does not."""
-    return labels_to_reach(np.minimum.accumulate(success[..., ::-1], axis=-1)[..., ::-1])
+def labels_to_stay(success: np.ndarray, level: float = TARGET) -> np.ndarray:
+    """The labels from which success [..., B] stays at the level, or B + 1 if it does not."""
+    return labels_to_reach(np.minimum.accumulate(success[..., ::-1], axis=-1)[..., ::-1], level)
 
 
 def best_of_grid(
@@ -62,12 +73,13 @@ def best_of_grid(
 def curves(gaps: np.ndarray) -> dict[str, np.ndarray]:
     """[B] Each measure after each number of labels, with 95% bands."""
     size, budget = gaps.shape
-    success, (success_low, success_high) = (gaps == 0).mean(axis=0), _success_band(gaps)
+    successes = (gaps == 0).sum(axis=0)
+    success_low, success_high = _success_band(successes, size)
     ranked = np.sort(gaps, axis=0)
     gap_90, gap_90_low, gap_90_high = _mean_of_worst(ranked, dropped=size // 10)
     return {
         "labels": np.arange(1, budget + 1),
-        "success": success,
+        "success": successes / size,
         "success_low": success_low,
         "success_high": success_high,
         "regret": gaps.mean(axis=0),
@@ -78,9 +90,8 @@ def curves(gaps: np.ndarray) -> dict[str, np.ndarray]:
     }
 
 
-def _success_band(gaps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _success_band(successes: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
     """[B] Wilson's interval for the share of successes, with the continuity correction."""
-    size, successes = len(gaps), (gaps == 0).sum(axis=0)
 
     def lower_end(count: np.ndarray) -> np.ndarray:
         count = np.maximum(count - 0.5, 0)

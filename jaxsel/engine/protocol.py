@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 from collections.abc import Callable
+from numbers import Real
 from typing import Any, Self
 
 from jaxsel.certainty import tolerance_in_items
@@ -41,6 +42,9 @@ class Protocol:
         own_stop: Find where Model Picker would stop by itself (§5.1). It rules out `early_stop`.
         trace: Keep every pick, its score and the strategy's own record.
         early_stop: Leave a pool once no label can change its curves. It changes no result.
+        success_level: The share of pools with a best model that a strategy has to reach.
+        regret_horizon: The labels over which regret is summed.
+        reference: The strategy that the others are compared with. By default, the first.
     """
 
     realisations: int = 100
@@ -59,14 +63,20 @@ class Protocol:
     own_stop: bool = False
     trace: bool = False
     early_stop: bool = True
+    success_level: float = 0.9
+    regret_horizon: int = 100
+    reference: str | None = None
 
     def __post_init__(self) -> None:
-        for key in ("realisations", "pool_size", "budget", "batch"):
+        for key in ("realisations", "pool_size", "budget", "batch", "regret_horizon"):
             require_count(key, getattr(self, key))
         require_count("seed", self.seed, least=0)
         require_count("people", self.people, least=0)
         if self.people > _MOST_PEOPLE:
             raise InputError(f"people must be at most {_MOST_PEOPLE}, not {self.people}.")
+        level: Any = self.success_level
+        if not isinstance(level, Real) or not 0.01 <= float(level) <= 0.9999:
+            raise InputError(f"success_level must be a share from 0.01 to 0.9999, not {level!r}.")
         if self.metric not in METRICS:
             raise unknown_name("metric", self.metric, METRICS)
         if self.budget > self.pool_size and not self.is_graded:

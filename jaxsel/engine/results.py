@@ -1,6 +1,7 @@
 """What a simulation found, realisation by realisation."""
 
 import dataclasses
+import functools
 import json
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -9,13 +10,16 @@ from typing import Any, Self
 import numpy as np
 
 from jaxsel.data.collection import titled
-from jaxsel.engine import measures
+from jaxsel.engine import comparisons, measures
 from jaxsel.engine.protocol import Protocol
 from jaxsel.errors import InputError, naming
 from jaxsel.formats.readers import read_npz
 
-FORMAT = 3
-"""Format 2 adds the metric's options to the protocol, and 3 prices, people and grades."""
+FORMAT = 4
+"""Format 2 adds the metric's options to the protocol, 3 prices, people and grades, and 4 how
+strategies are compared and whether they were tuned."""
+SEARCH = "search_"
+"""The prefix of the files of the search that tuned a run's grids."""
 
 
 @dataclasses.dataclass(frozen=True, eq=False, kw_only=True, repr=False)
@@ -34,6 +38,7 @@ class Runs:
     confirmed: np.ndarray | None = None  # [R, V] the confirmed model, or -1 if the test failed
     confirm_labels: np.ndarray | None = None  # [R, V] labels that the test took on top
     certain_labels: np.ndarray | None = None  # [R, V] labels until certain, or B + 1
+    is_tuned: bool = False  # the first variant was chosen on other pools, and any others rival it
     compile_seconds: float
     run_seconds: float
 
@@ -48,6 +53,8 @@ class Result:
     protocol: Protocol
     model_gaps: np.ndarray  # [R, K] behind each pool's best model, in points or percent of a loss
     runs: dict[str, Runs]
+    is_noisy: bool = False  # a noisy oracle's labels played the truth, so no success is real
+    search: "Result | None" = None  # the grids on the pools that tuned them; `save` leaves it out
 
     def __repr__(self) -> str:
         return (
@@ -61,34 +68,68 @@ class Result:
 
     def gaps(self, strategy: str, variant: int = 0) -> np.ndarray:
         """[R, B] Points by which the recommended model trails the best, after 1, 2, … labels."""
-        recommended = self.runs[strategy].recommended[:, variant, 1:]
-        return np.take_along_axis(self.model_gaps, recommended, axis=1)
+        return _of_models(self.model_gaps, self.runs[strategy].recommended[:, variant, 1:])
+
+    def found(self, strategy: str, variant: int = 0) -> np.ndarray:
+        """[R, B] Whether the recommended model is a best one, after 1, 2, … labels."""
+        return _of_models(self.model_gaps == 0, self.runs[strategy].recommended[:, variant, 1:])
 
     def best_variant(self, strategy: str) -> int:
-        """The variant that stays at 90% success soonest. Of near ties, the highest ε (§5.2).
+        """The variant that stays at the success level soonest. Of near ties, the highest ε (§5.2).
 
         If none stays there within the budget, it is the one that ends highest. Its figures flatter
-        it, since the same pools chose it.
+        it, since the same pools chose it. A variant that other pools chose is returned as it is.
         """
+        runs = self.runs[strategy]
+        if runs.is_tuned or len(runs.variants) == 1:
+            return 0
         success = self.success(strategy)
-        labels = measures.labels_to_stay(success).tolist()
+        labels = measures.labels_to_stay(success, self.protocol.success_level).tolist()
         return measures.best_of_grid(
             stays_from=[count if count <= self.protocol.budget else None for count in labels],
-            epsilons=[variant.get("epsilon", 0) for variant in self.runs[strategy].variants],
+            epsilons=[variant.get("epsilon", 0) for variant in runs.variants],
             final_success=success[:, -1].tolist(),
         )
 
+    def as_tuned(self, *strategies: str) -> Self:
+        """Notes that the first variant of each of these was chosen on other pools."""
+        tuned = {name: dataclasses.replace(self.runs[name], is_tuned=True) for name in strategies}
+        return dataclasses.replace(self, runs=self.runs | tuned)
+
     def success(self, strategy: str) -> np.ndarray:
         """[V, B] Each variant's share of pools with a best model, after 1, 2, … labels."""
-        variants = range(len(self.runs[strategy].variants))
-        return np.stack([(self.gaps(strategy, variant) == 0).mean(axis=0) for variant in variants])
+        if strategy not in self._success:
+            variants = range(len(self.runs[strategy].variants))
+            self._success[strategy] = [self.found(strategy, v).mean(axis=0) for v in variants]
+        return np.stack(self._success[strategy])
+
+    @functools.cached_property
+    def _success(self) -> dict[str, list[np.ndarray]]:
+        return {}
+
+    def paired(
+        self, reference: str | None = None, measure: str | None = None
+    ) -> list[dict[str, Any]]:
+        """Each strategy's difference from the reference on the same pools, as in paired.csv.
+
+        Args:
+            reference: The name of a strategy. By default, the protocol's.
+            measure: The only one to compare, at any level or horizon: "labels_to_95", "regret_50".
+        """
+        return comparisons.rows(self, reference, measure)
 
     def summary(self) -> list[dict[str, Any]]:
         """A row per variant, as in summary.csv."""
-        rows = []
+        return [dict(row) for row in self._summary]
+
+    @functools.cached_property
+    def _summary(self) -> list[dict[str, Any]]:
+        rows, asked = [], (self.protocol.success_level, self.protocol.regret_horizon)
         for runs, variant, keys in self._variants():
-            row = keys | measures.summarise(self.gaps(runs.strategy, variant))
-            gaps = np.take_along_axis(self.model_gaps, runs.recommended[:, variant], axis=1)
+            gaps = _of_models(self.model_gaps, runs.recommended[:, variant])
+            row = keys | measures.summarise(gaps[:, 1:])  # scripts rely on these columns
+            if asked != (measures.TARGET, measures.HORIZON):
+                row |= measures.summarise(gaps[:, 1:], *asked)
             if runs.confidence is not None:
                 row |= measures.stopping(gaps, runs.confidence[:, variant], self.protocol)
                 row |= self._spending(runs.recommended[:, variant], runs.confidence[:, variant])
@@ -157,18 +198,22 @@ class Result:
             rows.append(row)
         return rows
 
+    def columns(self, strategy: str, variant: int = 0) -> dict[str, Any]:
+        """The columns that name a variant in every table."""
+        settings = self.runs[strategy].variants[variant]
+        others = [f"{key}={value:g}" for key, value in settings.items() if key != "epsilon"]
+        return {
+            "dataset": self.dataset,
+            "source": self.source,
+            "strategy": strategy,
+            "epsilon": settings.get("epsilon"),
+            "variant": " ".join(others),
+        }
+
     def _variants(self) -> Iterator[tuple[Runs, int, dict[str, Any]]]:
-        for runs in self.runs.values():
-            for variant, settings in enumerate(runs.variants):
-                others = [f"{key}={value:g}" for key, value in settings.items() if key != "epsilon"]
-                keys = {
-                    "dataset": self.dataset,
-                    "source": self.source,
-                    "strategy": runs.strategy,
-                    "epsilon": settings.get("epsilon"),
-                    "variant": " ".join(others),
-                }
-                yield runs, variant, keys
+        for name, runs in self.runs.items():
+            for variant in range(len(runs.variants)):
+                yield runs, variant, self.columns(name, variant)
 
     def save(self, path: str | Path) -> None:
         """Writes an .npz file that `Result.load` reads."""
@@ -179,16 +224,19 @@ class Result:
             stored = {key for key, value in fields.items() if isinstance(value, np.ndarray)}
             arrays |= {f"{number}/{key}": fields[key] for key in stored}
             described.append({key: value for key, value in fields.items() if key not in stored})
-        about = {key: getattr(self, key) for key in ("dataset", "source", "sha256")}
+        about = {key: getattr(self, key) for key in ("dataset", "source", "sha256", "is_noisy")}
         about |= {"protocol": vars(self.protocol), "runs": described}
         with Path(path).open("wb") as file:
             np.savez_compressed(file, about=json.dumps(about, default=np.generic.item), **arrays)
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
-        """Reads the results.npz of a run."""
-        with naming(Path(path)):
-            arrays = read_npz(Path(path), None, FORMAT)
+        """Reads a run's folder, or its results.npz."""
+        path = Path(path).expanduser()
+        if path.is_dir():
+            return cls._load_folder(path)
+        with naming(path):
+            arrays = read_npz(path, None, FORMAT)
             if "about" not in arrays:
                 raise InputError("these are not the results of a simulation.")
         about = json.loads(arrays["about"].item())
@@ -207,6 +255,21 @@ class Result:
         protocol = Protocol(**settings)
         return cls(**about, protocol=protocol, model_gaps=arrays["model_gaps"], runs=runs)
 
+    @classmethod
+    def _load_folder(cls, folder: Path) -> Self:
+        if not (folder / "results.npz").is_file():
+            raise InputError(
+                f"{folder} holds no results.npz. For the runs of a sweep, use jaxsel.gather."
+            )
+        result, search = cls.load(folder / "results.npz"), folder / f"{SEARCH}results.npz"
+        return dataclasses.replace(result, search=cls.load(search)) if search.is_file() else result
+
 
 def compile_seconds(results: Iterable[Result]) -> float:
-    return sum(runs.compile_seconds for result in results for runs in result.runs.values())
+    parts = (part for result in results for part in (result, result.search) if part)
+    return sum(runs.compile_seconds for part in parts for runs in part.runs.values())
+
+
+def _of_models(values: np.ndarray, models: np.ndarray) -> np.ndarray:
+    """[R, B] Each pool's values [R, K] for its models [R, B]. `take_along_axis` is far slower."""
+    return values.ravel().take(models + np.arange(0, values.size, values.shape[1])[:, None])

@@ -1,7 +1,8 @@
 """From a collection and some strategies to a result."""
 
+import dataclasses
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,19 +16,25 @@ from jaxsel.engine.guarantees import with_guarantees
 from jaxsel.engine.pools import Oracle, Realisations, true_oracle
 from jaxsel.engine.protocol import Protocol
 from jaxsel.engine.results import Result
-from jaxsel.errors import InputError, first_few
+from jaxsel.errors import InputError, first_few, require_count, unknown_name
 from jaxsel.formats.arrays import as_numbers
 from jaxsel.scoring.registry import METRICS
 from jaxsel.strategies import registry
 from jaxsel.strategies.contract import Strategy
 from jaxsel.strategies.driver import adapted
 
+# All seeds of a sweep tune on the same pools, and so report on the same variant.
+_SEARCH_SEED = 2**31 - 1
+
+Given = str | Strategy
+
 
 def simulate(
     collection: Collection,
-    strategies: str | Strategy | Sequence[str | Strategy] = ("model_picker", "random"),
+    strategies: Given | Sequence[Given] | Mapping[str, Given] = ("model_picker", "random"),
     *,
     epsilon: float | Sequence[float] = registry.DEFAULT_EPSILON,
+    tuning_pools: int = 0,
     devices: int | None = None,
     chunk_size: int | None = None,
     **protocol: Any,
@@ -36,8 +43,10 @@ def simulate(
 
     Args:
         collection: The models' predictions, with a label for every item.
-        strategies: Names of built-in strategies, or `Strategy` objects.
+        strategies: Names of built-in strategies, or `Strategy` objects. The keys of a dict rename
+            them, so that one strategy can appear twice.
         epsilon: The value or grid for any strategy given by name that has an ε.
+        tuning_pools: Searches every grid on so many other pools, and runs only its best variant.
         devices: How many accelerators or CPU cores to use. By default, all.
         chunk_size: Realisations per compiled call. By default, what fits the memory.
         **protocol: realisations, pool_size, budget, seed and the other fields of `Protocol`.
@@ -45,10 +54,50 @@ def simulate(
     listed = [strategies] if isinstance(strategies, str | Strategy) else strategies
     built = [
         each if isinstance(each, Strategy) else registry.build(each, "strategies", epsilon=epsilon)
-        for each in listed
+        for each in (listed.values() if isinstance(listed, Mapping) else listed)
     ]
+    if isinstance(listed, Mapping):
+        built = [dataclasses.replace(s, name=name) for s, name in zip(built, listed, strict=True)]
     execution = Execution(devices=devices, chunk_size=chunk_size)
-    return compare(collection, built, Protocol.of(collection, **protocol), execution)
+    fitted = Protocol.of(collection, **protocol)
+    search = search_grids(collection, built, fitted, execution, tuning_pools)
+    return compare_tuned(collection, built, fitted, execution, search)
+
+
+def search_grids(
+    collection: Collection,
+    strategies: Sequence[Strategy],
+    protocol: Protocol,
+    execution: Execution,
+    pools: int,
+) -> Result | None:
+    """Runs the strategies that have a grid on so many pools, which the protocol does not draw."""
+    require_count("tuning_pools", pools, least=0)
+    _require_names(strategies, protocol)
+    grids = [strategy for strategy in strategies if len(strategy.variants) > 1]
+    if not pools or not grids:
+        return None
+    seed = _SEARCH_SEED - (protocol.seed == _SEARCH_SEED)
+    other = dataclasses.replace(
+        protocol, realisations=pools, seed=seed, reference=None, confirm=False, trace=False
+    )
+    return compare(collection, grids, other, execution)
+
+
+def compare_tuned(
+    collection: Collection,
+    strategies: Sequence[Strategy],
+    protocol: Protocol,
+    execution: Execution,
+    search: Result | None,
+) -> Result:
+    """As `compare`, but each grid of the search is narrowed to the variant that did best there."""
+    if search is None:
+        return compare(collection, strategies, protocol, execution)
+    best = {name: runs.variants[search.best_variant(name)] for name, runs in search.runs.items()}
+    narrowed = [dataclasses.replace(s, settings=best.get(s.name, s.settings)) for s in strategies]
+    result = compare(collection, narrowed, protocol, execution)
+    return dataclasses.replace(result.as_tuned(*best), search=search)
 
 
 def compare(
@@ -80,6 +129,7 @@ def compare(
         protocol=protocol,
         model_gaps=model_gaps,
         runs=runs,
+        is_noisy=oracle is not true_oracle,
     )
 
 
@@ -105,14 +155,24 @@ def require_suited(strategy: Strategy, collection: Collection) -> None:
         )
 
 
-def _require_runnable(
-    collection: Collection, strategies: Sequence[Strategy], protocol: Protocol
-) -> None:
+def _require_names(strategies: Sequence[Strategy], protocol: Protocol) -> None:
     if not strategies:
         raise InputError("strategies is empty.")
     names = Counter(strategy.name for strategy in strategies)
+    if strays := [name for name in names if not name or not isinstance(name, str)]:
+        raise InputError(f"a strategy's name must be some text, not {strays[0]!r}.")
     if repeated := [name for name, times in names.items() if times > 1]:
-        raise InputError(f"strategies repeats {first_few(repeated)}.")
+        raise InputError(
+            f"strategies repeats {first_few(repeated)}. A dict gives each a name of its own."
+        )
+    if protocol.reference is not None and protocol.reference not in names:
+        raise unknown_name("reference", str(protocol.reference), names)
+
+
+def _require_runnable(
+    collection: Collection, strategies: Sequence[Strategy], protocol: Protocol
+) -> None:
+    _require_names(strategies, protocol)
     if collection.num_models < 2:
         raise InputError(f"{collection.title} has one model, so there is nothing to choose.")
     for strategy in strategies:

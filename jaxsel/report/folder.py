@@ -4,6 +4,7 @@ import itertools
 import json
 import math
 import platform
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from importlib import metadata
 from pathlib import Path
@@ -12,28 +13,48 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from jaxsel import __version__
+from jaxsel.engine.comparisons import COLUMNS
+from jaxsel.engine.results import SEARCH, Result
 from jaxsel.errors import InputError, naming
 from jaxsel.formats.readers import require_format
 from jaxsel.formats.table_files import read_json, write_delimited
 
 if TYPE_CHECKING:
-    from jaxsel.engine.results import Result
+    from matplotlib.figure import Figure
+
 
 FORMAT = 1
 EXECUTION_KEYS = ("devices", "chunk_size", "resume", "processes", "process_id", "coordinator")
 """The keys of a config that change no result."""
 
 
-def write_result(folder: Path, result: "Result", plots: bool, prefix: str = "") -> None:
-    """Writes the tables, the figures and results.npz."""
+def write_result(
+    folder: Path, result: Result, plots: bool, pdf: bool = False, prefix: str = ""
+) -> None:
+    """Writes the tables, the figures and results.npz, and the same for any search behind them."""
     write_csv(folder / f"{prefix}summary.csv", result.summary())
     write_csv(folder / f"{prefix}curves.csv", result.curves())
+    write_csv(folder / f"{prefix}paired.csv", result.paired(), COLUMNS)
     result.save(folder / f"{prefix}results.npz")
     if plots:
         from jaxsel.report.figures import plot  # Matplotlib is slow to import.
 
         for name, figure in plot(result).items():
-            figure.savefig(folder / f"{prefix}{name}.png")
+            write_figure(folder, prefix + name, figure, pdf)
+    if result.search:
+        write_result(folder, result.search, plots, pdf, prefix + SEARCH)
+
+
+def write_figure(folder: Path, name: str, figure: "Figure", pdf: bool = False) -> None:
+    """Writes NAME.png, and perhaps NAME.pdf."""
+    import matplotlib
+
+    # A user's strategy may have a name that no file can.
+    name = re.sub(r'[\x00-\x1f/\\:*?"<>|%]', lambda match: f"%{ord(match[0]):02X}", name)
+    figure.savefig(folder / f"{name}.png")
+    if pdf:
+        with matplotlib.rc_context({"pdf.fonttype": 42}):  # Publishers refuse the usual Type 3.
+            figure.savefig(folder / f"{name}.pdf", metadata={"CreationDate": None})
 
 
 def write_record(
@@ -69,9 +90,12 @@ def read_record(folder: Path) -> dict[str, Any]:
     return record
 
 
-def write_csv(path: Path, rows: Sequence[Mapping[str, Any]]) -> None:
-    """Writes rows that may lack some columns. A row with arrays gives a line for each element."""
-    columns = list(dict.fromkeys(key for row in rows for key in row))
+def write_csv(path: Path, rows: Sequence[Mapping[str, Any]], first: Sequence[str] = ()) -> None:
+    """Writes rows that may lack some columns. A row with arrays gives a line for each element.
+
+    The `first` columns are there even without a row.
+    """
+    columns = list(dict.fromkeys(itertools.chain(first, *rows)))
     lines = (line for row in rows for line in _lines([row.get(key) for key in columns]))
     write_delimited(path, itertools.chain([columns], lines))
 

@@ -1,27 +1,27 @@
-"""The runs of a sweep in one table and one figure."""
+"""Reading the runs of a sweep."""
 
 import csv
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
-
-from matplotlib.figure import Figure
 
 from jaxsel.data.collection import titled
 from jaxsel.engine.measures import best_of_grid
 from jaxsel.engine.results import Result
 from jaxsel.errors import InputError
 from jaxsel.report.folder import EXECUTION_KEYS, read_record
+from jaxsel.report.seeds import Stored, pool_seeds
 
 Row = dict[str, str]
 
-# Keys that summary.csv has a column for, or that only decide which files there are.
-_NOT_SETTINGS = (*EXECUTION_KEYS, "plots", "dataset", "strategies", "epsilon", "samplers")
+# Keys that summary.csv has a column for, and those that change no result.
+_NOT_SETTINGS = ("dataset", "strategies", "epsilon", "samplers")
+_NO_EFFECT = (*EXECUTION_KEYS, "plots", "pdf")
 _NAMING = ("dataset", "strategy", "sampler", "epsilon", "variant", "trials")
 _STAY = "labels_to_stay_90"
 # The first of these that a summary has is the one to show.
-_MEASURES = {
+MEASURES = {
     "labels_to_90": "Labels to 90% success",
     "mean_error": "Error of the mean score",
     "correlation": "Correlation with accuracy",
@@ -37,16 +37,22 @@ class Sweep(NamedTuple):
         unfinished: The folders of runs that have not finished.
         final_success: By run and strategy, each variant's success at the end of the budget. It is
             read only where no variant stays at 90%, since it then decides which is best.
+        stored: Each simulation's results.npz, with its settings.
     """
 
     rows: list[Row]
     swept: list[str]
     unfinished: list[str]
     final_success: Mapping[tuple[str, str], list[float]] = {}
+    stored: Sequence[Stored] = ()
 
     @property
     def measure(self) -> str:
-        return next(key for key in _MEASURES if any(key in row for row in self.rows))
+        return next(key for key in MEASURES if any(key in row for row in self.rows))
+
+    def results(self) -> dict[str, Result]:
+        """The simulations by title. Runs that differ only in their seeds are pooled into one."""
+        return pool_seeds(self.stored)
 
     def headlines(self) -> list[Row]:
         """A row for each run and method: of a grid its best, and of budgets the largest."""
@@ -90,7 +96,9 @@ def gather(folder: str | Path) -> Sweep:
         raise InputError(f"{folder} holds no finished run with a summary.csv.")
     runs.sort(key=lambda run: [part.zfill(9) for part in run.parts])
     configs = [dict(_flat(read_record(run)["config"])) for run in runs]
-    keys = dict.fromkeys(key for config in configs for key in config)
+    keys = dict.fromkeys(
+        key for config in configs for key in config if key.split(".")[0] not in _NOT_SETTINGS
+    )
     swept = [key for key in keys if len({config.get(key) for config in configs}) > 1]
 
     rows, final_success = [], dict[tuple[str, str], list[float]]()
@@ -103,39 +111,8 @@ def gather(folder: str | Path) -> Sweep:
     begun = {path.parent for path in folder.rglob(".checkpoints")}
     begun |= {path for path in folder.glob("[0-9]*") if path.is_dir() and not any(path.iterdir())}
     unfinished = sorted(run.relative_to(folder).as_posix() for run in begun)
-    return Sweep(rows, swept, unfinished, final_success)
-
-
-def plot(sweep: Sweep) -> Figure:
-    rows = sweep.headlines()
-    figure = Figure(figsize=(10, min(1.5 + 0.28 * len(rows), 200)), dpi=110, layout="constrained")
-    axes = figure.subplots()
-    methods = list(dict.fromkeys(row.get("strategy") or row["sampler"] for row in rows))
-    values = [
-        float(cell) for row in rows for cell in (*sweep.estimate(row), row.get(_STAY)) if cell
-    ]
-    beyond = 1.08 * max(values, default=1)
-    for place, row in enumerate(rows):
-        colour = f"C{methods.index(row.get('strategy') or row['sampler'])}"
-        value, low, high = (float(cell or beyond) for cell in sweep.estimate(row))
-        axes.plot([low, high], [place, place], color=colour)
-        axes.plot(value, place, "o" if row[sweep.measure] else ">", color=colour)
-        if row.get(_STAY, row[sweep.measure]) != row[sweep.measure]:
-            stays = float(row[_STAY] or beyond)
-            axes.plot([value, stays], [place, place], ":", color=colour)
-            axes.plot(stays, place, "s" if row[_STAY] else ">", color=colour, fillstyle="none")
-    axes.set_yticks(range(len(rows)), map(sweep.name, rows), parse_math=False)
-    notes = [f"{_MEASURES[sweep.measure]}, with 95% intervals"]
-    if any(not row[sweep.measure] for row in rows):
-        notes.append("▶ not within the budget")
-    if any(row.get(_STAY, row[sweep.measure]) != row[sweep.measure] for row in rows):
-        notes.append("□ success falls again, and stays at 90% only from here; ▷ it does not stay")
-    axes.set(xlabel="\n".join(notes))
-    axes.set_ylim(len(rows) - 0.5, -0.5)
-    axes.update_datalim([(0, 0)])
-    axes.grid(axis="x", alpha=0.25)
-    axes.spines[["top", "right"]].set_visible(False)
-    return figure
+    files = (Stored(run / "results.npz", config) for run, config in zip(runs, configs, strict=True))
+    return Sweep(rows, swept, unfinished, final_success, [f for f in files if f.path.exists()])
 
 
 def _final_success(run: Path, rows: list[Row]) -> Iterator[tuple[tuple[str, str], list[float]]]:
@@ -149,7 +126,7 @@ def _final_success(run: Path, rows: list[Row]) -> Iterator[tuple[tuple[str, str]
 
 def _flat(config: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
     for key, value in config.items():
-        if prefix + key in _NOT_SETTINGS:
+        if prefix + key in _NO_EFFECT:
             continue
         if isinstance(value, dict):
             yield from _flat(value, f"{prefix}{key}.")

@@ -1,16 +1,25 @@
 """A run as a person follows it in the terminal."""
 
-import re
+import textwrap
 from collections.abc import Mapping
 from typing import Any
 
 from rich import box
 from rich.table import Table
 
-from jaxsel.console import stdout
+from jaxsel.console import printable, stdout
+from jaxsel.engine.comparisons import Measure
+from jaxsel.engine.protocol import Protocol
 from jaxsel.engine.results import Result
+from jaxsel.report.styles import measure_title, settings_of, spent
 from jaxsel.scoring.registry import METRICS
 from jaxsel.tuning.methods import FIXED, Tuning
+
+
+def print_result(result: Result) -> None:
+    stdout.print(summary_table(result))
+    if rows := result.paired():
+        stdout.print(paired_table(rows, result.protocol))
 
 
 def summary_table(result: Result) -> Table:
@@ -18,47 +27,66 @@ def summary_table(result: Result) -> Table:
     legend = [
         f"Success is finding a pool's best model by {protocol.metric}. Regret is the gap to it in "
         f"{METRICS[protocol.metric].unit()}, summed over the first "
-        f"{min(protocol.budget, 100)} labels."
+        f"{min(protocol.budget, protocol.regret_horizon)} labels."
     ]
     if protocol.is_graded:
         legend = [
             "Success is finding a pool's best model. The final gap is the mean distance to it in "
             f"hundredths of the scale, after {protocol.budget:,} grades."
         ]
-    if any(len(runs.variants) > 1 for runs in result.runs.values()):
+    marks = {name: _mark(result, name) for name in result.runs}
+    if "*" in marks.values():
         legend.append("* marks the best of a grid, on these pools.")
+    if "+" in marks.values():
+        legend.append("+ marks a choice that was made on other pools.")
     if any("stop_labels" in row for row in rows):
         legend.append(f"A strategy with a belief stops at {100 * protocol.confidence:g}%.")
     if any("own_stop_labels" in row for row in rows):
         legend.append("Model Picker stops when no item has a positive gain.")
-    table = Table(
-        title=f"{result.title}: {protocol.realisations:,} pools of {protocol.pool_size:,} items",
-        caption=" ".join(legend),
-        caption_justify="left",
-        box=box.SIMPLE_HEAD,
-        pad_edge=False,
-        collapse_padding=True,
-    )
+    title = f"{result.title}: {protocol.realisations:,} pools of {protocol.pool_size:,} items"
+    table = _table(title, legend)
 
-    cells = [_cells(row, protocol.budget) for row in rows]
+    cells = [_cells(row, protocol) for row in rows]
     headings = list(dict.fromkeys(heading for row in cells for heading in row))
-    table.add_column("Strategy", overflow="fold")  # the one column that may give way
     for heading in headings:
         table.add_column(heading, justify="right", no_wrap=True)
-    stars = []
+    signs = []
     for name, runs in result.runs.items():
-        best = result.best_variant(name) if len(runs.variants) > 1 else None
-        stars += [variant == best for variant in range(len(runs.variants))]
-    for row, texts, star in zip(rows, cells, stars, strict=True):
-        name = f"{variant_name(row)} *" if star else variant_name(row)
-        table.add_row(name, *map(texts.get, headings), style="bold" if star else None)
+        best = result.best_variant(name)
+        signs += [marks[name] if variant == best else "" for variant in range(len(runs.variants))]
+    for row, texts, sign in zip(rows, cells, signs, strict=True):
+        name = f"{variant_name(row)} {sign}".strip()
+        table.add_row(name, *map(texts.get, headings), style="bold" if sign else None)
+    return table
+
+
+def paired_table(rows: list[dict[str, Any]], protocol: Protocol) -> Table:
+    """The rows of `Result.paired`, with a column for each measure."""
+    reference = {key: rows[0][f"against_{key}"] for key in ("epsilon", "variant")}
+    legend = ["Below zero is better. Brackets hold 95% intervals, and p has Holm's correction."]
+    if any(row["pairs"] > 1 for row in rows):
+        legend.append("Both allow for the best of a grid having been picked on these pools.")
+    if any(None in (row["difference"], row["low"], row["high"]) for row in rows):
+        legend.append("? is a value that the budget or the number of pools leaves open.")
+    name = variant_name(reference | {"strategy": rows[0]["against"]})
+    table = _table(f"Differences from {name}, on the same pools", legend)
+
+    cells: dict[str, dict[str, str]] = {}
+    for row in rows:
+        cells.setdefault(variant_name(row), {})[row["measure"]] = _contrast(row)
+    measures = list(dict.fromkeys(row["measure"] for row in rows))
+    for measure in measures:
+        heading = textwrap.fill(measure_title(Measure.named(measure), protocol), 14)
+        table.add_column(heading, justify="right", no_wrap=True)
+    for name, texts in cells.items():
+        table.add_row(name, *map(texts.get, measures))
     return table
 
 
 def print_tuning(method: str, tuning: Tuning) -> None:
     if tuning.check:
         stdout.print(f"The choice beside the fixed {FIXED}, on fresh pools with true labels:")
-        stdout.print(summary_table(tuning.check))
+        print_result(tuning.check)
     sentences = [
         f"{method} chooses ε = {tuning.epsilon:g}, and reads {tuning.labels:,} true labels for it."
     ]
@@ -76,20 +104,51 @@ def print_tuning(method: str, tuning: Tuning) -> None:
     stdout.print(" ".join(sentences))
 
 
-def _cells(row: Mapping[str, Any], budget: int) -> dict[str, str]:
-    def count(key: str) -> str:
-        return f">{budget}" if row[key] is None else str(row[key])
+def _table(title: str, legend: list[str]) -> Table:
+    table = Table(
+        title=printable(title),
+        caption=" ".join(legend),
+        caption_justify="left",
+        box=box.SIMPLE_HEAD,
+        pad_edge=False,
+        collapse_padding=True,
+        min_width=60,  # so that a narrow table does not squeeze its caption
+    )
+    table.add_column("Strategy", overflow="fold")  # the one column that may give way
+    return table
 
+
+def _mark(result: Result, strategy: str) -> str:
+    runs = result.runs[strategy]
+    if runs.is_tuned:
+        return "+"
+    return "*" if len(runs.variants) > 1 else ""
+
+
+def _contrast(row: Mapping[str, Any]) -> str:
+    digits = Measure.named(row["measure"]).digits
+    difference, low, high = (
+        "?" if row[key] is None else f"{row[key]:+.{digits}f}"
+        for key in ("difference", "low", "high")
+    )
+    p = "<0.001" if row["p"] < 0.001 else f"={row['p']:.3f}"
+    return f"{difference} p{p}\n[{low}, {high}]"
+
+
+def _cells(row: Mapping[str, Any], protocol: Protocol) -> dict[str, str]:
+    def count(key: str) -> str:
+        return f">{protocol.budget}" if row[key] is None else str(row[key])
+
+    reach, stay, gap = (measure.name for measure in Measure.usual(protocol))
     cells = {
-        "Labels to\n90% success": count("labels_to_90"),
-        "95%\ninterval": f"{count('labels_to_90_low')}–{count('labels_to_90_high')}",
-        "Stays\nfrom": count("labels_to_stay_90"),
+        f"{spent(protocol)} to\n{100 * protocol.success_level:g}% success": count(reach),
+        "95%\ninterval": f"{count(f'{reach}_low')}–{count(f'{reach}_high')}",
+        "Stays\nfrom": count(stay),
     }
-    if "final_gap" in row:
-        cells = {heading.replace("Labels", "Grades"): text for heading, text in cells.items()}
-        cells["Final\ngap"] = f"{row['final_gap']:.2f}"
+    if protocol.is_graded:
+        cells["Final\ngap"] = f"{row[gap]:.2f}"
     else:
-        cells["Regret"] = f"{row['regret_100']:.1f}"
+        cells["Regret"] = f"{row[gap]:.1f}"
     for stop in ("stop", "own_stop"):
         if f"{stop}_labels" in row:
             right = row[f"{stop}_correct"]
@@ -103,6 +162,4 @@ def _cells(row: Mapping[str, Any], budget: int) -> dict[str, str]:
 
 
 def variant_name(row: Mapping[str, Any]) -> str:
-    epsilon = "" if row["epsilon"] is None else f"ε={row['epsilon']:g}"
-    others = re.sub(r"\.\d{6}\b", lambda digits: digits[0][:4], row["variant"])  # as in 1/3
-    return " ".join(filter(None, [row["strategy"], epsilon, others]))
+    return printable(f"{row['strategy']} {settings_of(row)}".strip())

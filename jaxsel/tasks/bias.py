@@ -6,7 +6,7 @@ from jaxsel import config, console
 from jaxsel.data.collection import titled
 from jaxsel.errors import require_count
 from jaxsel.report import training
-from jaxsel.report.folder import write_csv
+from jaxsel.report.folder import write_csv, write_figure
 from jaxsel.tasks.common import Job, describe
 from jaxsel.zoo import selection_bias
 from jaxsel.zoo.images import load_images
@@ -33,5 +33,5 @@ def run(task: config.Bias, folder: Path) -> None:
         write_csv(scratch / "trials.csv", trials)
         if task.plots:
             title = titled(images.name, images.source)
-            training.plot_bias(trials, title).savefig(scratch / "bias.png")
+            write_figure(scratch, "bias", training.plot_bias(trials, title), task.pdf)
     console.stdout.print(training.bias_table(rows))

@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import shutil
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,11 +17,14 @@ from jaxsel.engine import cluster
 from jaxsel.engine.chunks import Execution, Progress
 from jaxsel.engine.devices import mesh
 from jaxsel.engine.protocol import Protocol
+from jaxsel.engine.results import Result
+from jaxsel.engine.simulation import compare_tuned, search_grids
 from jaxsel.errors import InputError
 from jaxsel.files import locked, staged
 from jaxsel.formats.hints import Hints
 from jaxsel.formats.sources import read
 from jaxsel.report.folder import read_record, write_record
+from jaxsel.strategies.contract import Strategy
 from jaxsel.tasks import replacing, resuming
 
 _CHECKPOINTS = ".checkpoints"
@@ -137,6 +140,19 @@ def on_pools(task: config.OnCollection, folder: Path) -> tuple[Job, Collection, 
     protocol = task.protocol(collection)
     resolved = vars(protocol) | {"dataset": vars(task.dataset) | {"name": collection.name}}
     return Job(task, folder, dataset, resolved), collection, protocol
+
+
+def compare_strategies(
+    job: Job, collection: Collection, strategies: Sequence[Strategy], protocol: Protocol, pools: int
+) -> Result:
+    """Tunes any grids on so many other pools, and compares the strategies, with progress bars."""
+    grids = [strategy.name for strategy in strategies if len(strategy.variants) > 1]
+    search = None
+    if pools:
+        with console.progress_bars(grids, pools) as progress:
+            search = search_grids(collection, strategies, protocol, job.execution(progress), pools)
+    with console.progress_bars([s.name for s in strategies], protocol.realisations) as progress:
+        return compare_tuned(collection, strategies, protocol, job.execution(progress), search)
 
 
 def describe(data: Any, note: str | None = None) -> dict[str, str]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from jaxsel import config, console
 from jaxsel.report import samplers
-from jaxsel.report.folder import write_csv
+from jaxsel.report.folder import write_csv, write_figure
 from jaxsel.tasks.common import Job, describe
 from jaxsel.trials import benchmarks, measures
 from jaxsel.trials.study import run_study
@@ -38,5 +38,5 @@ def run(task: config.Samplers, folder: Path) -> None:
         write_csv(scratch / "summary.csv", rows)
         np.savez_compressed(scratch / "trials.npz", format=FORMAT, **tried)
         if task.plots:
-            samplers.plot(benchmark, rows).savefig(scratch / "samplers.png")
+            write_figure(scratch, "samplers", samplers.plot(benchmark, rows), task.pdf)
     console.stdout.print(samplers.summary_table(benchmark, rows))

@@ -7,12 +7,11 @@ import numpy as np
 
 from jaxsel import config, console
 from jaxsel.engine.results import compile_seconds
-from jaxsel.engine.simulation import compare
 from jaxsel.formats.writing import write_folder
 from jaxsel.report import terminal, training
-from jaxsel.report.folder import write_csv, write_result
+from jaxsel.report.folder import write_csv, write_figure, write_result
 from jaxsel.report.rankings import ranking_table
-from jaxsel.tasks.common import Job, describe
+from jaxsel.tasks.common import Job, compare_strategies, describe
 from jaxsel.zoo.images import load_images
 from jaxsel.zoo.networks import ARCHITECTURES
 from jaxsel.zoo.shift import DOMAINS, study_shift
@@ -29,8 +28,7 @@ def run(task: config.Shift, folder: Path) -> None:
         execution = job.execution(progress)
         shift = study_shift(images, networks, task.mixtures, task.epochs, task.seed, execution)
     data, protocol = shift.collection, task.protocol(shift.collection)
-    with console.progress_bars(list(task.strategies), task.realisations) as progress:
-        result = compare(data, strategies, protocol, job.execution(progress))
+    result = compare_strategies(job, data, strategies, protocol, task.tuning_pools)
 
     assert data.probabilities is not None
     probabilities = data.probabilities[np.arange(data.num_items)].swapaxes(0, 1)
@@ -44,10 +42,10 @@ def run(task: config.Shift, folder: Path) -> None:
         write_folder(
             scratch / data.name, data.model_names, data.class_names, columns, per_item, data.source
         )
-        write_result(scratch, result, task.plots)
+        write_result(scratch, result, task.plots, task.pdf)
         write_csv(scratch / "models.csv", shift.models)
         if task.plots:
-            training.plot_shift(shift.models, data.title).savefig(scratch / "shift.png")
+            write_figure(scratch, "shift", training.plot_shift(shift.models, data.title), task.pdf)
     console.stdout.print(training.shift_table(shift.models))
     console.stdout.print(ranking_table([data, *by_domain], top=5))
-    console.stdout.print(terminal.summary_table(result))
+    terminal.print_result(result)

@@ -2,13 +2,12 @@
 
 from pathlib import Path
 
-from jaxsel import config, console
+from jaxsel import config
 from jaxsel.engine import cluster
 from jaxsel.engine.results import compile_seconds
-from jaxsel.engine.simulation import compare
 from jaxsel.report import terminal
 from jaxsel.report.folder import write_result
-from jaxsel.tasks.common import on_pools
+from jaxsel.tasks.common import compare_strategies, on_pools
 
 
 def run(task: config.Simulate, folder: Path) -> None:
@@ -16,9 +15,8 @@ def run(task: config.Simulate, folder: Path) -> None:
     job, collection, protocol = on_pools(task, folder)
     if not job.begin():
         return
-    with console.progress_bars(list(task.strategies), protocol.realisations) as progress:
-        result = compare(collection, strategies, protocol, job.execution(progress))
+    result = compare_strategies(job, collection, strategies, protocol, task.tuning_pools)
     if cluster.is_first():
         with job.results(compile_seconds([result])) as scratch:
-            write_result(scratch, result, task.plots)
-        console.stdout.print(terminal.summary_table(result))
+            write_result(scratch, result, task.plots, task.pdf)
+        terminal.print_result(result)

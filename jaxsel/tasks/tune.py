@@ -37,6 +37,6 @@ def run(task: config.Tune, folder: Path) -> None:
     }
     with job.results(compile_seconds(results.values())) as scratch:
         for prefix, result in results.items():
-            write_result(scratch, result, task.plots, prefix)
+            write_result(scratch, result, task.plots, task.pdf, prefix)
         write_csv(scratch / "tuning.csv", [choice])
     terminal.print_tuning(task.tuning, tuning)

@@ -98,7 +98,8 @@ class Searcher:
         if len(_labelled_items(self.collection)) < self.collection.num_items:
             return tuning
         fresh = dataclasses.replace(self.with_protocol(seed=self.protocol.seed + 1), grid=None)
-        return dataclasses.replace(tuning, check=fresh.search([tuning.epsilon, FIXED]))
+        check = fresh.search([tuning.epsilon, FIXED]).as_tuned("model_picker")
+        return dataclasses.replace(tuning, check=check)
 
 
 def tune(

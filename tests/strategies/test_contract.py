@@ -21,8 +21,9 @@ LONG_TO_RUN_EAGERLY = ("bayes_picker", "coda", "bayes_race", "successive_rejects
         for name in STRATEGIES
     ],
 )
-def test_every_strategy_keeps_the_contract(name):
+def test_every_strategy_keeps_the_contract(name, capsys):
     assert jaxsel.check_strategy(STRATEGIES[name]()) is None
+    assert "that it has not asked for" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize("name", [n for n in STRATEGIES if not STRATEGIES[n]().takes_grades])
