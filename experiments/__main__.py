@@ -25,6 +25,7 @@ from experiments import (
     misleading_grades,
     noisy_oracles,
     page,
+    paired_tests,
     people,
     true_oracle,
     walkthrough,
@@ -94,6 +95,7 @@ TRIALS = (
 )
 PARTS = {"thesis": THESIS, "bayes": BAYES, "graded": GRADED, "trials": TRIALS}
 PARTS |= {part.__name__: (part,) for part in THESIS + BAYES + GRADED + TRIALS}
+PARTS["paired_coverage"] = (paired_tests.paired_coverage,)
 
 parser = argparse.ArgumentParser(prog="python -m experiments", description=__doc__)
 parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(PARTS)}")
