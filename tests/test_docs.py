@@ -64,6 +64,19 @@ def test_adding_a_strategy(tmp_path):
     assert done.stdout.strip() == str([int(row["labels_to_90"]) for row in rows(summary)])
 
 
+@pytest.mark.slow
+def test_the_sweep_for_a_paper(tmp_path):
+    sweep, *_ = blocks("docs/comparing.md", "sh")
+    small = "realisations=4 pool_size=30 plots=false 'epsilon=[0.4,0.45]' tuning_pools=4"
+    quick = re.sub(r"'strategies=.*?'", "'strategies=[model_picker,random]'", sweep)
+    printed = shell(quick.replace("tuning_pools=100", small), tmp_path)
+    assert r"domain\_drift (simulated) &" in printed
+    pooled = rows(tmp_path / "sweep/gathered_summary.csv")
+    assert [row["realisations"] for row in pooled] == 6 * ["8"]
+    done = python("-c", *blocks("docs/comparing.md", "python"), cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+
+
 @pytest.mark.hub
 def test_the_race_of_prompts_finds_the_best_on_all_items(tmp_path):
     script, check = blocks("docs/prompts.md", "python")
