@@ -70,19 +70,22 @@ class Measure(NamedTuple):
         return self.kind != "stop_labels" or result.runs[strategy].confidence is not None
 
     def outcomes(self, result: "Result", entrant: Entrant) -> np.ndarray:
-        """[R] Each pool's value. For a crossing, [R, B] whether its model is a best one."""
+        """[R] Each pool's value, or else [R, labels] its successes or its late gaps."""
         runs = result.runs[entrant.strategy]
         if self.kind == "stop_labels":
             assert runs.confidence is not None
             return measures.first_stops(runs.confidence[:, entrant.variant], result.protocol)
         if self.is_crossing:
             return result.found(entrant.strategy, entrant.variant)
-        labels = slice(1, 1 + int(self.setting)) if self.kind == "regret" else slice(-1, None)
-        models = runs.recommended[:, entrant.variant, labels]
+        if self.kind == "final_gap":
+            return result.gaps(entrant.strategy, entrant.variant)[:, result.protocol.budget // 2 :]
+        models = runs.recommended[:, entrant.variant, 1 : 1 + int(self.setting)]
         return np.take_along_axis(result.model_gaps, models, axis=1).sum(axis=1)
 
     def value(self, outcomes: np.ndarray) -> float | None:
         """None if the budget was not enough."""
+        if self.kind == "final_gap":
+            return float(outcomes[:, -1].mean())
         if not self.is_crossing:
             return float(outcomes.mean())
         count = measures.labels_to_reach if self.kind == "labels_to" else measures.labels_to_stay
@@ -90,6 +93,8 @@ class Measure(NamedTuple):
         return labels if labels <= outcomes.shape[1] else None
 
     def contrast(self, ours: np.ndarray, theirs: np.ndarray, alpha: float) -> paired.Contrast:
+        if self.kind == "final_gap":
+            return paired.of_final_gaps(ours, theirs, alpha)
         if not self.is_crossing:
             return paired.of_means(ours, theirs, alpha)
         return paired.of_crossings(ours, theirs, self.setting, self.kind != "labels_to", alpha)

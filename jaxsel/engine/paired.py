@@ -34,6 +34,20 @@ def of_means(ours: np.ndarray, theirs: np.ndarray, alpha: float = ALPHA) -> Cont
     return Contrast(mean, mean - reach, mean + reach, 2 * float(stdtr(freedom, -abs(mean) / error)))
 
 
+def of_final_gaps(ours: np.ndarray, theirs: np.ndarray, alpha: float = ALPHA) -> Contrast:
+    """The t test on the last of the gaps [R, late labels], with one unseen pool against each end.
+
+    By the end, a large gap is so rare that a sample may hold none, and the plain interval is then
+    far too short. A gap that was seen late in some run could still occur.
+    """
+    lowered = of_means(np.append(ours[:, -1], 0), np.append(theirs[:, -1], theirs.max()), alpha)
+    raised = of_means(np.append(ours[:, -1], ours.max()), np.append(theirs[:, -1], 0), alpha)
+    assert lowered.difference is not None and raised.difference is not None
+    has_sign = lowered.difference > 0 or raised.difference < 0
+    p = max(lowered.p, raised.p) if has_sign else 1.0
+    return Contrast(float(np.mean(ours[:, -1] - theirs[:, -1])), lowered.low, raised.high, p)
+
+
 def of_crossings(
     ours: np.ndarray, theirs: np.ndarray, level: float, must_stay: bool, alpha: float = ALPHA
 ) -> Contrast:

@@ -73,6 +73,19 @@ def test_the_intervals_cover_and_no_difference_is_invented():
     assert min(found.values()) == sets
 
 
+def test_the_final_gap_allows_for_a_rare_large_one():
+    """One run in 200 ends ten points off. One in 20 is that far off until shortly before."""
+    rng, covered, plain = np.random.default_rng(0), [], []
+    for _ in range(100):
+        theirs = 0.2 * (rng.random((100, 2)) < 0.5)
+        ours = 0.2 * (rng.random((100, 2)) < 0.5) + 10 * (rng.random((100, 1)) < [0.05, 0.005])
+        covered.append(covers(paired.of_final_gaps(ours, theirs)._asdict(), 0.05))
+        plain.append(covers(paired.of_means(ours[:, -1], theirs[:, -1])._asdict(), 0.05))
+    assert np.mean(plain) < 0.8 < 0.95 <= np.mean(covered)
+    (row,) = made_up.result({"a": [1] * 20, "b": [1, 999] * 10}).paired(measure="final_gap")
+    assert (row["difference"], row["low"] > 0, row["p"] < 0.05) == (0.5, True, True)
+
+
 def test_the_best_of_a_grid_pays_for_being_picked():
     """All variants are alike, and the lucky one is taken. Picked beforehand, it would not pay."""
     settles = np.random.default_rng(1).integers(1, 100, (60, 9))
