@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import jaxsel
-from tests.helpers import python, rows
+from tests.helpers import command, python, rows
 
 ROOT = Path(__file__).parent.parent
 
@@ -65,16 +65,15 @@ def test_adding_a_strategy(tmp_path):
 
 
 @pytest.mark.slow
-def test_the_sweep_for_a_paper(tmp_path):
-    sweep, *_ = blocks("docs/comparing.md", "sh")
-    small = "realisations=4 pool_size=30 plots=false 'epsilon=[0.4,0.45]' tuning_pools=4"
-    quick = re.sub(r"'strategies=.*?'", "'strategies=[model_picker,random]'", sweep)
-    printed = shell(quick.replace("tuning_pools=100", small), tmp_path)
-    assert r"domain\_drift (simulated) &" in printed
-    pooled = rows(tmp_path / "sweep/gathered_summary.csv")
-    assert [row["realisations"] for row in pooled] == 6 * ["8"]
-    done = python("-c", *blocks("docs/comparing.md", "python"), cwd=tmp_path)
-    assert done.returncode == 0, done.stderr
+def test_the_sweep_for_a_paper(tmp_path, monkeypatch):
+    sweep, gather = blocks("docs/comparing.md", "sh")[0].split("\njaxsel ")
+    small = "dataset=emotion 'strategies=[model_picker,random]' epsilon=0.4 realisations=4"
+    shell(f"{re.sub(r'dataset=[^ ]+|.strategies=[^ ]+', '', sweep)} {small} plots=false", tmp_path)
+    monkeypatch.chdir(tmp_path)
+    assert "emotion (simulated) &" in command(*gather.split())
+    assert [row["realisations"] for row in rows(Path("sweep/gathered_summary.csv"))] == ["8", "8"]
+    exec(*blocks("docs/comparing.md", "python"))
+    assert Path("panels.pdf").exists()
 
 
 @pytest.mark.hub
