@@ -64,10 +64,11 @@ def plot(found: Sequence[Estimate], results: Sequence[Result]) -> Figure:
     rows, longest = -(-len(panels) // columns), max(map(len, panels.values()))
     size = max(8, 4.2 * columns), min(0.7 + rows * (1 + 0.25 * longest), 200)
     figure = Figure(figsize=size, dpi=150, layout="constrained")
+    looks = styles.distinct(each.method for each in found)
     for index, (title, members) in enumerate(panels.items()):
         axes = figure.add_subplot(rows, columns, index + 1)
         axes.set_title(as_text(textwrap.fill(title, 32)), fontsize="medium")
-        _draw(axes, members)
+        _draw(axes, members, looks)
 
     notes = [styles.about_all(results)] if results else []
     notes.append("Bars are 95% intervals.")
@@ -98,12 +99,12 @@ def _of_result(title: str, result: Result) -> Iterator[Estimate]:
             yield Estimate(title, heading, strategy, name, value, low, high, stays, best_of > 1)
 
 
-def _draw(axes: Axes, members: Sequence[Estimate]) -> None:
+def _draw(axes: Axes, members: Sequence[Estimate], looks: Mapping[str, styles.Style]) -> None:
     ends = [end for each in members for end in (each.value, each.low, each.high, each.stays)]
     axes.update_datalim([(0, 0)])
     never = count_scale(axes, "x", ends) if members[0].panel or None in ends else 0
     for place, each in enumerate(members):
-        colour = styles.style(each.method).colour
+        colour = looks[each.method].colour
         value, low, high, stays = (
             never if end is None else end for end in (each.value, each.low, each.high, each.stays)
         )

@@ -17,7 +17,7 @@ from jaxsel.errors import InputError, unknown_name
 from jaxsel.report import styles
 from jaxsel.report.grids import draw_grid
 from jaxsel.report.lines import Curve, as_text, draw
-from jaxsel.report.styles import about, about_all, honest_title
+from jaxsel.report.styles import Style, about, about_all, honest_title
 
 _MEASURES = {"success": "success", "gap": "gap_90"}
 _NOISY = "Against a noisy oracle: made-up labels play the truth, so this is not real success."
@@ -44,7 +44,9 @@ def plot(
     names = _subset([each for _, each in titled], strategies)
     if measure is not None and measure not in _MEASURES:
         raise unknown_name("measure", str(measure), _MEASURES)
-    panels = [_Panel.of(title, each, names, is_alone=len(titled) == 1) for title, each in titled]
+    every = styles.distinct(name for _, each in titled for name in each.runs)
+    looks = {name: every[name] for name in names}
+    panels = [_Panel.of(title, each, looks, is_alone=len(titled) == 1) for title, each in titled]
     if axes is not None:
         return {measure or "success": _on_axes(axes, panels, measure or "success", log)}
 
@@ -63,14 +65,14 @@ class _Panel(NamedTuple):
     lines: list[Curve]  # the variants that stand for their strategies
 
     @classmethod
-    def of(cls, title: str, result: Result, names: Sequence[str], is_alone: bool) -> Self:
+    def of(cls, title: str, result: Result, looks: Mapping[str, Style], is_alone: bool) -> Self:
         grouped = itertools.groupby(result.curves(), lambda curve: curve["strategy"])
         every = {name: list(curves) for name, curves in grouped}
-        variants: dict[str, list[Any]] = {name: every[name] for name in names if name in every}
+        variants: dict[str, list[Any]] = {name: every[name] for name in looks if name in every}
         if not variants:
             raise InputError(f"strategies names none of those that ran on {title}.")
         lines = [
-            _line(variants[name][entrant.variant], result, entrant, is_alone)
+            _line(variants[name][entrant.variant], looks[name], result, entrant, is_alone)
             for name in variants
             for entrant in entrants(result, name)
         ]
@@ -86,15 +88,15 @@ class _Panel(NamedTuple):
         axes.set_title(as_text(textwrap.fill(self.title, 24)), fontsize="medium")
 
 
-def _line(curve: Curve, result: Result, entrant: Entrant, is_alone: bool) -> Curve:
+def _line(curve: Curve, look: Style, result: Result, entrant: Entrant, is_alone: bool) -> Curve:
     """The curve with its look, and a label that says how its variant came to be chosen."""
-    look, note = styles.style(entrant.strategy), ""
+    note = ""
     if entrant.best_of > 1:
         note = f"\n(best of {entrant.best_of} on these pools)"
     elif result.runs[entrant.strategy].is_tuned and entrant.variant == 0:
         note = "\n(chosen on other pools)"
     elif entrant.variant > 0:
-        look, note = styles.Style(look.title, "0.35", "d", "--"), "\n(fixed)"
+        look, note = Style(look.title, "0.35", "d", "--"), "\n(fixed)"
     settings = styles.settings_of(curve) if is_alone or not note else ""  # panels share a legend
     label = textwrap.fill(f"{look.title} {settings}", 30) + note
     return {**curve, "label": label, "style": look}

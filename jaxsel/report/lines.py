@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter, PercentFormatter
 
 from jaxsel.engine.measures import TARGET
-from jaxsel.report.styles import settings_of, style
+from jaxsel.report.styles import distinct, settings_of
 
 Curve = Mapping[str, Any]
 """A row of `Result.curves`. It may have a `label` for the legend, and a `style`."""
@@ -49,8 +49,9 @@ def draw(
     last = _last_movement(curves, graded)
     labels = curves[0]["labels"][:last]
     shown = _shown(curves[0]["labels"], last, log)
+    looks = distinct(curve["strategy"] for curve in curves)
     for index, curve in enumerate(curves):
-        look = curve.get("style") or style(curve["strategy"])
+        look = curve.get("style") or looks[curve["strategy"]]
         name = as_text(curve.get("label") or f"{look.title} {settings_of(curve)}".strip())
         x, y = curve["labels"][shown], curve[measure][shown]
         if graded:

@@ -2,7 +2,7 @@
 
 import re
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from jaxsel.data.collection import titled
@@ -51,6 +51,18 @@ def style(strategy: str) -> Style:
     number = zlib.crc32(strategy.encode(errors="replace"))  # `hash` differs between processes
     looks = _OTHER_COLOURS, _OTHER_MARKERS, _OTHER_DASHES
     return Style(strategy, *(options[number % len(options)] for options in looks))
+
+
+def distinct(strategies: Iterable[str]) -> dict[str, Style]:
+    """The styles for one figure. Of two names that pick one colour, the later gets a free one."""
+    looks = {name: style(name) for name in sorted(set(strategies))}
+    picked = {look.colour for look in looks.values()}
+    free, seen = [colour for colour in _OTHER_COLOURS if colour not in picked], set()
+    for name, look in looks.items():
+        if name not in _BUILT_IN and look.colour in seen and free:
+            looks[name] = look._replace(colour=free.pop(0))
+        seen.add(look.colour)
+    return looks
 
 
 def settings_of(row: Mapping[str, Any]) -> str:

@@ -46,6 +46,14 @@ def test_a_strategy_looks_the_same_whatever_else_runs():
     assert not {styles.style(name).title for name in STRATEGIES} & set(STRATEGIES)
 
 
+def test_names_that_pick_one_colour_are_told_apart():
+    names = ["true labels", "fixed", "distribution"]
+    assert len({styles.style(name).colour for name in names}) == 1
+    axes = Figure().subplots()
+    jaxsel.plot(made_up.result(dict.fromkeys(names, LABELS)), axes=axes)
+    assert len({line.get_color() for line in lines(axes).values()}) == 3
+
+
 def test_a_subset_goes_on_the_users_axes_with_its_names_as_text():
     result = made_up.result({"random": LABELS, HOSTILE: 2 * LABELS}, dataset=HOSTILE, metric="mae")
     figure = Figure()
