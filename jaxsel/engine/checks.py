@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxsel.console import say
+from jaxsel.console import printable, stderr
 from jaxsel.data.collection import Collection
 from jaxsel.data.pool import MISSING
 from jaxsel.data.simulated import Recipe, generate
@@ -30,17 +30,17 @@ _PADDING = 5
 
 
 def check_strategy(strategy: Strategy) -> None:
-    """Runs a strategy on a small simulated collection, and prints each check that it passes.
+    """Runs a strategy on a small simulated collection, and lists on stderr what it passes.
 
     Raises:
         AssertionError: At the first breach of the contract.
     """
     if not isinstance(strategy, Strategy):
         raise InputError(f"a {type(strategy).__name__} is no Strategy. Call its factory first.")
-    say(f"Checking {strategy.name} on a simulated collection of {_RECIPE.num_items} items:")
+    stderr.print(f"Checking {printable(strategy.name)} on {_RECIPE.num_items} simulated items:")
     for check, promise in (GRADED_CHECKS if strategy.takes_grades else CHECKS).items():
         check(strategy)
-        say(f"  passed: it {promise}")
+        stderr.print(f"  passed: it {promise}", soft_wrap=True)
 
 
 def asks_for_each_item_once(strategy: Strategy) -> None:

@@ -23,7 +23,7 @@ LONG_TO_RUN_EAGERLY = ("bayes_picker", "coda", "bayes_race", "successive_rejects
 )
 def test_every_strategy_keeps_the_contract(name, capsys):
     assert jaxsel.check_strategy(STRATEGIES[name]()) is None
-    assert "that it has not asked for" in capsys.readouterr().out
+    assert "that it has not asked for" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("name", [n for n in STRATEGIES if not STRATEGIES[n]().takes_grades])
