@@ -11,6 +11,8 @@ hydra:
     dir: multirun/${now:%Y-%m-%d}/${now:%H-%M-%S-%f}
   # run.json holds the config, and is written only if the run succeeds.
   output_subdir: null
+  callbacks:
+    share_machine: {_target_: jaxsel.launchers.ShareMachine}
   job:
     name: jaxsel
     chdir: false

@@ -4,17 +4,14 @@ import dataclasses
 from pathlib import Path
 from typing import Any, ClassVar
 
-from hydra.conf import HydraConf
 from hydra.core.config_store import ConfigStore
 from hydra.errors import InstantiationException, MissingConfigException, OverrideParseException
-from hydra.types import RunMode
 from hydra.utils import instantiate
 from omegaconf import MISSING, DictConfig, OmegaConf, ValidationError
 from omegaconf.errors import ConfigAttributeError
 
 from jaxsel.data.catalogue import BUILT, CATALOGUE
 from jaxsel.data.collection import Collection
-from jaxsel.engine.devices import num_cores
 from jaxsel.engine.protocol import Protocol
 from jaxsel.errors import InputError, missing_extra, unknown_name
 from jaxsel.formats.loading import by_name, read
@@ -221,18 +218,6 @@ def typed(settings: DictConfig) -> Any:
     if strays := [str(key) for key in settings if key not in known]:  # added with a +
         raise unknown_name("key", strays[0], known)
     return task
-
-
-def jobs_at_once(hydra: HydraConf) -> int:
-    """How many of a sweep's jobs may share this machine. Slurm keeps its own apart."""
-    launcher, cores = hydra.launcher, num_cores()
-    if hydra.mode != RunMode.MULTIRUN:
-        return 1
-    if launcher._target_.endswith("JoblibLauncher"):
-        return launcher.n_jobs if launcher.n_jobs > 0 else max(cores + 1 + launcher.n_jobs, 1)
-    if launcher._target_.endswith("LocalLauncher"):
-        return max(cores // (launcher.cpus_per_task or 1), 1)
-    return 1
 
 
 def explain(error: Exception) -> str:

@@ -15,10 +15,10 @@ from hydra.errors import HydraException
 from omegaconf import DictConfig
 from omegaconf.errors import OmegaConfBaseException
 
-from jaxsel import config
+from jaxsel import config, launchers
 from jaxsel.cache import keep_compilations
 from jaxsel.console import escape_unencodable, printable
-from jaxsel.engine import cluster, devices
+from jaxsel.engine import devices, joining
 from jaxsel.errors import InputError
 from jaxsel.tasks.common import working_in
 
@@ -33,12 +33,13 @@ def job(settings: DictConfig) -> None:
     folder = Path(HydraConfig.get().runtime.output_dir)
     try:
         task = config.typed(settings)
+        share = launchers.take_share(HydraConfig.get())
         if isinstance(task, config.OnCollection):
-            cluster.join(task.processes, task.coordinator, task.process_id)
-        share = cluster.take_share(config.jobs_at_once(HydraConfig.get()))
+            joining.join(task.processes, task.coordinator, task.process_id)
         devices.make_cores_devices(at_least=task.devices)
         if devices.mesh(task.devices).devices[0].platform == "cpu" and not task.devices:
             task = dataclasses.replace(task, devices=share)
+        joining.require_contact()
         with working_in(folder):
             importlib.import_module(f"jaxsel.tasks.{task.name}").run(task, folder)
     finally:

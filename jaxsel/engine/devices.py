@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -9,6 +10,7 @@ import jax
 import numpy as np
 import psutil
 
+from jaxsel.engine import cgroups
 from jaxsel.errors import InputError, require_count
 
 AXIS = "realisations"
@@ -62,8 +64,10 @@ def split_last(function: Callable[..., Any], mesh: jax.sharding.Mesh) -> Callabl
 
 
 def num_cores() -> int:
+    """Those that this process may run on, or fewer if its quota of CPU time is lower."""
     process = psutil.Process()
-    return len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else psutil.cpu_count()
+    cores = len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else psutil.cpu_count()
+    return math.ceil(min(cores, cgroups.cores()))
 
 
 def accelerator_bytes() -> int | None:
@@ -73,7 +77,8 @@ def accelerator_bytes() -> int | None:
 
 def require_memory(needed: float, what: str, advice: str, free: float | None = None) -> None:
     """Refuses work that needs more bytes than are free, by default on the host."""
-    free = psutil.virtual_memory().available if free is None else free
+    if free is None:
+        free = min(psutil.virtual_memory().available, cgroups.free_bytes())
     if needed > free:
         raise InputError(
             f"{what} would need about {needed / 1e9:,.1f} GB of memory, and {free / 1e9:,.1f} GB "
