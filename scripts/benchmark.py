@@ -19,6 +19,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy_baseline
+from accelerator import accelerator
 from timing import (
     Timing,
     experiment,
@@ -271,9 +272,11 @@ SECTIONS = {
 }
 
 if __name__ == "__main__":
-    if strays := set(sys.argv[1:]) - set(SECTIONS):
+    chosen = sys.argv[1:] or list(SECTIONS)
+    SECTIONS["accelerator"] = accelerator  # only on request
+    if strays := set(chosen) - set(SECTIONS):
         sys.exit(f"There is no section {strays.pop()}. They are {', '.join(SECTIONS)}.")
-    for section in sys.argv[1:] or SECTIONS:
+    for section in chosen:
         print(f"{section}, on {num_cores()} cores: {SECTIONS[section].__doc__}")
         for line in SECTIONS[section]():
             print(f"  {line}", flush=True)

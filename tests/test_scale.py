@@ -1,6 +1,9 @@
 """However a run is spread out, cut up or interrupted, it writes the same files."""
 
 import json
+import os
+import shlex
+import shutil
 import signal
 import socket
 import subprocess
@@ -17,8 +20,8 @@ RUN = ["-m", "jaxsel.run", "dataset=emotion", "pool_size=300", "plots=false"]
 GRID = [*RUN, "realisations=11", "strategies=[model_picker,amc]", "epsilon=[0.4,0.45]"]
 
 
-def launch(*arguments):
-    arguments = [sys.executable, *map(str, arguments)]
+def launch(*arguments, on=()):
+    arguments = [*on, sys.executable, *map(str, arguments)]
     # A script's background job ignores SIGINT, which a child inherits unless there is a handler.
     before = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
@@ -53,21 +56,64 @@ def test_three_devices_in_small_chunks(on_one_device, tmp_path):
     assert len(record(tmp_path)["devices"]) == 3
 
 
-@pytest.mark.slow
-def test_two_processes_over_loopback(on_one_device, tmp_path):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        shared = [*GRID, "processes=2", f"coordinator=127.0.0.1:{free.getsockname()[1]}"]
-    shared += ["devices=1", "chunk_size=4"]
-    both = [launch(*shared, f"process_id={n}", f"hydra.run.dir={tmp_path}/{n}") for n in (0, 1)]
+@pytest.fixture
+def two_hosts(tmp_path):
+    """For each of two hosts on a network of their own, the words that start a command there.
+
+    The first maps its own name to 127.0.1.1, as Debian does.
+    """
+    spaces = [f"jaxsel-test-{os.getpid()}-{n}" for n in (0, 1)]
+    may_isolate = all(map(shutil.which, ("ip", "unshare"))) and not shell("unshare -num true")
+    if not may_isolate:
+        pytest.skip("needs iproute2, and the right to make network namespaces")
+    steps = [f"ip netns add {space}" for space in spaces]
+    steps.append(f"ip link add wire netns {spaces[0]} type veth peer name wire netns {spaces[1]}")
+    hosts = []
+    for n, (space, first) in enumerate(zip(spaces, ("127.0.1.1", "10.77.0.1"), strict=True)):
+        steps.append(f"ip -n {space} address add 10.77.0.{n + 1}/24 dev wire")
+        steps += [f"ip -n {space} link set {link} up" for link in ("lo", "wire")]
+        names = tmp_path / f"hosts{n}"
+        names.write_text(f"127.0.0.1 localhost\n{first} host0\n10.77.0.2 host1\n")
+        inside = f'hostname host{n}; mount --bind {shlex.quote(str(names))} /etc/hosts; exec "$@"'
+        hosts.append(["ip", "netns", "exec", space, "unshare", "-um", "sh", "-ec", inside, "sh"])
+    try:
+        assert not shell(" && ".join(steps))
+        yield hosts
+    finally:
+        shell("; ".join(f"ip netns delete {space}" for space in spaces))
+
+
+def shell(line):
+    return subprocess.run(line, shell=True, check=False).returncode
+
+
+def on_two_processes(folder, coordinator, hosts=((), ())):
+    shared = [*GRID, "processes=2", f"coordinator={coordinator}", "devices=1", "chunk_size=4"]
+    both = [
+        launch(*shared, f"process_id={n}", f"hydra.run.dir={folder}/{n}", on=host)
+        for n, host in enumerate(hosts)
+    ]
     try:
         printed = [process.communicate(timeout=200)[0] for process in both]
     finally:
         for process in both:
             process.kill()
     assert [process.returncode for process in both] == [0, 0], printed
-    assert files(tmp_path / "0") == on_one_device
-    assert len(record(tmp_path / "0")["devices"]) == 2
-    assert not (tmp_path / "1").exists()
+    assert len(record(folder / "0")["devices"]) == 2
+    assert not (folder / "1").exists()
+    return files(folder / "0")
+
+
+@pytest.mark.slow
+def test_two_processes_over_loopback(on_one_device, tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        coordinator = f"127.0.0.1:{free.getsockname()[1]}"
+    assert on_two_processes(tmp_path, coordinator) == on_one_device
+
+
+@pytest.mark.slow
+def test_two_hosts_whose_coordinator_maps_its_name_to_loopback(on_one_device, two_hosts, tmp_path):
+    assert on_two_processes(tmp_path, "host0:9911", two_hosts) == on_one_device
 
 
 @pytest.mark.slow
@@ -89,7 +135,8 @@ def test_a_sweep_runs_gathers_and_is_not_done_twice(tmp_path, launcher):
     sweep = [*RUN, "strategies=[random]", "realisations=4", f"hydra.sweep.dir={tmp_path}"]
     done = python(*sweep, "seed=1,2", f"hydra/launcher={launcher}", "-m")
     assert done.returncode == 0, done.stderr
-    assert len(record(tmp_path / "0")["devices"]) == (num_cores() if launcher == "basic" else 1)
+    share = num_cores() if launcher == "basic" else max(num_cores() // 2, 1)
+    assert len(record(tmp_path / "0")["devices"]) == share
 
     command("gather", tmp_path)
     expected = [
