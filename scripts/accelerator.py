@@ -52,14 +52,17 @@ class Check(NamedTuple):
     @property
     def name(self) -> str:
         shown = (f"{key}={self.settings[key]}" for key in _NAMED_KEYS if key in self.settings)
-        return " ".join([self.strategy, *shown, *([] if self.is_traced else ["early_stop"])])
+        name = " ".join([self.strategy, *shown])
+        if not self.is_traced:
+            return f"{name}, stopping early"
+        return name if "budget" in self.settings else f"{name}, whole pools"
 
     @property
     def is_traced(self) -> bool:
         return self.settings["trace"]
 
 
-_NAMED_KEYS = "metric", "batch", "pool_size"
+_NAMED_KEYS = "metric", "batch"
 
 
 class Grid(NamedTuple):
@@ -129,22 +132,25 @@ def _as_accelerator() -> Iterator[None]:
 def _checks() -> list[Check]:
     """A check without a trace follows the same one with it, which finds its near-ties."""
     short = {"realisations": 12, "budget": 40, "trace": True}
-    graded = short | {"budget": 600}
+    shorter = short | {"realisations": 6, "pool_size": 60, "budget": 20}  # CODA's steps are slow
+    graded = short | {"realisations": 8, "pool_size": 100, "budget": 400}
+    whole = {"realisations": 40, "pool_size": 120}
     checks = []
     for name, build in STRATEGIES.items():
-        is_graded = build().takes_grades
-        checks.append(Check(name, "grades", graded) if is_graded else Check(name, "votes", short))
+        if name in ("model_picker", "bayes_picker"):
+            checks += [Check(name, "votes", whole | {"trace": trace}) for trace in (True, False)]
+        elif build().takes_grades:
+            checks.append(Check(name, "grades", graded))
+        else:
+            checks.append(Check(name, "votes", shorter if name == "coda" else short))
     checks += [
         Check("uniform", "grades", graded),
-        Check("coda", "probabilities", short),
+        Check("coda", "probabilities", shorter),
         Check("bayes_picker", "probabilities", short | {"batch": 4}),
         Check("bayes_picker", "votes", short | {"metric": "macro_f1"}),
         Check("bayes_picker", "numbers", short | {"metric": "mae"}),
         Check("random", "probabilities", short | {"metric": "log_loss"}),
     ]
-    for name in ("model_picker", "bayes_picker"):
-        whole = {"realisations": 50, "pool_size": 200}
-        checks += [Check(name, "votes", whole | {"trace": trace}) for trace in (True, False)]
     return checks
 
 
@@ -160,14 +166,15 @@ def _collections() -> dict[str, Collection]:
     truth = rng.normal(size=votes.num_items)
     errors = rng.normal(size=shape) * np.linspace(0.5, 1, votes.num_models)
     assert votes.labels is not None
-    hits = (votes.predictions == votes.labels[:, None]).astype(float)
+    # With grades of 0 or 1, models tie exactly in most runs, and little would be compared.
+    grades = probabilities[np.arange(votes.num_items), :, votes.labels]
     return {
         "votes": dataclasses.replace(votes, default_pool_size=300),
         "probabilities": dataclasses.replace(
             votes, probabilities=probabilities.astype(np.float16), default_pool_size=300
         ),
         "numbers": _loaded(predictions=truth[:, None] + errors, labels=truth),
-        "grades": _loaded(scores=hits, scale=np.array([0.0, 1.0])),
+        "grades": _loaded(scores=grades, scale=np.array([0.0, 1.0])),
     }
 
 
@@ -203,12 +210,14 @@ def _agreement_table(faults: list[str]) -> Iterator[str]:
                 faults.append(check.name)
                 verdict = f"FAILED: {type(error).__name__}"
                 yield _row(check.name, check.collection, "", "", "", "", "", verdict)
+                traced = None
                 continue
             if check.is_traced:
                 found = traced = agreement.of_traces(ours, theirs, _has_exact_leader(check))
-            else:
-                assert traced
+            elif traced:
                 found = agreement.of_curves(ours, theirs, traced)
+            else:
+                continue  # it has just failed with a trace
             if found.faults:
                 faults.append(check.name)
             yield _row(

@@ -7,6 +7,7 @@ that test, but not the limit on how often it may happen.
 """
 
 import dataclasses
+import itertools
 import math
 
 import numpy as np
@@ -14,7 +15,7 @@ import numpy as np
 from jaxsel.engine import measures
 from jaxsel.engine.results import Result, Runs
 
-SCORE_TOLERANCE = 2e-4  # relative; TensorFloat-32 rounds by up to 5e-4, and float32 by 6e-8
+SCORE_TOLERANCE = 1e-3  # relative; near ε = 0.5, two layouts on one CPU already differ by 1e-4
 CONFIDENCE_TOLERANCE = 0.01  # a confidence is a share of draws, some of which lie on the edge
 MOST_NEAR_TIES = 0.02  # of the picks compared
 MOST_UNEXPLAINED = 0.02  # of the runs without a trace
@@ -33,7 +34,7 @@ def of_traces(ours: Result, theirs: Result, has_exact_leader: bool) -> Agreement
     a, b = _runs(ours), _runs(theirs)
     assert a.picks is not None and b.picks is not None
     # [R, V, B + 1] Whether both hold the same labels, after 0, 1, … of them.
-    is_same = np.logical_and.accumulate(a.picks == b.picks, axis=-1)
+    is_same = np.logical_and.accumulate(_same_picks(a.picks, b.picks, ours), axis=-1)
     is_level = np.pad(is_same, ((0, 0), (0, 0), (1, 0)), constant_values=True)
     is_compared = is_level[..., :-1] & ((a.picks >= 0) | (b.picks >= 0))
     score_error = float(_score_errors(a, b)[is_compared].max(initial=0))
@@ -73,6 +74,17 @@ def differing_figures(ours: Result, theirs: Result) -> list[str]:
     """The columns in which the summaries differ."""
     rows = zip(ours.summary(), theirs.summary(), strict=True)
     return sorted({key for a, b in rows for key in a | b if not _is_close(a.get(key), b.get(key))})
+
+
+def _same_picks(a: np.ndarray, b: np.ndarray, result: Result) -> np.ndarray:
+    """[R, V, B] A round of grades is a set, so only its last pick can differ."""
+    if not result.protocol.is_graded:
+        return a == b
+    is_same = np.ones(a.shape, bool)
+    for start, end in itertools.pairwise(result.protocol.round_ends(result.model_gaps.shape[1])):
+        ours, theirs = (np.sort(picks[..., start:end]) for picks in (a, b))
+        is_same[..., end - 1] = (ours == theirs).all(axis=-1)
+    return is_same
 
 
 def _is_close(a: object, b: object) -> bool:

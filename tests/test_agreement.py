@@ -60,10 +60,18 @@ def test_a_near_tie_is_reported_and_excuses_its_own_run_alone():
     assert "2 runs differ" in agreement.of_curves(parted([3, 4, 5], 10), result(), traced).faults[0]
 
 
+def test_the_order_within_a_round_of_grades_is_no_difference():
+    protocol = dataclasses.replace(result().protocol, metric="grade")  # rounds of three
+    ours, theirs = (dataclasses.replace(result(), protocol=protocol) for _ in range(2))
+    ours.runs["any"].picks[0, 0, :3] = 2, 1, 0
+    ours.runs["any"].picks[1, 0, 2:4] = 3, 2
+    assert np.flatnonzero(agreement.of_traces(ours, theirs, False).near_ties).tolist() == [1]
+
+
 @pytest.mark.parametrize(
     ("ours", "fault"),
     [
-        (parted([3], 10, score_error=1e-3), "scores differ"),
+        (parted([3], 10, score_error=3e-3), "scores differ"),
         (parted(slice(None), 10), "too many"),
         (altered("scores", np.nan), "scores differ"),
         (altered("recommended", (result().runs["any"].recommended[4, 0, -1] + 1) % 3), "another"),

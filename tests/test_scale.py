@@ -60,7 +60,8 @@ def test_three_devices_in_small_chunks(on_one_device, tmp_path):
 def two_hosts(tmp_path):
     """For each of two hosts on a network of their own, the words that start a command there.
 
-    The first maps its own name to 127.0.1.1, as Debian does.
+    The first maps its own name to 127.0.1.1, as Debian does. The second does not, since Gloo needs
+    one of the two to be reachable by its own name.
     """
     spaces = [f"jaxsel-test-{os.getpid()}-{n}" for n in (0, 1)]
     may_isolate = all(map(shutil.which, ("ip", "unshare"))) and not shell("unshare -num true")

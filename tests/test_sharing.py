@@ -117,7 +117,7 @@ def sweep(monkeypatch):
 )
 def test_a_job_gets_its_share_of_the_jobs_that_there_are(sweep, arguments, cores, memory):
     assert launchers.take_share(sweep(*arguments)) == cores
-    os.environ.setdefault("XLA_CLIENT_MEM_FRACTION", "")  # jaxlib would refuse the older name now
+    assert "XLA_PYTHON_CLIENT_MEM_FRACTION" not in os.environ
     assert generate_pjrt_gpu_plugin_options().get("memory_fraction") == memory
 
 
