@@ -254,7 +254,7 @@ def _timing_table(grids: tuple[Grid, ...], deadline: float, faults: list[str]) -
             call = label_on_mesh.lower(plan, mesh, at_once, *arguments).compile()
             compiling, memory = f"{time.perf_counter() - started:.1f} s", _working_bytes(call)
             if memory > 0.8 * (devices.accelerator_bytes() or np.inf):
-                yield _row(name, layout, compiling, "does not fit", f"{memory / 1e9:.2f} GB", "")
+                yield _row(name, layout, compiling, "does not fit", f"{memory / 1e6:,.0f} MB", "")
                 continue
             seconds, models = _timed(call, arguments)
             first = models if first is None else first
@@ -262,7 +262,7 @@ def _timing_table(grids: tuple[Grid, ...], deadline: float, faults: list[str]) -
             if differs.mean() > _MOST_CHANGED:
                 faults.append(f"{name} with {layout} pools at once")
             longest = max(longest, time.perf_counter() - started)
-            cells = compiling, f"{seconds:.3f} s", f"{memory / 1e9:.2f} GB", differs.sum()
+            cells = compiling, f"{seconds:.3f} s", f"{memory / 1e6:,.0f} MB", differs.sum()
             yield _row(name, layout, *cells)
 
 

@@ -94,8 +94,8 @@ def _is_close(a: object, b: object) -> bool:
 
 
 def _summary_faults(ours: Result, theirs: Result, near_ties: np.ndarray) -> list[str]:
-    pools = ~near_ties.any(axis=1)
-    figures = differing_figures(_on(ours, pools), _on(theirs, pools)) if pools.any() else []
+    pools = np.flatnonzero(~near_ties.any(axis=1))
+    figures = differing_figures(_on(ours, pools), _on(theirs, pools)) if pools.size else []
     return [f"summaries differ in {', '.join(figures)}"] if figures else []
 
 
