@@ -7,6 +7,7 @@ Without an accelerator, the CPU stands in: it runs the pools side by side, as an
 
 import contextlib
 import dataclasses
+import faulthandler
 import functools
 import multiprocessing
 import platform
@@ -40,6 +41,7 @@ from jaxsel.strategies.registry import STRATEGIES
 
 TABLES = Path("outputs/accelerator.md")
 _SECONDS = 420  # no timing starts that would probably end later
+_STALL_SECONDS = 300  # without a new line; Python cannot interrupt a call that hangs
 _MOST_WORKERS = 6
 _MOST_CHANGED = 0.05  # of the runs, by the near-ties of another layout
 
@@ -77,7 +79,7 @@ _GRIDS = (
     Grid("cifar10_high", 100, (100, 50, 20, 5)),
     Grid("imagenet_pytorch", 1000, (1000, 250, 50)),
 )
-_GRIDS_ON_CPU = Grid("cifar10_high", 100, (None, 50, 5)), Grid("imagenet_pytorch", 20, (None, 10))
+_GRIDS_ON_CPU = Grid("cifar10_high", 100, (None, 10, 2)), Grid("imagenet_pytorch", 20, (None, 10))
 
 
 def accelerator() -> Iterator[str]:
@@ -86,9 +88,11 @@ def accelerator() -> Iterator[str]:
     _configure()
     TABLES.parent.mkdir(exist_ok=True)
     for line in _report(started, faults):
+        faulthandler.dump_traceback_later(_STALL_SECONDS, exit=True)
         lines.append(line)
         TABLES.write_text("\n".join([*lines, ""]), "utf-8")  # each time, in case a driver crashes
         yield line
+    faulthandler.cancel_dump_traceback_later()
     yield f"The tables are in {TABLES}."
     if faults:
         sys.exit(1)
@@ -201,7 +205,9 @@ def _agreement_table(faults: list[str]) -> Iterator[str]:
     ):
         for pool in (cpu, backend):
             on_exit.callback(pool.shutdown, cancel_futures=True)  # or Ctrl-C would wait for all
-        jobs = [(backend.submit(_simulate, c), cpu.submit(_simulate, c, 1)) for c in checks]
+        # Bayes Picker has hung with pools side by side on every core of a CPU.
+        count = 1 if jax.default_backend() == "cpu" else None
+        jobs = [(backend.submit(_simulate, c, count), cpu.submit(_simulate, c, 1)) for c in checks]
         for check, (on_backend, on_cpu) in zip(checks, jobs, strict=True):
             try:
                 ours, theirs = on_backend.result(), on_cpu.result()
