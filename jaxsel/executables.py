@@ -22,7 +22,8 @@ from jaxsel import cache, fingerprints
 
 _CHECKSUM_BYTES = 32
 _UNSTORABLE = b"JAX cannot serialise this program"
-_compiling = threading.Lock()
+_counting = threading.Lock()
+_afresh = 0  # compilations under way that bypass JAX's cache
 
 
 def compiled(
@@ -49,7 +50,9 @@ def compiled(
 
 def _entry(function: Any, static: tuple[Any, ...], arguments: tuple[Any, ...]) -> Path | None:
     """The file for this program, or None if it must not be stored."""
-    folder, is_enabled = cache.kept_in(), jax.config.values["jax_enable_compilation_cache"]
+    folder = cache.kept_in()
+    with _counting:
+        is_enabled = _afresh or jax.config.values["jax_enable_compilation_cache"]
     if not (folder and is_enabled and jax.process_count() == 1):
         return None
     try:
@@ -69,15 +72,21 @@ def _shape(array: Any) -> str:
 
 def _compile_afresh(lowered: jax.stages.Lowered) -> jax.stages.Compiled:
     """Bypasses JAX's caches: an executable that was loaded is serialised without its kernels."""
-    with _compiling:
-        jax.config.update("jax_enable_compilation_cache", False)
+    _count_compilations(+1)
+    try:
+        # The option has its default value. Naming it makes the cache in memory miss as well.
+        return lowered.compile({"xla_embed_ir_in_executable": False})
+    finally:
+        _count_compilations(-1)
+
+
+def _count_compilations(change: int) -> None:
+    """JAX's cache is off while any thread compiles afresh."""
+    global _afresh
+    with _counting:
+        _afresh += change
+        jax.config.update("jax_enable_compilation_cache", not _afresh)
         reset_cache()  # JAX reads that setting only once
-        try:
-            # The option has its default value. Naming it makes the cache in memory miss as well.
-            return lowered.compile({"xla_embed_ir_in_executable": False})
-        finally:
-            jax.config.update("jax_enable_compilation_cache", True)
-            reset_cache()
 
 
 def _serialised(executable: jax.stages.Compiled) -> bytes:

@@ -59,7 +59,8 @@ def of_environment() -> str:
     """The source, the libraries, their settings and the hardware."""
     if not is_source_unchanged():
         raise UnknownCodeError
-    settings = sorted(jax.config.values.items())
+    # Another thread may have JAX's cache switched off, which changes no program.
+    settings = sorted((jax.config.values | {"jax_enable_compilation_cache": True}).items())
     variables = [os.environ.get(name) for name in _VARIABLES]
     devices = [(each.id, each.device_kind, each.client.platform_version) for each in jax.devices()]
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()

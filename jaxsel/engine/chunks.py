@@ -2,7 +2,7 @@
 
 import dataclasses
 import hashlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -30,6 +30,7 @@ class Execution:
     chunk_size: int | None = None  # realisations per call; by default what fits
     checkpoints: Path | None = None  # a folder to keep finished chunks in, and to take them from
     progress: Progress = lambda name, done: None
+    compiles_ahead: bool = False  # on other threads, which a caller's JAX contexts would not reach
 
     def __post_init__(self) -> None:
         if self.chunk_size is not None:
@@ -62,7 +63,7 @@ class Chunked:
         chunks = [waiting[start : start + self.size] for start in range(0, len(waiting), self.size)]
         # Every core has its own rows, and spinning BLAS threads would triple the time.
         with threadpool_limits(1):
-            parts = self._results(chunks, devices.threads(execution.devices))
+            parts = side_by_side(self._result, chunks, devices.threads(execution.devices))
             for numbers, part in zip(chunks, parts, strict=True):
                 for leaf, rows in zip(jax.tree.leaves(whole), jax.tree.leaves(part), strict=True):
                     leaf[numbers] = rows[: len(numbers)]
@@ -71,21 +72,26 @@ class Chunked:
                 execution.progress(self.name, len(numbers))
         return whole
 
-    def _results(self, chunks: Sequence[np.ndarray], threads: int) -> Iterator[Any]:
-        has_x64 = jax.config.jax_enable_x64  # type: ignore[attr-defined]
+    def _result(self, numbers: np.ndarray) -> Any:
+        return cluster.gathered(jax.block_until_ready(self.compute(numbers)))
 
-        def result(numbers: np.ndarray) -> Any:
-            with jax.enable_x64(has_x64):  # the caller may have set it for its own thread alone
-                return cluster.gathered(jax.block_until_ready(self.compute(numbers)))
 
-        if threads == 1:
-            yield from map(result, chunks)
-            return
-        workers = ThreadPoolExecutor(threads)
-        try:
-            yield from workers.map(result, chunks)
-        finally:
-            workers.shutdown(wait=False, cancel_futures=True)  # Ctrl-C should not wait for them
+def side_by_side(function: Callable[[Any], Any], inputs: Sequence, threads: int) -> Generator:
+    """`map` on so many threads. A single thread works only when its next result is asked for."""
+    if threads == 1:
+        yield from map(function, inputs)
+        return
+    has_x64 = jax.config.jax_enable_x64  # type: ignore[attr-defined]
+
+    def result(each: Any) -> Any:
+        with jax.enable_x64(has_x64):  # the caller may have set it for its own thread alone
+            return function(each)
+
+    workers = ThreadPoolExecutor(threads)
+    try:
+        yield from workers.map(result, inputs)
+    finally:
+        workers.shutdown(wait=False, cancel_futures=True)  # Ctrl-C should not wait for them
 
 
 def even_chunk(total: int, most: int, num_devices: int, threads: int = 1) -> int:

@@ -1,10 +1,11 @@
 """Compiling the loop once, and calling it on every device for each chunk of realisations."""
 
+import contextlib
 import dataclasses
 import functools
 import time
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -12,7 +13,7 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from jaxsel import executables
 from jaxsel.engine import devices
-from jaxsel.engine.chunks import Chunked, Execution, even_chunk
+from jaxsel.engine.chunks import Chunked, Execution, even_chunk, side_by_side
 from jaxsel.engine.loop import Outcome, label_pools
 from jaxsel.engine.plan import Plan
 from jaxsel.engine.pools import Problem, Realisations
@@ -23,6 +24,7 @@ from jaxsel.strategies.contract import Params, Strategy
 _CPU_CHUNK_POOLS = 100
 _CHUNK_BYTES = 2**28
 _KEPT_BYTES = 2**27  # of prepared pools; any others are prepared again for their chunk
+_COMPILING_AT_ONCE = 2
 _TYPICAL_POOLS = 32
 _ADVICE = "Lower pool_size, budget, chunk_size or realisations, or sweep fewer values."
 
@@ -40,10 +42,37 @@ def label_on_mesh(
     return devices.split_last(on_device, mesh)(params, problems)
 
 
-def run(strategy: Strategy, realisations: Realisations, execution: Execution) -> Runs:
-    """Runs every variant on every realisation."""
-    started = time.perf_counter()
-    execution.progress(strategy.name, 0)
+class _Ready(NamedTuple):
+    """A strategy whose loop is compiled."""
+
+    job: Chunked
+    compile_seconds: float
+
+
+def run_each(
+    strategies: Sequence[Strategy], realisations: Realisations, execution: Execution
+) -> Iterator[Runs]:
+    """Runs every variant of each strategy on every realisation."""
+    # Compiling keeps only one core busy, so others may get the later strategies ready meanwhile.
+    is_ahead = execution.compiles_ahead and len(strategies) > 1
+    get_ready = functools.partial(
+        _get_ready, realisations, execution, len(strategies) if is_ahead else 1
+    )
+    readied = side_by_side(get_ready, strategies, _COMPILING_AT_ONCE if is_ahead else 1)
+    with contextlib.closing(readied):
+        for strategy in strategies:
+            started = time.perf_counter()
+            execution.progress(strategy.name, 0)
+            job, compile_seconds = next(readied)
+            waited = min(compile_seconds, time.perf_counter() - started)
+            outcome = job.run(execution)
+            yield _as_runs(strategy, outcome, waited, time.perf_counter() - started - waited)
+
+
+def _get_ready(
+    realisations: Realisations, execution: Execution, sharing: int, strategy: Strategy
+) -> _Ready:
+    """Measures the pools and compiles the loop. So many strategies are `sharing` the memory."""
     protocol, mesh = realisations.protocol, devices.mesh(execution.devices)
     plan = Plan.of(strategy, realisations)
     total, first = protocol.realisations, realisations.problem(0, strategy)
@@ -54,7 +83,7 @@ def run(strategy: Strategy, realisations: Realisations, execution: Execution) ->
 
     # All chunks get one shape. The pools are measured last to first, so that the cache ends up
     # holding those of the first chunks.
-    kept = max(size * threads, _KEPT_BYTES // num_bytes(first))
+    kept = max(size * threads, _KEPT_BYTES // num_bytes(first)) // sharing
     problem = functools.lru_cache(kept)(lambda n: realisations.problem(n, strategy))
     typical = dataclasses.replace(realisations, protocol=dataclasses.replace(protocol, seed=0))
     sample = functools.partial(typical.problem, strategy=strategy) if protocol.seed else problem
@@ -64,19 +93,23 @@ def run(strategy: Strategy, realisations: Realisations, execution: Execution) ->
 
     compiling = time.perf_counter()
     executable, size = _compile(plan, mesh, shapes, total, size, threads)
-    compile_seconds = time.perf_counter() - compiling
 
     def compute(numbers: np.ndarray) -> Outcome:
         return executable(strategy.params, _place(problem, numbers.tolist(), shapes, size, mesh))
 
-    recommendations, picks = Chunked(
+    job = Chunked(
         name=strategy.name,
         inputs=(realisations.collection.sha256, protocol, strategy.name, strategy.params, first),
         rows=total,
         size=size,
         shapes=executable.out_info,
         compute=compute,
-    ).run(execution)
+    )
+    return _Ready(job, time.perf_counter() - compiling)
+
+
+def _as_runs(strategy: Strategy, outcome: Any, compile_seconds: float, run_seconds: float) -> Runs:
+    recommendations, picks = outcome  # an `Outcome` of NumPy arrays
     return Runs(
         strategy=strategy.name,
         variants=strategy.variants,
@@ -90,7 +123,7 @@ def run(strategy: Strategy, realisations: Realisations, execution: Execution) ->
         if picks and strategy.has_own_stop
         else None,
         compile_seconds=compile_seconds,
-        run_seconds=time.perf_counter() - started - compile_seconds,
+        run_seconds=run_seconds,
     )
 
 

@@ -119,9 +119,8 @@ def compare(
         testable(evidence_for(metric, realisations.outputs(items), labels))
     model_gaps = np.stack([realisations.gaps(n) for n in range(protocol.realisations)])
     runs = {}
-    for strategy in strategies:
-        done = dispatch.run(strategy, realisations, execution)
-        runs[strategy.name] = with_guarantees(done, realisations) if protocol.confirm else done
+    for done in dispatch.run_each(strategies, realisations, execution):
+        runs[done.strategy] = with_guarantees(done, realisations) if protocol.confirm else done
     return Result(
         dataset=collection.name,
         source=collection.source,

@@ -81,6 +81,7 @@ class Job:
             chunk_size=getattr(self.task, "chunk_size", None),
             checkpoints=self.checkpoints,
             progress=progress,
+            compiles_ahead=True,
         )
 
     def _prepare_folder(self) -> bool:
