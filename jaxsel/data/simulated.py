@@ -4,6 +4,10 @@ Each model gets a random Gaussian skill on each item, and is right where its ski
 many items as its accuracy asks for. Part of that skill is the item's ease, which all models share,
 and part is shared by the better models alone. A model that is wrong picks one of the item's
 distractors, usually the first.
+
+Among real models, the good ones just behind the best tend to err together: on the same hard items,
+and with the same wrong class. They then agree more with the majority than the best model does, so
+the votes don't give it away. `herding` makes the simulated ones do the same.
 """
 
 import dataclasses
@@ -30,6 +34,7 @@ class Recipe:
     num_patterns: int | None = None  # distinct items, if items repeat
     first_class_share: float | None = None  # if the classes are not balanced
     seed: int = 0
+    herding: float = 0.0  # how far good models share errors: sets how often votes miss the best
 
     @property
     def accuracies(self) -> np.ndarray:
@@ -57,26 +62,28 @@ def generate(name: str, recipe: Recipe) -> Collection:
     ease, family_skill = random.standard_normal((2, num_distinct))
     first_distractor = random.randint(recipe.num_classes - 1, size=num_distinct)
 
-    accuracies = recipe.accuracies
+    accuracies, truth = recipe.accuracies, labels[pattern].astype(np.int16)
     median = np.median(accuracies)
-    kinships = recipe.kinship * ((accuracies - median) / (accuracies[-1] - median)).clip(min=0)
-    columns = []
-    for accuracy, kinship in zip(accuracies, kinships, strict=True):
+    leads = ((accuracies - median) / (accuracies[-1] - median)).clip(min=0)
+    by_model = np.tile(truth, (recipe.num_models, 1))
+    for predicted, accuracy, lead in zip(by_model, accuracies, leads, strict=True):
+        kinship = recipe.kinship * lead
+        herding = recipe.herding * 4 * lead * (1 - lead)  # most halfway from the median to the best
         own_skill = _blend(family_skill, random.standard_normal(num_distinct), kinship)
-        skill = _blend(ease, own_skill, recipe.ease)[pattern]
+        skill = _blend(ease, own_skill, recipe.ease + herding * (1 - recipe.ease))[pattern]
         wrong = np.flatnonzero(skill < np.quantile(skill, 1 - accuracy))
-        distractor = first_distractor + _distractor_ranks(random, num_distinct, recipe.lure)
-        column = labels[pattern]
-        column[wrong] += 1 + distractor[pattern[wrong]] % (recipe.num_classes - 1)
-        columns.append((column % recipe.num_classes).astype(np.int16))
+        draws = random.random_sample(num_distinct)[pattern[wrong]]
+        ranks = _distractor_ranks(draws, recipe.lure + herding * (1 - recipe.lure))
+        distractor = (first_distractor[pattern[wrong]] + ranks) % (recipe.num_classes - 1)
+        predicted[wrong] = (truth[wrong] + 1 + distractor) % recipe.num_classes
 
     centres = random.standard_normal((recipe.num_classes, _EMBEDDING_WIDTH))
     blur = random.standard_normal((num_distinct, _EMBEDDING_WIDTH)) * np.exp(-ease / 3)[:, None]
     return Collection(
         name=name,
         source="simulated",
-        predictions=np.column_stack([columns[k] for k in random.permutation(recipe.num_models)]),
-        labels=labels[pattern].astype(np.int16),
+        predictions=np.ascontiguousarray(by_model[random.permutation(recipe.num_models)].T),
+        labels=truth,
         model_names=tuple(f"simulated_{index}" for index in range(recipe.num_models)),
         class_names=tuple(map(str, range(recipe.num_classes))),
         embeddings=(centres[labels] + blur)[pattern].astype(np.float32),
@@ -87,7 +94,6 @@ def _blend(shared: np.ndarray, own: np.ndarray, share: float) -> np.ndarray:
     return np.sqrt(share) * shared + np.sqrt(1 - share) * own
 
 
-def _distractor_ranks(random: np.random.RandomState, size: int, lure: float) -> np.ndarray:
-    """0 for a share `lure`, and otherwise 1, 2, … in a geometric tail."""
-    draws = 1 - random.random_sample(size)
-    return np.ceil(2 * np.log((1 - lure) / draws)).clip(min=0).astype(int)
+def _distractor_ranks(draws: np.ndarray, lure: float) -> np.ndarray:
+    """From uniform draws: 0 for a share `lure`, and otherwise 1, 2, … in a geometric tail."""
+    return np.ceil(2 * np.log((1 - lure) / (1 - draws))).clip(min=0).astype(int)
