@@ -87,7 +87,12 @@ def fetch_command(name: str) -> str:
 
 def stand_in_note(collection: "Collection") -> str | None:
     """What must be said wherever a simulated collection's results are shown."""
-    return simulated_note(collection.name) if collection.source == "simulated" else None
+    if collection.source != "simulated":
+        return None
+    note = simulated_note(collection.name)
+    if collection.name in CATALOGUE and collection.name not in ("pacs", "emotion", "domain_drift"):
+        note += f"\nFor real data in a small download (1.2 MB): {fetch_command('pacs')}"
+    return note
 
 
 def simulated_note(name: str) -> str:

@@ -100,6 +100,11 @@ def test_more_models_than_open_files(tmp_path):
     assert pool.probabilities.argmax(2).tolist() == pool.predictions.tolist() == [[0, 1] * 150]
 
 
+def test_a_large_stand_in_points_to_a_small_real_collection():
+    with pytest.warns(UserWarning, match="fetch cifar10_low\n.* small .* jaxsel data fetch pacs"):
+        jaxsel.load("cifar10_low")
+
+
 def test_a_stored_collection_comes_before_its_stand_in(data_folder):
     with pytest.warns(UserWarning, match="Simulated .* jaxsel data fetch emotion"):
         assert jaxsel.load("emotion").source == "simulated"
