@@ -14,8 +14,11 @@ from jaxsel.strategies import model_picker
 
 
 def table_4_10(study: Study) -> None:
-    """The thesis gives three of each belief's 80 values. The others share the rest evenly here."""
-    epsilon, rng, cells = THESIS["cifar10_high"].epsilon, np.random.default_rng(0), []
+    """The thesis gives three of each belief's 80 values. The others share the rest evenly here.
+
+    Nor does it give ε. Of the grid's values, 0.41 comes closest under the uniform belief.
+    """
+    epsilon, rng, cells = 0.41, np.random.default_rng(0), []
     for (others, top_votes), gains in GAINS.items():
         votes = np.r_[
             np.zeros(77, int) if others == "agree" else rng.integers(10, size=77), top_votes
