@@ -39,6 +39,7 @@ THESIS = (
     datasets.table_4_1,
     datasets.figures_a_1_a_2,
     baselines.table_4_6,
+    baselines.amc_without_drawing,
     baselines.figures_4_6_4_8,
     noisy_oracles.tables_4_3_4_4,
     behaviour.table_4_10,
@@ -51,6 +52,7 @@ THESIS = (
     true_oracle.figure_4_3,
     true_oracle.figure_a_4,
     noisy_oracles.table_4_5,
+    noisy_oracles.table_4_5_by_rule,
     noisy_oracles.figures_4_4_4_5,
     noisy_oracles.figure_a_3,
 )

@@ -3,11 +3,13 @@
 import numpy as np
 
 from experiments import published
-from experiments.output import cell, write_curves, write_table
+from experiments.output import Cell, cell, write_curves, write_table
 from experiments.published import THESIS, TUNING_ORACLES
 from experiments.study import Study, collection
 from jaxsel.data.collection import Collection
+from jaxsel.engine import measures
 from jaxsel.engine.pools import require_labels
+from jaxsel.engine.results import Result
 from jaxsel.tuning.methods import FIXED, best_epsilon
 from jaxsel.tuning.oracles import ORACLES
 
@@ -45,6 +47,36 @@ def table_4_5(study: Study) -> None:
         for oracle, epsilon in zip(TUNING_ORACLES, thesis.oracle_epsilon, strict=True)
     ]
     write_table(study.folder / "table_4_5", "Table 4.5: the ε that each oracle chooses", cells)
+
+
+def table_4_5_by_rule(study: Study) -> None:
+    """On domain_drift the rule decides, since the success of a high ε peaks early and collapses."""
+    name, cells = "domain_drift", []
+    for oracle, thesis in zip(TUNING_ORACLES, THESIS[name].oracle_epsilon, strict=True):
+        search = study.noisy(name, oracle)
+        cells += [
+            Cell(rule, oracle, epsilon, thesis, 0.02, search.source)
+            for rule, epsilon in _choices(search).items()
+        ]
+    title = f"Table 4.5: the ε that each rule chooses on {collection(name).title}"
+    write_table(study.folder / "table_4_5_by_rule", title, cells)
+
+
+def _choices(search: Result) -> dict[str, float]:
+    success = search.success("model_picker")
+    epsilons = [variant["epsilon"] for variant in search.runs["model_picker"].variants]
+    first = measures.labels_to_reach(success)
+    has_peaked = np.maximum.accumulate(success, axis=1) >= measures.TARGET
+    collapses = (has_peaked & (success < 0.6)).any(axis=1)
+    steady = [None if out else int(labels) for labels, out in zip(first, collapses, strict=True)]
+    return {
+        "stays at 90% soonest": best_epsilon(search),
+        "reaches 90% first": epsilons[first.argmin()],
+        "highest mean success": epsilons[success.mean(axis=1).argmax()],
+        "reaches 90% first, and never falls back below 60%": epsilons[
+            measures.best_of_grid(steady, epsilons, success[:, -1].tolist())
+        ],
+    }
 
 
 def figures_4_4_4_5(study: Study) -> None:
