@@ -67,7 +67,7 @@ def _choices(search: Result) -> dict[str, float]:
     epsilons = [variant["epsilon"] for variant in search.runs["model_picker"].variants]
     first = measures.labels_to_reach(success)
     has_peaked = np.maximum.accumulate(success, axis=1) >= measures.TARGET
-    collapses = (has_peaked & (success < 0.6)).any(axis=1)
+    collapses = np.asarray((has_peaked & (success < 0.6)).any(axis=1))
     steady = [None if out else int(labels) for labels, out in zip(first, collapses, strict=True)]
     return {
         "stays at 90% soonest": best_epsilon(search),

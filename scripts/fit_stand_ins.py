@@ -18,6 +18,7 @@ from jaxsel.data.collection import Collection
 from jaxsel.data.simulated import Recipe, generate
 from jaxsel.data.stand_ins import STAND_INS
 from jaxsel.data.statistics import majority_vote
+from jaxsel.engine.pools import require_labels
 from jaxsel.engine.simulation import simulate
 
 
@@ -37,8 +38,8 @@ def majority_finds_best(collection: Collection) -> float:
     for pool in pools:
         pool[rng.choice(collection.num_items, 1000, replace=False)] = 1
     truly, by_votes = (
-        (pools @ (labels == collection.predictions.T).T).argmax(axis=1)
-        for labels in (collection.labels, majority_vote(collection.pool()))
+        (pools @ (collection.predictions == labels[:, None])).argmax(axis=1)
+        for labels in (require_labels(collection), majority_vote(collection.pool()))
     )
     return 100 * np.mean(truly == by_votes)
 
