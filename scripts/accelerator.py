@@ -32,7 +32,7 @@ from jaxsel.data.simulated import Recipe, generate
 from jaxsel.data.stand_ins import STAND_INS
 from jaxsel.engine import devices, stacking
 from jaxsel.engine.dispatch import label_on_mesh
-from jaxsel.engine.loop import Plan
+from jaxsel.engine.plan import Plan
 from jaxsel.engine.pools import Realisations
 from jaxsel.engine.protocol import Protocol
 from jaxsel.engine.results import Result

@@ -44,12 +44,20 @@ from jaxsel.trials.benchmarks import nats_bench
 
 sys.path.append(str(Path(__file__).parent.parent))  # for experiments/
 
-# How many times faster than NumPy: compiling, and with a warm cache.
+# How many times faster than NumPy, with a warm cache.
 GRID_TARGETS = {
-    "pacs": (150, 300),
-    "cifar10_high": (400, 1000),
-    "imagenet_pytorch": (20_000, 50_000),
-    "imagenet_v2_27": (7000, 20_000),
+    "pacs": 450,
+    "cifar10_high": 1500,
+    "imagenet_pytorch": 70_000,
+    "imagenet_v2_27": 50_000,
+}
+FIRST_RELEASE = "bed84df"
+# How many times faster than that release: a collection, a strategy and so many realisations.
+RELEASE_TARGETS = {
+    ("pacs", "model_picker", 1000): 1.8,
+    ("imagenet_v2_27", "model_picker", 400): 1.8,
+    ("pacs", "bayes_picker", 300): 2,
+    ("imagenet_v2_27", "bayes_picker", 100): 2,
 }
 MODEL_PICKER = "strategies=[model_picker]"
 ROUNDS = 5
@@ -57,7 +65,7 @@ ROUNDS = 5
 
 def grid() -> Iterator[str]:
     """15 ε × 100 realisations of 1,000 items as a whole process, against the thesis's NumPy."""
-    for name, targets in GRID_TARGETS.items():
+    for name, target in GRID_TARGETS.items():
         if name not in CATALOGUE and not find(name):
             yield f"{name}: skipped, not in $JAXSEL_DATA"
             continue
@@ -69,14 +77,37 @@ def grid() -> Iterator[str]:
                 cold.append(experiment(*settings, cache=cache))
                 warm.append(experiment(*settings, cache=cache))
         yield f"{collection.title}: NumPy {statistics.median(baselines):,.0f} s"
-        for state, ours, target in zip(("cold", "warm"), (cold, warm), targets, strict=True):
+        for state, ours in {"cold": cold, f"warm (target {target:,}×)": warm}.items():
             faster = _ratio(baselines, [timing.seconds for timing in ours], ",.0f")
-            yield f"  {state} {statistics.median_low(ours)}: {faster} (target {target:,}×)"
+            yield f"  {state} {statistics.median_low(ours)}: {faster}"
+
+
+def release() -> Iterator[str]:
+    """Whole processes against those of the first release, which git must have."""
+    with tempfile.TemporaryDirectory() as old:
+        archive = Path(old, "release.tar")
+        subprocess.run(["git", "archive", "--output", archive, FIRST_RELEASE], check=True)
+        shutil.unpack_archive(archive, old)
+        for (name, strategy, count), target in RELEASE_TARGETS.items():
+            if not find(name):
+                yield f"{name}: skipped, not in $JAXSEL_DATA"
+                continue
+            job = f"dataset.name={name}", f"strategies=[{strategy}]", f"realisations={count}"
+            with tempfile.TemporaryDirectory() as cache:
+                cold, *warm = (
+                    [experiment(*job, cache=cache, tree=tree) for tree in (old, None)]
+                    for _ in range(1 + ROUNDS)
+                )
+            theirs, ours = zip(*warm, strict=True)
+            faster = _ratio([each.seconds for each in theirs], [each.seconds for each in ours])
+            yield f"{count:,} realisations of {name}, {strategy}: {faster} (target {target}×)"
+            yield f"  warm {statistics.median_low(ours)} against {statistics.median_low(theirs)}"
+            yield f"  cold {cold[1]} against {cold[0]}"
 
 
 def floor() -> Iterator[str]:
-    """The compiled call for 1,000 realisations of cifar10_high, against its matrix products."""
-    job = "cifar10_high", {"realisations": 1000}
+    """The compiled call for 200 labels on 100 pools of cifar10_high, against its products."""
+    job = "cifar10_high", {"realisations": 100, "budget": 200, "early_stop": False}
     flops, least, two, one = on_cores(2, grid_flops, *job), [], [], []
     for _ in range(ROUNDS):
         least.append(flops / on_cores(2, flops_per_second))
@@ -103,7 +134,7 @@ def growth() -> Iterator[str]:
 
 def strategies() -> Iterator[str]:
     """100 realisations as a whole process that compiles, and CODA's step."""
-    yield f"cifar10_high, with the default strategies: {experiment('plots=true')} (target 120 s)"
+    yield f"cifar10_high, with the default strategies: {experiment('plots=true')} (target 25 s)"
     for name in STRATEGIES:
         if name != "coda" and not STRATEGIES[name]().takes_grades:
             timing = experiment("dataset=imagenet_pytorch", f"strategies=[{name}]")
@@ -258,6 +289,7 @@ SECTIONS = {
     s.__name__: s
     for s in (
         grid,
+        release,
         floor,
         growth,
         strategies,

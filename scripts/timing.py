@@ -38,8 +38,11 @@ class Timing(NamedTuple):
         return f"{self.seconds:.2f} s, {self.gigabytes:.2f} GB"
 
 
-def process(*arguments: object, cache: str | None = None) -> Timing:
-    """One run of Python. Without the folder of a cache, it compiles everything."""
+def process(*arguments: object, cache: str | None = None, tree: str | None = None) -> Timing:
+    """One run of Python. Without the folder of a cache, it compiles everything.
+
+    It finds jaxsel in the folder `tree`, if one is given.
+    """
     with tempfile.TemporaryDirectory() as folder:
         # A child's peak memory starts at its parent's, so a small go-between starts it.
         watch = (
@@ -50,6 +53,7 @@ def process(*arguments: object, cache: str | None = None) -> Timing:
         done = subprocess.run(
             [sys.executable, "-c", watch, sys.executable, *map(str, arguments)],
             env=os.environ | {"JAX_COMPILATION_CACHE_DIR": cache or folder},
+            cwd=tree,
             capture_output=True,
             text=True,
         )
@@ -59,11 +63,11 @@ def process(*arguments: object, cache: str | None = None) -> Timing:
     return Timing(seconds, peak * (1 if sys.platform == "darwin" else 1024) / 1e9)
 
 
-def experiment(*overrides: str, cache: str | None = None) -> Timing:
+def experiment(*overrides: str, cache: str | None = None, tree: str | None = None) -> Timing:
     """`python -m jaxsel.run`, without figures unless they are asked for."""
     with tempfile.TemporaryDirectory() as folder:
         settings = f"hydra.run.dir={folder}", "plots=false", *overrides
-        return process("-m", "jaxsel.run", *settings, cache=cache)
+        return process("-m", "jaxsel.run", *settings, cache=cache, tree=tree)
 
 
 def on_cores(cores: int, function: Callable[..., float], *arguments: Any) -> float:
