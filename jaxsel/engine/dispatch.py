@@ -14,11 +14,12 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from jaxsel import executables
 from jaxsel.engine import devices
 from jaxsel.engine.chunks import Chunked, Execution, even_chunk, side_by_side
-from jaxsel.engine.loop import Outcome, label_pools
+from jaxsel.engine.loop import label_pools
 from jaxsel.engine.plan import Plan
 from jaxsel.engine.pools import Problem, Realisations
 from jaxsel.engine.results import Runs
 from jaxsel.engine.stacking import common_shapes, num_bytes, stack
+from jaxsel.engine.stage import Outcome
 from jaxsel.strategies.contract import Params, Strategy
 
 _CPU_CHUNK_POOLS = 100

@@ -1,7 +1,7 @@
 """What is settled before the loop is compiled."""
 
 import dataclasses
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -9,8 +9,17 @@ from jaxsel.engine.pools import Realisations
 from jaxsel.scoring.metric import MeanMetric, Metric
 from jaxsel.strategies.contract import Strategy
 
-# The stages for jobs of at least so many runs × labels × predictions in a pool.
-_STAGES = {1.5e11: (0.75, 0.55, 0.35, 0.2), 1e10: (0.75,)}
+# A stage takes a second or more to compile, which only a large job repays. Finishing alone saves
+# matrix products, which grow with the models, and shrinking together saves work on every item.
+_PREDICTIONS_TO_FINISH_ALONE = 1e11  # scored by all runs, if each spent its whole budget
+_ITEMS_TO_SHRINK_TOGETHER = 4e9
+
+
+class Stages(NamedTuple):
+    """The shares of a pool's data on which slow variants go on."""
+
+    together: tuple[float, ...] = (0.7, 0.52, 0.35)
+    alone: float = 0.85
 
 
 @dataclasses.dataclass(frozen=True)
@@ -25,7 +34,7 @@ class Plan:
     keeps_picks: bool
     keeps_records: bool
     early_stop: bool
-    stages: tuple[float, ...]  # the shrinking shares of a pool on which slow variants finish
+    stages: Stages | None
 
     @classmethod
     def of(cls, strategy: Strategy, realisations: Realisations) -> Self:
@@ -42,7 +51,7 @@ class Plan:
             keeps_picks=keeps_picks,
             keeps_records=protocol.trace,
             early_stop=early_stop,
-            stages=_stages(strategy, realisations) if early_stop else (),
+            stages=_stages(strategy, realisations) if early_stop else None,
         )
 
     @property
@@ -65,11 +74,10 @@ def _can_decide(strategy: Strategy, realisations: Realisations) -> bool:
     return counts_exactly and has_true_labels and (follows_leader or heeds_certainty)
 
 
-def _stages(strategy: Strategy, realisations: Realisations) -> tuple[float, ...]:
-    """As many as the size of the job repays, since each takes a second or so to compile."""
+def _stages(strategy: Strategy, realisations: Realisations) -> Stages | None:
     protocol, variants = realisations.protocol, len(strategy.variants)
-    if variants == 1 or not strategy.shortcuts.narrowing:
-        return ()
-    steps = protocol.realisations * variants * protocol.budget
-    work = steps * protocol.pool_size * realisations.collection.num_models
-    return next((stages for least, stages in _STAGES.items() if work >= least), ())
+    items = protocol.realisations * variants * protocol.budget * protocol.pool_size
+    is_large = items * realisations.collection.num_models >= _PREDICTIONS_TO_FINISH_ALONE
+    if not (is_large and variants > 2 and strategy.shortcuts.narrowing):
+        return None
+    return Stages() if items >= _ITEMS_TO_SHRINK_TOGETHER else Stages(together=())

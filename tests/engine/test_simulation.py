@@ -45,16 +45,17 @@ def agreement_with_the_leaders(votes, params, hits):
     return scores
 
 
-@pytest.mark.parametrize("batch", [1, pytest.param(3, marks=pytest.mark.slow)])
-def test_finishing_alone_on_fewer_items_changes_no_curve(monkeypatch, batch):
-    parts = {"score": agreement_with_the_leaders, "settings": {"reach": [0, 2, 9]}}
+@pytest.mark.slow
+@pytest.mark.parametrize("batch", [1, 3])
+def test_going_on_with_fewer_items_changes_no_curve(monkeypatch, batch):
+    parts = {"score": agreement_with_the_leaders, "settings": {"reach": [0, 1, 2, 3, 9]}}
     stubborn = dataclasses.replace(model_picker(), **parts).promising(model_picker().shortcuts)
     collection = simulated(items=400, models=9, classes=6, missing=0.02)
     settings = {"realisations": 20, "pool_size": 200, "batch": batch}
     whole = jaxsel.simulate(collection, stubborn, early_stop=False, **settings)
-    monkeypatch.setattr(plan, "_STAGES", {0: (0.7, 0.3)})
+    monkeypatch.setattr(plan, "_stages", lambda *_: plan.Stages(together=(0.6, 0.3)))
     assert_same_gaps(whole, jaxsel.simulate(collection, stubborn, **settings))
-    assert whole.gaps("model_picker", 1)[:, 160:].any()  # so the last stage decided some curves
+    assert whole.gaps("model_picker", 2)[:, 160:].any()  # so the last stage decided some curves
 
 
 @pytest.mark.slow
