@@ -101,7 +101,24 @@ def vote_groups(predictions: np.ndarray) -> np.ndarray:
     return np.concatenate([_number_groups(block) for block in blocks])
 
 
+def _has_few_classes(predictions: np.ndarray) -> bool:
+    return predictions.dtype.kind == "i" and predictions.max() < 20
+
+
+def _count_groups(predictions: np.ndarray) -> np.ndarray:
+    """`_number_groups` with a pass for each class, which beats sorting if there are few."""
+    num_models, classes = predictions.shape[1], np.arange(predictions.max() + 1, dtype=np.int8)
+    votes = (predictions.T.astype(np.int8, order="C") == classes[:, None, None]).view(np.uint8)
+    earliness = np.arange(num_models, 0, -1, dtype=np.min_scalar_type(num_models))[:, None]
+    sizes = votes.sum(axis=1, dtype=earliness.dtype).astype(np.int32)
+    standing = sizes * (num_models + 1) + (votes * earliness).max(axis=1)
+    places = (standing >= standing[:, None]).sum(axis=1, dtype=np.uint8)  # [C, N], from 1
+    return (votes * places[:, None]).sum(axis=0, dtype=np.uint8).T.astype(np.int16, order="C") - 1
+
+
 def _number_groups(predictions: np.ndarray) -> np.ndarray:
+    if predictions.size and _has_few_classes(predictions):
+        return _count_groups(predictions)
     num_items, num_models = predictions.shape
     by_class = np.argsort(predictions, axis=1, kind="stable")
     classes = np.take_along_axis(predictions, by_class, axis=1)
@@ -126,3 +143,9 @@ def distinct_rows(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     as_bytes = np.ascontiguousarray(rows).view(f"V{rows.shape[1] * rows.itemsize}").ravel()
     _, first, number = np.unique(as_bytes, return_index=True, return_inverse=True)
     return first, number
+
+
+def narrowed(predictions: np.ndarray) -> np.ndarray:
+    """Class numbers in one byte each, if they fit."""
+    fits = predictions.dtype.kind == "i" and predictions.max(initial=0) < 128
+    return predictions.astype(np.int8) if fits else predictions

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxsel.data.pool import MISSING, Pool, distinct_rows, vote_groups
+from jaxsel.data.pool import MISSING, Pool, distinct_rows, narrowed, vote_groups
 from jaxsel.forecasters.probabilities import log_features
 from jaxsel.scoring.metric import Array
 
@@ -17,6 +17,7 @@ MAX_GROUPS = 12
 MAX_CLASS_FEATURES = 20
 MAX_WEIGHTED = 48
 """The most models that get weights of their own."""
+_VOTES_AT_ONCE = 2**16  # which fit the cache
 
 
 class Patterns(NamedTuple):
@@ -41,7 +42,7 @@ class Patterns(NamedTuple):
 def distinct_items(pool: Pool) -> tuple[np.ndarray, np.ndarray]:
     """[P] An item of each pattern, and [N] each item's pattern. Probabilities tell all apart."""
     if pool.probabilities is None:
-        return distinct_rows(pool.predictions)
+        return distinct_rows(narrowed(pool.predictions))
     return np.arange(len(pool.predictions)), np.arange(len(pool.predictions))
 
 
@@ -53,27 +54,18 @@ def weighted_models(originals: np.ndarray, agreement: np.ndarray) -> np.ndarray:
 def find_patterns(pool: Pool) -> Patterns:
     first, pattern_of = distinct_items(pool)
     # Patterns with as many groups as each other lie together, and so waste little on padding.
-    order = np.argsort(pool.groups[first].max(axis=1), kind="stable")
+    order = np.argsort(pool.groups.max(axis=1)[first], kind="stable")
     first, pattern_of = first[order], np.argsort(order)[pattern_of]
     predictions, groups = pool.predictions[first], pool.groups[first]
-    originals, original_of = distinct_rows(predictions.T)
+    originals, original_of = distinct_rows(narrowed(predictions).T)
     twin = originals[original_of]
     if len(originals) < len(twin):  # copies must not decide which groups are the largest
         groups = vote_groups(predictions[:, originals])[:, original_of]
     outcomes = np.where(groups < MAX_GROUPS, groups, MISSING).astype(np.int8)
 
-    votes = Pool(
-        predictions=predictions[:, originals],
-        groups=outcomes[:, originals].astype(np.int16),
-        num_classes=pool.num_classes,
-    )
-    shares = np.pad(votes.group_sizes / len(originals), ((0, 0), (0, 1)))
-    classes = np.pad(votes.group_classes, ((0, 0), (0, 1)), constant_values=MISSING)
+    shares, classes, own_shares = _tally(predictions, outcomes, originals)
     num_outcomes = (np.count_nonzero(shares, axis=1) + 1).clip(max=pool.num_classes)
     width, sizes = num_outcomes.max(), np.bincount(pattern_of)
-    shares = shares.astype(np.float32)
-    # MISSING finds the last column of shares, which is zero.
-    own_shares = np.take_along_axis(shares, outcomes, axis=1)
     agreement = (sizes / sizes.sum()).astype(np.float32) @ own_shares
     log_probabilities = np.zeros((len(sizes), width, 0), np.float32)
     if pool.probabilities is not None:
@@ -93,3 +85,25 @@ def find_patterns(pool: Pool) -> Patterns:
         agreement=agreement,
         class_features=np.arange(pool.num_classes if pool.num_classes <= MAX_CLASS_FEATURES else 0),
     )
+
+
+def _tally(
+    predictions: np.ndarray, outcomes: np.ndarray, originals: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """[P, G] Each outcome's share of the votes and its class, and [P, K] each model's share."""
+    num_patterns, num_models = outcomes.shape
+    width = int(outcomes.max(initial=0)) + 3  # for MISSING, the groups, and "none of them"
+    shares = np.empty((num_patterns, width), np.float32)
+    classes = np.full((num_patterns, width), MISSING, predictions.dtype)
+    own_shares = np.empty_like(outcomes, np.float32)
+    voters = originals if len(originals) < num_models else slice(None)
+    step = 1 + _VOTES_AT_ONCE // num_models
+    for start in range(0, num_patterns, step):
+        rows = slice(start, start + step)
+        cells = np.arange(1, shares[rows].size, width)[:, None] + outcomes[rows]
+        votes = np.bincount(cells[:, voters].ravel(), minlength=shares[rows].size)
+        shares[rows] = votes.reshape(-1, width) / len(originals)
+        shares[rows, 0] = 0  # MISSING is no vote
+        classes[rows].ravel()[cells] = predictions[rows]
+        own_shares[rows] = shares[rows].take(cells)
+    return shares[:, 1:], classes[:, 1:], own_shares
