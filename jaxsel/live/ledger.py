@@ -4,14 +4,13 @@ import copy
 import dataclasses
 import secrets
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from jaxsel.data.pool import MISSING
 from jaxsel.formats.table import caseless
 from jaxsel.live.settings import Settings
-from jaxsel.live.status import METHOD
 from jaxsel.live.store import Event
 from jaxsel.live.votes import Case, spelt
 
@@ -149,13 +148,6 @@ class Ledger:
         if not change["keeps_sample"]:
             self.withdrawn_samples += bool(self.samples)
             self.samples, self.before_sampling = [], None
-
-    @property
-    def verdict(self) -> dict[str, Any] | None:
-        """The stored verdict, if nothing has happened since that could change it."""
-        basis = {"method": METHOD, "revision": self.revision}
-        found = (event for event in reversed(self.verdicts) if basis.items() <= event.items())
-        return next(found, {}).get("verdict")
 
     @property
     def touched(self) -> set[int]:

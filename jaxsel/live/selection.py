@@ -28,7 +28,7 @@ from jaxsel.live.mirror import Mirror
 from jaxsel.live.outputs import Grade, grades_in, questions
 from jaxsel.live.settings import Settings
 from jaxsel.live.settling import Names
-from jaxsel.live.status import METHOD, Status
+from jaxsel.live.status import Status
 from jaxsel.live.vocabulary import Classes
 from jaxsel.live.votes import people
 from jaxsel.scoring.choosing import metric_for, metric_name
@@ -329,15 +329,14 @@ class Selection:
     def status(self) -> Status:
         """Which model to take, how sure that is, and whether to stop."""
         with self._mirror.open() as (stored, ledger):
-            if verdict := ledger.verdict:
+            if verdict := stored.verdict(ledger.revision):
                 return _status(verdict, ledger, stored)
         with self._mirror.thinking() as (judge, before):
             verdict = dataclasses.asdict(judge.verdict(before))
-        event = {"kind": "verdict", "method": METHOD, "revision": before.revision}
         # On a full or read-only disk the verdict is worked out again next time.
         with contextlib.suppress(OSError), self._mirror.open(writing=True) as (stored, ledger):
-            if ledger.settings == before.settings and not ledger.verdict:
-                stored.append([event | {"verdict": verdict}])
+            if ledger.settings == before.settings and not stored.verdict(ledger.revision):
+                stored.put_verdict(before.revision, verdict)
         with self._mirror.open() as (stored, ledger):
             if ledger.settings == before.settings:
                 return _status(verdict, before, stored)

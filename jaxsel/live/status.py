@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any, Literal, Self
 
 METHOD = 5
-"""Stored with each verdict. Raise it when the same history would give another one."""
+"""Stored with the latest verdict. Raise it when the same history would give another one."""
 
 Level = Literal["estimate", "confirmed", "certain"]
 ConfirmationState = Literal["open", "confirmed", "refuted", "overtaken", "out_of_reach"]

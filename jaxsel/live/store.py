@@ -16,8 +16,10 @@ from typing import Any
 import numpy as np
 
 from jaxsel.data.collection import Collection
+from jaxsel.data.pool import narrowed
 from jaxsel.errors import InputError
 from jaxsel.live.settings import Settings
+from jaxsel.live.status import METHOD
 
 FORMAT = 3
 _APPLICATION_ID = int.from_bytes(b"jxsl")
@@ -29,6 +31,7 @@ _POOL_TABLES = {
     "probabilities": "first_item INTEGER PRIMARY KEY, block BLOB NOT NULL",
     "outputs": "item INTEGER PRIMARY KEY, texts TEXT NOT NULL",
 }
+_LATEST_COLUMNS = "method INTEGER NOT NULL, revision INTEGER NOT NULL, verdict BLOB NOT NULL"
 _SCHEMA = f"""
 PRAGMA application_id = {_APPLICATION_ID};
 PRAGMA user_version = {FORMAT};
@@ -112,7 +115,8 @@ class Store:
     def _predictions(self) -> np.ndarray:
         with _decoding(self._path, "the predictions"):
             (packed,) = self._execute("SELECT predictions FROM setup").fetchone()
-            return _unpacked(zlib.decompress(packed))
+            predictions = _unpacked(zlib.decompress(packed))
+        return predictions.astype(np.int16) if predictions.dtype == np.int8 else predictions
 
     def row(self, row: int) -> tuple[str, list[str]]:
         """Returns the item's id, and its text in each of the detail columns."""
@@ -175,7 +179,8 @@ class Store:
         for table, columns in _POOL_TABLES.items():
             self._execute(f"DROP TABLE IF EXISTS {table}")
             self._execute(f"CREATE TABLE {table} ({columns})")
-        setup = json.dumps(vars(settings)), zlib.compress(_packed(collection.predictions), level=1)
+        predictions = np.ascontiguousarray(narrowed(collection.predictions))  # quicker to read
+        setup = json.dumps(vars(settings)), zlib.compress(_packed(predictions), level=1)
         self._execute("INSERT INTO setup VALUES (?, ?)", setup)
         columns_of_items = zip(collection.ids.tolist(), *collection.details.values(), strict=True)
         rows = (
@@ -188,6 +193,25 @@ class Store:
             texts = (json.dumps(row.tolist(), ensure_ascii=False) for row in collection.outputs)
             self._execute_many("INSERT INTO outputs VALUES (?, ?)", enumerate(texts))
         self._settings, self._predictions = settings, collection.predictions
+
+    def verdict(self, revision: int) -> dict[str, Any] | None:
+        """The latest verdict, if it was given at this revision of the history, by this method."""
+        query = "SELECT verdict FROM latest WHERE method = ? AND revision = ?"
+        # Whether it is missing or unreadable, the history gives it again.
+        with contextlib.suppress(sqlite3.OperationalError, TypeError, ValueError, zlib.error):
+            (packed,) = self._execute(query, [METHOD, revision]).fetchone()
+            return json.loads(zlib.decompress(packed))
+        return None
+
+    def put_verdict(self, revision: int, verdict: dict[str, Any]) -> None:
+        """Keeps it in the place of the one before. The history gets its outcome alone."""
+        self._execute(f"CREATE TABLE IF NOT EXISTS latest ({_LATEST_COLUMNS})")
+        self._execute("DELETE FROM latest")
+        packed = zlib.compress(json.dumps(verdict).encode())
+        self._execute("INSERT INTO latest VALUES (?, ?, ?)", [METHOD, revision, packed])
+        outcome = {key: verdict[key] for key in ("best", "labels", "confidence", "level")}
+        outcome["models"] = [m for m in verdict["models"] if m["name"] == verdict["best"]]
+        self.append([{"kind": "verdict", "verdict": outcome}])
 
     def time_of(self, number: int) -> float | None:
         found = self._execute("SELECT time FROM history WHERE number = ?", [number]).fetchone()

@@ -13,6 +13,7 @@ import pytest
 
 import jaxsel
 from jaxsel.live import store
+from jaxsel.live.judge import Judge
 from tests.helpers import command, write_rows
 from tests.live import teller
 
@@ -155,3 +156,34 @@ def test_another_file_is_no_selection(tmp_path, content):
     with pytest.raises(jaxsel.InputError, match="is not a selection"):
         jaxsel.Selection(tmp_path / "x")
     assert (tmp_path / "x").read_bytes() == content
+
+
+def test_a_verdict_adds_little_to_the_file(start, job):
+    arrays, truth = job
+    copies = np.tile(arrays["predictions"], 40)
+    selection = start(
+        {key: arrays[key] for key in ("class_names", "item_ids")} | {"predictions": copies}
+    )
+    before = selection.path.stat().st_size
+    for item in list(truth)[:5]:
+        selection.tell({item: truth[item]})
+        assert len(selection.status().models) == copies.shape[1] >= 200
+    assert selection.path.stat().st_size - before <= 8192  # five whole verdicts are 150 KB
+
+
+@pytest.mark.parametrize(
+    "loss",
+    [
+        "DROP TABLE latest",
+        "UPDATE latest SET verdict = substr(verdict, 1, 50)",
+        "UPDATE latest SET method = method - 1",
+        "UPDATE latest SET revision = revision - 1",
+    ],
+)
+def test_the_latest_verdict_is_rebuilt_from_the_history(selection, monkeypatch, loss):
+    selection.tell({"000": "cat"})
+    status, given, judge = selection.status(), [], Judge.verdict
+    monkeypatch.setattr(Judge, "verdict", lambda *both: given.append(1) or judge(*both))
+    assert (jaxsel.Selection(selection.path).status(), given) == (status, [])
+    alter(selection.path, loss)
+    assert (selection.status(), selection.status(), given) == (status, status, [1])
