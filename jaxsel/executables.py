@@ -5,6 +5,7 @@ all that decides the program: the function, its arguments and `fingerprints.of_e
 """
 
 import contextlib
+import functools
 import hashlib
 import os
 import pickle
@@ -46,6 +47,22 @@ def compiled(
     if fingerprints.is_source_unchanged():
         _write(entry, _serialised(executable))
     return executable
+
+
+def call(function: jax.stages.Wrapped, static: tuple[Any, ...], *arguments: Any) -> Any:
+    """`function(*static, *arguments)` on the default device, through `compiled` in a command."""
+    if not cache.kept_in():
+        return function(*static, *arguments)
+    leaves, tree = jax.tree.flatten(arguments)
+    return _compiled_for(function, static, tree, tuple(map(jax.typeof, leaves)))(*arguments)
+
+
+@functools.lru_cache(64)
+def _compiled_for(
+    function: Any, static: tuple[Any, ...], tree: Any, types: tuple[Any, ...]
+) -> jax.stages.Compiled:
+    shapes = [jax.ShapeDtypeStruct(t.shape, t.dtype, weak_type=t.weak_type) for t in types]
+    return compiled(function, static, *jax.tree.unflatten(tree, shapes))
 
 
 def _entry(function: Any, static: tuple[Any, ...], arguments: tuple[Any, ...]) -> Path | None:

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import jaxsel
+import jaxsel.cache
 
 REAL_DATA = Path(os.environ.get("JAXSEL_DATA", "no-real-data")).resolve()
 
@@ -39,6 +40,12 @@ def data_folder(tmp_path, monkeypatch):
     """An empty data folder, so that no test depends on what has been fetched."""
     monkeypatch.setenv("JAXSEL_DATA", str(tmp_path / "data"))
     return tmp_path / "data"
+
+
+@pytest.fixture(autouse=True)
+def no_stored_executables(monkeypatch):
+    """A command that runs in this process must not turn them on for tests that patch the code."""
+    monkeypatch.setattr(jaxsel.cache, "kept_in", lambda: None)
 
 
 @pytest.fixture

@@ -41,7 +41,7 @@ ONES = np.ones(3, np.float32)
 
 @pytest.fixture
 def folder(tmp_path, monkeypatch):
-    monkeypatch.setattr(cache, "_folder", tmp_path / "compiled")
+    monkeypatch.setattr(cache, "kept_in", lambda: tmp_path / "compiled")
     return tmp_path / "compiled"
 
 
@@ -141,7 +141,7 @@ def test_a_doubtful_entry_is_replaced(folder, probe, harm):
 @pytest.mark.parametrize("obstacle", ["library", "no folder", "edited source", "processes", "jax"])
 def test_it_compiles_as_usual_where_it_cannot_store(folder, probe, monkeypatch, obstacle):
     if obstacle == "library":
-        monkeypatch.setattr(cache, "_folder", None)
+        monkeypatch.setattr(cache, "kept_in", lambda: None)
     elif obstacle == "no folder":
         folder.write_text("a file is in the way")
     elif obstacle == "edited source":
@@ -186,3 +186,9 @@ def test_other_peoples_code_has_no_fingerprint():
     for value in (*foreign, Stricter(), jaxsel.bayes_picker().for_metric(Stricter(0, True))):
         with pytest.raises(fingerprints.UnknownCodeError):
             fingerprints.of_value(value)
+
+
+def test_a_call_is_compiled_once_for_each_shape(folder, probe):
+    results = [executables.call(probe.scaled, (2,), tree) for tree in (ONES, 2 * ONES, ONES[:1], 3)]
+    assert [result.tolist() for result in results] == [[2] * 3, [4] * 3, [2], 6]
+    assert len(probe.traces) == len(list(folder.iterdir())) == 3

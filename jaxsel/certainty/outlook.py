@@ -1,7 +1,6 @@
 """How a confirmation will probably go on. This is advice, and no guarantee rests on it."""
 
 import numpy as np
-from scipy.special import logsumexp
 
 from jaxsel.certainty.confirmation import STAKES, Attempt, Bets, null_ceiling
 from jaxsel.certainty.evidence import Gains
@@ -23,6 +22,8 @@ def shares_to_draw(attempt: Attempt, bets: Bets, margin: np.ndarray, seen: Gains
     from drawing without replacement: each win leaves the hypothesis less room. The variance is that
     of the gains that were `seen`.
     """
+    from scipy.special import logsumexp  # which is slow to import
+
     span, seen_span = attempt.gains.span, seen.span.astype(float)
     # One label's worth of the most that the variance can be keeps it above zero.
     unit = span.sum(axis=0, dtype=float).clip(min=1e-30) / (span > 0).sum(axis=0).clip(min=1)

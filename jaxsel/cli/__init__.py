@@ -1,5 +1,7 @@
 """The `jaxsel` command. Each command imports what it needs when it runs, to keep --help quick."""
 
+import atexit
+import gc
 import sys
 from typing import Annotated
 
@@ -22,6 +24,9 @@ from jaxsel.cli import (
 )
 from jaxsel.console import escape_unencodable, printable
 from jaxsel.errors import InputError
+
+# These are soon over, and run no code of the user's that might count on the garbage collector.
+_BRIEF_COMMANDS = {"start", "ask", "tell", "status", "confirm"}
 
 app = typer.Typer(
     help="Find the best of many models with the fewest labels.",
@@ -71,8 +76,15 @@ def _options(
 def main() -> None:
     escape_unencodable()
     keep_compilations()
+    thresholds = gc.get_threshold()
+    if _BRIEF_COMMANDS.intersection(sys.argv[1:2]):
+        # Searching JAX's objects for garbage, at import and at exit, would take a fifth of `ask`.
+        gc.set_threshold(1_000_000)
+        atexit.register(gc.freeze)
     try:
         app(prog_name="jaxsel")
     except (InputError, OSError) as error:
         print(f"Error: {printable(error)}", file=sys.stderr)
         sys.exit(2)
+    finally:
+        gc.set_threshold(*thresholds)

@@ -9,6 +9,7 @@ import jax
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from jaxsel import executables
 from jaxsel.data.pool import MISSING, Pool, has_label
 from jaxsel.live.ledger import mask
 from jaxsel.scoring.grades import MeanGrade
@@ -36,7 +37,7 @@ class Adviser:
     """
 
     def __init__(self, strategy: Strategy, metric: Metric, pool: Pool, seed: int) -> None:
-        self._strategy, self._seed = strategy, seed
+        self._strategy, self._seed = strategy, np.int64(seed)
         self._items = offered_items(strategy, metric, pool)
         lots = np.random.default_rng(seed).random(len(pool.predictions))[self._items]
         params = {key: values[0] for key, values in strategy.params.items()}
@@ -53,25 +54,27 @@ class Adviser:
             return []
         run = self._run(labels, unasked)
         batch = Pick(_listed(is_pending), np.zeros(unasked.size, np.float32))
-        items = np.asarray(_ask(self._strategy, self._setup, run, batch, waiting + count))
+        items = np.asarray(self._call(_ask, run, batch, waiting + count))
         return self._items[items[waiting : waiting + count]].tolist()
 
     def forecast(self, labels: np.ndarray) -> np.ndarray:
         """[K, draws] Every model's final value in items, up to a shared constant."""
         run = self._run(labels, unasked=np.ones(self._items.size, bool))
-        return np.asarray(_forecast(self._strategy, self._setup, run), float)
+        return np.asarray(self._call(_forecast, run), float)
 
     def _run(self, labels: np.ndarray, unasked: np.ndarray) -> Run:
         labels = labels[self._items]
-        key, labelled = jax.random.key(self._seed), _listed(has_label(labels))
-        return _learn_all(self._strategy, self._setup, key, unasked, labelled, labels)
+        return self._call(_learn_all, self._seed, unasked, _listed(has_label(labels)), labels)
+
+    def _call(self, function: jax.stages.Wrapped, *arguments: Any) -> Any:
+        return executables.call(function, (self._strategy,), self._setup, *arguments)
 
 
 class GradeAdviser(Adviser):
     """For graded outputs. Its arrays run over the cells, and its "labels" are grades."""
 
     def __init__(self, strategy: Strategy, metric: MeanGrade, pool: Pool, seed: int) -> None:
-        self._strategy, self._seed, self._metric = strategy, seed, metric
+        self._strategy, self._seed, self._metric = strategy, np.int64(seed), metric
         rng, num_models = np.random.default_rng(seed), int(pool.predictions.shape[1])
         order = rng.permutation(len(pool.predictions))
         self._cells = order[:, None] * num_models + np.arange(num_models)
@@ -87,23 +90,23 @@ class GradeAdviser(Adviser):
         run = self._learnt(labels.tobytes(), (~unasked & ~mask(pending, labels.size)).tobytes())
         run = run._replace(unasked=unasked[self._cells] & self._is_first)
         width = min(1 << max(count, _LEAST_WIDTH).bit_length(), labels.size)  # few executables
-        picked = np.asarray(_ask_for_grades(self._strategy, self._setup, run, width))[:count]
+        picks = executables.call(_ask_for_grades, (self._strategy, width), self._setup, run)
+        picked = np.asarray(picks)[:count]
         return self._cells.ravel()[picked[picked != MISSING]].tolist()
 
     def forecast(self, labels: np.ndarray) -> np.ndarray:
         """[K, draws] Every model's final sum of grades, each from 0 to 1."""
         run = self._learnt(labels.tobytes(), has_label(labels).tobytes())
         with _one_blas_thread():
-            return np.asarray(_forecast(self._strategy, self._setup, run), float)
+            return np.asarray(self._call(_forecast, run), float)
 
     def _learn(self, labels: bytes, answered: bytes) -> Run:
         """The arrays come as bytes, which can be the key of a cache."""
         is_answered = np.frombuffer(answered, bool)[self._cells].ravel()
         cells = np.where(is_answered, np.arange(is_answered.size, dtype=np.int32), MISSING)
         grades = self._metric.shares(np.frombuffer(labels)[self._cells]).ravel().astype(np.float32)
-        key = jax.random.key(self._seed)
         with _one_blas_thread():
-            run = _learn_grades(self._strategy, self._setup, key, self._is_first, cells, grades)
+            run = self._call(_learn_grades, self._seed, self._is_first, cells, grades)
             return jax.block_until_ready(run)
 
 
@@ -123,15 +126,15 @@ def _listed(chosen: np.ndarray) -> np.ndarray:
 
 @functools.partial(jax.jit, static_argnames="strategy")
 def _learn_all(
-    strategy: Strategy, setup: _Setup, key: Any, unasked: Any, labelled: Any, labels: Any
+    strategy: Strategy, setup: _Setup, seed: Any, unasked: Any, labelled: Any, labels: Any
 ) -> Run:
     driver = setup.driver(strategy)
 
     def learn(place: jax.Array, run: Run) -> Run:
         return driver.learn(run, labelled[place], labels[labelled[place]])
 
-    count = (labelled != MISSING).sum()
-    return driver.refit(jax.lax.fori_loop(0, count, learn, driver.start(key, unasked)))
+    count, first = (labelled != MISSING).sum(), driver.start(jax.random.key(seed), unasked)
+    return driver.refit(jax.lax.fori_loop(0, count, learn, first))
 
 
 @functools.partial(jax.jit, static_argnames="strategy")
@@ -146,12 +149,12 @@ def _forecast(strategy: Strategy, setup: _Setup, run: Run) -> jax.Array:
 
 @functools.partial(jax.jit, static_argnames="strategy")
 def _learn_grades(
-    strategy: Strategy, setup: _Setup, key: Any, unasked: Any, cells: Any, grades: Any
+    strategy: Strategy, setup: _Setup, seed: Any, unasked: Any, cells: Any, grades: Any
 ) -> Run:
     driver = setup.driver(strategy)
-    return driver.refit(driver.learn(driver.start(key, unasked), cells, grades))
+    return driver.refit(driver.learn(driver.start(jax.random.key(seed), unasked), cells, grades))
 
 
 @functools.partial(jax.jit, static_argnames=("strategy", "width"))
-def _ask_for_grades(strategy: Strategy, setup: _Setup, run: Run, width: int) -> jax.Array:
+def _ask_for_grades(strategy: Strategy, width: int, setup: _Setup, run: Run) -> jax.Array:
     return setup.driver(strategy).ask_for_grades(run, width, width)[1].item

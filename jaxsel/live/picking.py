@@ -4,21 +4,22 @@ import dataclasses
 from typing import Any
 
 from jaxsel.data.collection import Collection
-from jaxsel.engine.devices import require_memory
-from jaxsel.engine.simulation import require_suited
 from jaxsel.errors import InputError
 from jaxsel.live.settings import Settings
 from jaxsel.scoring.metric import Metric
 from jaxsel.strategies import registry
 from jaxsel.strategies.contract import Strategy
 from jaxsel.strategies.driver import adapted
-from jaxsel.tuning.methods import variant_by_majority
 
 
 def settings_of(
     given: str | Strategy | None, collection: Collection, metric: Metric, seed: int
 ) -> dict[str, Any]:
     """The fields of `Settings` that describe it. Of several variants, the votes choose one."""
+    from jaxsel.engine.devices import require_memory  # `ask` does without the engine
+    from jaxsel.engine.simulation import require_suited
+    from jaxsel.tuning.methods import variant_by_majority
+
     if given is None:
         given = registry.JUDGE_OF_GRADES if collection.is_graded else registry.JUDGE
     strategy = given if isinstance(given, Strategy) else registry.build(given)
