@@ -37,7 +37,6 @@ from jaxsel.data.collection import Collection
 from jaxsel.data.simulated import Recipe, generate
 from jaxsel.engine.devices import num_cores
 from jaxsel.formats.loading import by_name
-from jaxsel.formats.table_files import write_delimited
 from jaxsel.live.selection import Selection
 from jaxsel.strategies.registry import STRATEGIES
 from jaxsel.trials.benchmarks import nats_bench
@@ -156,22 +155,14 @@ def bayes() -> Iterator[str]:
 
 def live() -> Iterator[str]:
     """The commands as whole processes, from a simulated CSV file with 7 classes."""
+    from live_timing import commands, growth_of_store
+
     yield f"--help: {process('-m', 'jaxsel', '--help')} (target 0.5 s)"
-    sizes = {
-        (20_000, 30): "ask 5 s, status 2 s",
-        (100_000, 50): "a tenth of the next",
-        (1_000_000, 50): "start and ask 60 s, 4 GB",
-    }
-    for (items, models), target in sizes.items():
-        yield f"{items:,} × {models} (target: {target})"
-        with tempfile.TemporaryDirectory() as folder:
-            table, store = Path(folder, "predictions.csv"), Path(folder, "pick.jaxsel")
-            data = _simulated(items, models, 7)
-            rows = ([*map(str, [n, *row.tolist()])] for n, row in enumerate(data.predictions))
-            write_delimited(table, itertools.chain([["id", *data.model_names]], rows))
-            asks = [("ask", store, "-n", 50, "--out", f"{folder}/{n}.csv") for n in range(2)]
-            for command in [("start", table, "--into", store), *asks, ("status", store)]:
-                yield f"  {command[0]}: {process('-m', 'jaxsel', *command, cache=folder)}"
+    for items, models, target in ((20_000, 30, 1.5), (1_000_000, 50, 6)):
+        yield f"{items:,} × {models} (target: ask -n 10 in {target} s)"
+        yield from (f"  {line}" for line in commands(_simulated(items, models, 7), ROUNDS))
+    yield "2,000 × 2,000, cycles of ask -n 10, tell and status (target: 5 KB each, and no slower)"
+    yield from (f"  {line}" for line in growth_of_store(_simulated(2000, 2000, 7), ROUNDS))
 
 
 def page() -> Iterator[str]:
