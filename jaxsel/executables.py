@@ -49,7 +49,7 @@ def compiled(
     return executable
 
 
-def call(function: jax.stages.Wrapped, static: tuple[Any, ...], *arguments: Any) -> Any:
+def call(function: Any, static: tuple[Any, ...], *arguments: Any) -> Any:
     """`function(*static, *arguments)` on the default device, through `compiled` in a command."""
     if not cache.kept_in():
         return function(*static, *arguments)

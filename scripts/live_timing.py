@@ -33,9 +33,8 @@ def commands(data: Collection, rounds: int) -> Iterator[str]:
             if labels:
                 _answer(Selection(store), data, labels)
             cycles = [_cycle(store, data) for _ in range(rounds)]
-            for name, timings in zip(
-                ("ask", "tell", "status"), zip(*cycles, strict=True), strict=True
-            ):
+            for place, name in enumerate(("ask", "tell", "status")):
+                timings = [cycle[place] for cycle in cycles]
                 low, high = min(timings).seconds, max(timings).seconds
                 median = statistics.median_low(timings)
                 yield f"{name}, after {labels} labels: {median} [{low:.2f}–{high:.2f} s]"

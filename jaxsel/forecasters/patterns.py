@@ -41,9 +41,14 @@ class Patterns(NamedTuple):
 
 def distinct_items(pool: Pool) -> tuple[np.ndarray, np.ndarray]:
     """[P] An item of each pattern, and [N] each item's pattern. Probabilities tell all apart."""
-    if pool.probabilities is None:
-        return distinct_rows(narrowed(pool.predictions))
-    return np.arange(len(pool.predictions)), np.arange(len(pool.predictions))
+    if pool.probabilities is not None:
+        return np.arange(len(pool.predictions)), np.arange(len(pool.predictions))
+    rows = narrowed(pool.predictions)
+    rough = np.lexsort(rows.T[7::-1])  # rows that lie near their place sort within the cache
+    first, number = distinct_rows(rows.take(rough, axis=0))
+    pattern_of = np.empty_like(number)
+    pattern_of[rough] = number
+    return rough[first], pattern_of
 
 
 def weighted_models(originals: np.ndarray, agreement: np.ndarray) -> np.ndarray:
@@ -56,8 +61,10 @@ def find_patterns(pool: Pool) -> Patterns:
     # Patterns with as many groups as each other lie together, and so waste little on padding.
     order = np.argsort(pool.groups.max(axis=1)[first], kind="stable")
     first, pattern_of = first[order], np.argsort(order)[pattern_of]
-    predictions, groups = pool.predictions[first], pool.groups[first]
-    originals, original_of = distinct_rows(narrowed(predictions).T)
+    predictions, groups = pool.predictions.take(first, axis=0), pool.groups.take(first, axis=0)
+    originals, original_of = distinct_rows(predictions[: 1 + len(first) // 16].T)
+    if len(originals) < len(original_of):  # the first patterns do not tell all models apart
+        originals, original_of = distinct_rows(narrowed(predictions).T)
     twin = originals[original_of]
     if len(originals) < len(twin):  # copies must not decide which groups are the largest
         groups = vote_groups(predictions[:, originals])[:, original_of]
