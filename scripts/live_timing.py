@@ -1,6 +1,5 @@
 """How the benchmark times the commands of a selection, and weighs its file."""
 
-import compileall
 import csv
 import dataclasses
 import itertools
@@ -13,7 +12,6 @@ from pathlib import Path
 import numpy as np
 from timing import Timing, process
 
-import jaxsel
 from jaxsel.data.collection import Collection
 from jaxsel.formats.table_files import write_delimited
 from jaxsel.live.selection import Selection
@@ -72,8 +70,7 @@ def _cycle(store: Path, data: Collection) -> tuple[Timing, Timing, Timing]:
 
 
 def _command(store: Path, *arguments: object) -> Timing:
-    """With the cache beside the store, and with the bytecode that an installation has."""
-    compileall.compile_dir(Path(jaxsel.__file__).parent, quiet=2)
+    """With the cache beside the store."""
     return process("-m", "jaxsel", *arguments, cache=str(store.parent))
 
 

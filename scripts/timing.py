@@ -1,5 +1,6 @@
 """How the benchmark times a process, a compiled call and a single step."""
 
+import compileall
 import dataclasses
 import json
 import multiprocessing
@@ -9,6 +10,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import jax
@@ -41,8 +43,9 @@ class Timing(NamedTuple):
 def process(*arguments: object, cache: str | None = None, tree: str | None = None) -> Timing:
     """One run of Python. Without the folder of a cache, it compiles everything.
 
-    It finds jaxsel in the folder `tree`, if one is given.
+    It finds jaxsel in the folder `tree`, if one is given, with the bytecode of an installation.
     """
+    compileall.compile_dir(Path(tree or Path(__file__).parent.parent, "jaxsel"), quiet=2)
     with tempfile.TemporaryDirectory() as folder:
         # A child's peak memory starts at its parent's, so a small go-between starts it.
         watch = (

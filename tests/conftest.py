@@ -19,7 +19,7 @@ def pytest_configure(config):
         config.add_cleanup(lambda: shutil.rmtree(cache, ignore_errors=True))
         os.environ["JAX_COMPILATION_CACHE_DIR"] = cache
         os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"
-        if "not slow" in config.option.markexpr:
+        if "slow" in config.option.markexpr:
             os.environ.setdefault("XLA_FLAGS", quick_compilation())
 
     import jax
@@ -28,7 +28,7 @@ def pytest_configure(config):
 
 
 def quick_compilation():
-    """The default tests compile far longer than they run. `-m ""` tests optimised code."""
+    """The default and slow tests compile far longer than they run. Others test optimised code."""
     flags = "--xla_backend_optimization_level=0"
     if metadata.version("jaxlib").startswith("0.10."):  # XLA aborts on a flag that it has dropped
         flags += " --xla_cpu_use_fusion_emitters=false"

@@ -10,13 +10,8 @@ from jaxsel.strategies.registry import STRATEGIES
 from tests.helpers import python, simulated_arrays
 
 
-@pytest.mark.parametrize(
-    "name",
-    [
-        name if name == "bayes_picker" else pytest.param(name, marks=pytest.mark.slow)
-        for name in STRATEGIES
-    ],
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("name", STRATEGIES)
 def test_x64_changes_no_result(name):
     def run():
         strategy = STRATEGIES[name]()
@@ -48,6 +43,7 @@ def test_x64_changes_nothing_in_a_live_selection(tmp_path):
     assert wide == run("plain")
 
 
+@pytest.mark.slow
 def test_simulate_uses_threads_and_leaves_the_callers_devices_alone():
     script = """
 import jax, jaxsel, numpy as np

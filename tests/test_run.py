@@ -73,6 +73,7 @@ def test_a_stand_in_runs_and_owns_up_everywhere(tmp_path):
         assert (tmp_path / "a" / file).read_bytes() == (tmp_path / "b" / file).read_bytes()
 
 
+@pytest.mark.slow
 def test_a_run_prints_in_an_encoding_without_greek(tmp_path, monkeypatch):
     monkeypatch.setenv("PYTHONIOENCODING", "ascii")
     done = run(tmp_path, "dataset=emotion", "plots=false", *SMALL)
@@ -141,6 +142,7 @@ def test_a_run_keeps_others_out_of_its_folder(tmp_path):
         pass
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_finished", [True, False])
 @pytest.mark.parametrize(
     ("overrides", "data", "difference"),
@@ -209,6 +211,7 @@ def test_another_programs_record_is_not_overwritten(tmp_path):
     assert [file.read_text() for file in tmp_path.iterdir()] == ["[]"]
 
 
+@pytest.mark.slow
 def test_a_users_file_names_the_run_and_its_name_stays_text(tmp_path):
     np.savez(tmp_path / "=$_{[b].npz", **simulated_arrays() | {"source": "real"})
     path = f"dataset.path='{tmp_path}/=$_{{[b].npz'"
@@ -218,6 +221,7 @@ def test_a_users_file_names_the_run_and_its_name_stays_text(tmp_path):
     assert (row["dataset"], row["source"], row["epsilon"]) == ("'=$_{[b]", "real", "")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("override", "message"),
     [
@@ -237,6 +241,7 @@ def test_a_mistake_is_named_and_writes_nothing(tmp_path, override, message):
     assert not (tmp_path / "out").exists()
 
 
+@pytest.mark.slow
 def test_every_collection_and_strategy_has_its_config():
     for name in CATALOGUE:
         assert compose(f"+experiment={name}").dataset.name == name

@@ -24,7 +24,7 @@ def test_the_range_of_a_lead_is_that_of_all_completions(seed):
     np.testing.assert_allclose(found.most, np.max(leads, axis=0), atol=1e-8)
 
 
-@pytest.mark.slow
+@pytest.mark.heavy
 @pytest.mark.parametrize("name", traps())
 def test_a_misleading_pool_is_seldom_confirmed(name):
     trap = traps()[name]

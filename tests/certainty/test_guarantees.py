@@ -31,7 +31,7 @@ def test_certain_means_that_no_labelling_of_the_rest_could_undo_it(seed):
         assert lead.is_refuted(tolerance) == always_ahead.any()
 
 
-@pytest.mark.slow
+@pytest.mark.heavy
 @pytest.mark.parametrize("name", TRAPS)
 def test_a_misleading_pool_is_seldom_confirmed(name):
     hits = (TRAPS[name].predictions == 0).sum(axis=0)
@@ -47,7 +47,7 @@ def uncached(monkeypatch):
     jax.clear_caches()
 
 
-@pytest.mark.slow
+@pytest.mark.heavy
 def test_the_decoys_expose_bets_that_ignore_the_chances_of_the_draw(uncached):
     draw = confirmation.draw
 
@@ -59,7 +59,7 @@ def test_the_decoys_expose_bets_that_ignore_the_chances_of_the_draw(uncached):
     assert confirming.wrongly_confirmed(TRAPS["decoys on the candidate's wins"], 100) > 0.3
 
 
-@pytest.mark.slow
+@pytest.mark.heavy
 def test_the_skips_expose_counting_them_as_ties(monkeypatch):
     gains = MeanEvidence.gains
 
@@ -71,7 +71,7 @@ def test_the_skips_expose_counting_them_as_ties(monkeypatch):
     assert confirming.wrongly_confirmed(TRAPS["10% of the rival's wins are skipped"], 100) > 0.3
 
 
-@pytest.mark.slow
+@pytest.mark.thorough
 def test_ten_attempts_expose_giving_each_the_whole_level(monkeypatch):
     monkeypatch.setattr(confirming, "attempt_level", lambda delta, attempt: delta)
     assert confirming.wrongly_confirmed(TRAPS["ten attempts"], 500) > 2 * confirming.DELTA

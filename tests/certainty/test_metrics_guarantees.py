@@ -61,7 +61,7 @@ def test_one_far_label_keeps_a_mean_absolute_error_from_being_refuted():
     assert evidence_for(METRICS["mae"](), outputs, labels).final_lead(0).is_certain(0.05)
 
 
-@pytest.mark.slow
+@pytest.mark.heavy
 @pytest.mark.parametrize("name", experiment.TESTED)
 def test_a_gap_at_the_tolerance_is_seldom_misjudged_and_a_clear_one_is_decided(name):
     trap = experiment.trap(name)

@@ -20,7 +20,8 @@ COLLECTION = generate("small", Recipe(60, 4, 3, (), (0.8, 0.7, 0.6, 0.5), 0.2, 0
 PROTOCOL = Protocol(realisations=6, pool_size=40, budget=40)
 
 
-@pytest.mark.parametrize("platform", ["cuda", pytest.param("tpu", marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("platform", ["cuda", "tpu"])
 @pytest.mark.parametrize("name", STRATEGIES)
 def test_every_grid_lowers_for_accelerators(name, platform):
     strategy, mesh = STRATEGIES[name](), devices.mesh()

@@ -45,7 +45,7 @@ def agreement_with_the_leaders(votes, params, hits):
     return scores
 
 
-@pytest.mark.slow
+@pytest.mark.heavy
 @pytest.mark.parametrize("batch", [1, 3])
 def test_going_on_with_fewer_items_changes_no_curve(monkeypatch, batch):
     parts = {"score": agreement_with_the_leaders, "settings": {"reach": [0, 1, 2, 3, 9]}}
@@ -58,7 +58,7 @@ def test_going_on_with_fewer_items_changes_no_curve(monkeypatch, batch):
     assert whole.gaps("model_picker", 2)[:, 160:].any()  # so the last stage decided some curves
 
 
-@pytest.mark.slow
+@pytest.mark.heavy
 def test_bayes_picker_leaves_a_pool_only_when_its_verdict_is_certain(collection):
     early, whole = (
         jaxsel.simulate(collection, "bayes_picker", early_stop=stops, **SMALL)
@@ -124,6 +124,7 @@ def test_another_seed_draws_other_pools_for_the_same_executable(collection):
     assert len(traces) == 1
 
 
+@pytest.mark.slow
 def test_the_default_grid_is_one_trace_and_one_dispatch(collection, monkeypatch):
     traces, dispatches = [], []
     strategy = model_picker()

@@ -85,6 +85,7 @@ def test_after_any_changes_it_is_a_fresh_selection_with_the_same_labels(kind, tm
     assert jaxsel.Selection(selection.path).status() == selection.status() == fresh.status()
 
 
+@pytest.mark.slow
 def test_what_a_change_invalidates_is_withdrawn_and_said(tmp_path):
     selection = jaxsel.Selection.start(part("classes", range(80), [0, 1]), tmp_path / "pick")
     selection.tell({q.item_id: TRUTH[q.item_id] for q in selection.ask(20, uniform=True)})

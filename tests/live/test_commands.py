@@ -15,7 +15,7 @@ def example(tmp_path, monkeypatch):
     return jaxsel.Selection("pick.jaxsel")
 
 
-@pytest.mark.slow
+@pytest.mark.thorough
 def test_all_of_pacs_is_confirmed_through_the_commands(real, tmp_path):
     played = play(real("pacs"), seed=0, folder=tmp_path)
     assert played.level == "confirmed"

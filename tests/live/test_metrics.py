@@ -47,10 +47,8 @@ def label_until_it_can_stop(selection, truth):
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize(
-    "metric",
-    [pytest.param(name, marks=pytest.mark.slow) for name in ("f1", "cost", "log_loss", "mae")],
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("metric", ["f1", "cost", "log_loss", "mae"])
 def test_the_best_is_found_and_confirmed_and_in_the_end_gaps_are_exact(start, table, metric):
     kind = METRICS[metric]
     values, truth = (GUESSES, PRICES) if kind.is_numeric else (SCORES, TRUTH)

@@ -90,6 +90,7 @@ def test_nothing_to_choose_gets_a_plain_answer(start, predictions):
     assert len([status.best, *status.tied]) == len(predictions[0])
 
 
+@pytest.mark.slow
 def test_copies_of_a_model_are_named_together(job, start):
     best, predictions = hits(*job).argmax(), job[0]["predictions"]
     copied = job[0] | {"predictions": np.c_[predictions, predictions[:, best]]}
@@ -97,6 +98,7 @@ def test_copies_of_a_model_are_named_together(job, start):
     assert {status.best, *status.tied} == {f"model_{best}", "model_6"}
 
 
+@pytest.mark.slow
 def test_copies_of_the_best_item_do_not_fill_a_batch(job, start, selection):
     predictions, favourite = job[0]["predictions"], int(selection.ask()[0].item_id)
     rows = np.r_[np.arange(300), [favourite] * 100]

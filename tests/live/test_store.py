@@ -158,6 +158,7 @@ def test_another_file_is_no_selection(tmp_path, content):
     assert (tmp_path / "x").read_bytes() == content
 
 
+@pytest.mark.slow
 def test_a_verdict_adds_little_to_the_file(start, job):
     arrays, truth = job
     copies = np.tile(arrays["predictions"], 40)

@@ -96,10 +96,11 @@ def act(selection, rng, truth, models):
     ("models", "items", "selections"),
     [
         (1, 10, 2),
-        (60, 40, 4),
+        (9, 60, 2),
+        *(pytest.param(*sizes, 4, marks=pytest.mark.slow) for sizes in [(2, 30), (3, 1), (60, 40)]),
         *(
-            pytest.param(*sizes, 12, marks=pytest.mark.slow)
-            for sizes in [(2, 30), (3, 1), (9, 60), (17, 50), (49, 25), (200, 70)]
+            pytest.param(*sizes, 12, marks=pytest.mark.thorough)
+            for sizes in [(9, 60), (17, 50), (49, 25), (200, 70)]
         ),
     ],
 )

@@ -83,6 +83,7 @@ def test_a_finished_run_is_recognised_by_the_command_that_made_it(files):
     assert "finished already" in done.stdout, done.stderr
 
 
+@pytest.mark.slow
 def test_trials_are_still_written_as_they_were(files):
     settings = "task=samplers", "samplers=[random]", "trials=[4,8]", "repetitions=3", "plots=false"
     done = python("-m", "jaxsel.run", *settings, "hydra.run.dir=again")
@@ -91,6 +92,7 @@ def test_trials_are_still_written_as_they_were(files):
         assert {key: now[key].tolist() for key in now} == {key: then[key].tolist() for key in then}
 
 
+@pytest.mark.slow
 def test_a_program_runs(tmp_path):
     done = python(HERE / "program.py", cwd=tmp_path)
     assert done.returncode == 0, done.stderr

@@ -11,6 +11,7 @@ from tests.helpers import command, simulated_arrays, write_rows
 HOSTILE = "<script>document.title='run'</script>[bold]"
 
 
+@pytest.mark.slow
 def test_the_report_in_a_browser(tmp_path):
     if not (chromium := shutil.which("chromium")):
         pytest.skip("needs chromium")

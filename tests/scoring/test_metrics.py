@@ -74,11 +74,8 @@ def test_the_bounds_of_a_gain_are_reached_and_never_passed(name):
     np.testing.assert_allclose([low, high], [gains.min(axis=0), gains.max(axis=0)], atol=1e-9)
 
 
-@pytest.mark.parametrize(
-    "name",
-    # The other metrics are run to their last label in a live selection.
-    ["f1", *(pytest.param(n, marks=pytest.mark.slow) for n in ("accuracy", "macro_f1", "roc_auc"))],
-)
+@pytest.mark.slow  # the other metrics are run to their last label in a live selection
+@pytest.mark.parametrize("name", ["accuracy", "macro_f1", "roc_auc"])
 def test_with_every_label_bayes_picker_is_sure_of_the_best(name, tmp_path):
     collection, metric, _ = case(name)
     settings = {"metric": name, "confirm": name != "macro_f1", **OPTIONS.get(name, {})}

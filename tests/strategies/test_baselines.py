@@ -98,6 +98,7 @@ def test_qdd_maximises_its_utility():
         assert utility[labelled[-1]] == pytest.approx(utility.max(), abs=1e-4)
 
 
+@pytest.mark.slow
 def test_coda_maximises_the_expected_information_gain():
     rng = np.random.default_rng(0)
     probabilities = rng.dirichlet(np.ones(3), (14, 4))

@@ -89,6 +89,7 @@ def _with_params(found):
     return found[0], {}, found[1]
 
 
+@pytest.mark.slow
 def test_it_finds_a_best_model_that_the_others_outvote_among_many():
     arrays = simulated_arrays(items=300, models=MAX_CONTENDERS + 12)
     fooled = np.random.default_rng(0).random(arrays["predictions"][:100].shape) < 0.7
@@ -109,7 +110,7 @@ def test_a_batch_does_not_pile_onto_copies_of_the_best_item():
     assert len(np.unique(arrays["predictions"][picks], axis=0)) >= 10
 
 
-@pytest.mark.slow
+@pytest.mark.heavy
 @pytest.mark.parametrize("name", ["emotion", "domain_drift"])
 def test_on_real_data_it_beats_model_picker_and_stops_rightly(real, name):
     strategies = ["bayes_picker", "model_picker"]

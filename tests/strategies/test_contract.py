@@ -11,7 +11,7 @@ from jaxsel.strategies import driver
 from jaxsel.strategies.registry import STRATEGIES
 from tests.helpers import simulated, simulated_arrays, trace
 
-LONG_TO_RUN_EAGERLY = ("bayes_picker", "coda", "bayes_race", "successive_rejects")
+LONG_TO_RUN_EAGERLY = "bayes_picker", "coda", "galaxy", "bayes_race", "successive_rejects", "ucb_e"
 
 
 @pytest.mark.parametrize(
@@ -26,6 +26,7 @@ def test_every_strategy_keeps_the_contract(name, capsys):
     assert "that it has not asked for" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [n for n in STRATEGIES if not STRATEGIES[n]().takes_grades])
 def test_every_strategy_takes_batches_and_missing_predictions(name):
     arrays = simulated_arrays(items=25, models=3, missing=0.3)

@@ -105,7 +105,7 @@ def test_the_forecast_is_that_of_the_model_written_out_in_full(shared):
     np.testing.assert_allclose(found.covariance, covariance, rtol=0.02, atol=0.01)
 
 
-@pytest.mark.slow
+@pytest.mark.heavy
 def test_bayes_race_beats_uniform_and_its_stop_is_calibrated():
     collection = graded(simulated_scores(items=400, models=30))
     result = jaxsel.simulate(collection, ["bayes_race", "uniform"], budget=6000, tolerance=1)

@@ -91,14 +91,14 @@ def test_epsilon_outside_its_range_is_refused(epsilon):
         model_picker(epsilon)
 
 
-@pytest.mark.slow
+@pytest.mark.heavy
 @pytest.mark.parametrize(("name", "low", "high"), [("pacs", 120, 138), ("emotion", 58, 76)])
 def test_labels_to_90_match_the_thesis(real, name, low, high):
     result = jaxsel.simulate(real(name), "model_picker", epsilon=0.42, realisations=1000)
     assert low <= result.summary()[0]["labels_to_90"] <= high
 
 
-@pytest.mark.slow
+@pytest.mark.heavy
 def test_domain_drift_is_as_hard_as_in_exact_arithmetic(real):
     result = jaxsel.simulate(
         real("domain_drift"), "model_picker", epsilon=0.34, realisations=1000, budget=200

@@ -55,7 +55,7 @@ def test_the_families_weighted_by_seeds_are_the_papers(tmp_path):
     assert found.levels.shape == (5**6, 6)
 
 
-@pytest.mark.slow
+@pytest.mark.heavy
 def test_random_is_unbiased_and_tpe_is_not(nats):
     for row in measures.summary(run_study(nats, ["random", "tpe"], [64, 128], 200, 0, Execution())):
         if row["sampler"] == "random":
@@ -109,6 +109,7 @@ def test_greedy_exploits_and_never_repeats():
     assert SCORES[greedy[:, 8:]].mean() > SCORES.mean() + 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("platform", ["cuda", "tpu"])
 def test_every_sampler_lowers_under_vmap(platform):
     keys, table = jax.random.split(jax.random.key(0), 3), space.Space.of(SMALL)

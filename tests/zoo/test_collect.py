@@ -132,6 +132,7 @@ def test_a_second_collect_adds_to_the_first(collected, classes):
     assert made.embeddings[:, 0].tolist() == [len(text) for text in TEXTS]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("texts", "classes", "reason"),
     [
@@ -148,6 +149,7 @@ def test_a_second_collect_that_would_drop_a_model_is_refused(collected, texts, c
     assert (contents(collected), model.seen) == (before, [])
 
 
+@pytest.mark.slow
 def test_a_model_that_fails_the_second_time_keeps_its_predictions(collected):
     before = classes_of(jaxsel.load(collected))
     models = {"scores": lambda texts: 1 / 0, "words": by_first_word}
@@ -173,6 +175,7 @@ def test_a_collect_keeps_others_out_of_its_folder(tmp_path):
     assert jaxsel.collect({"first": model}, TEXTS, tmp_path / "c").model_names == ("first",)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("broken", "reason"),
     [

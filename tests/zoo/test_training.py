@@ -16,7 +16,7 @@ def network(architecture, **sizes):
     return networks.Network(architecture=architecture, **sizes)
 
 
-@pytest.mark.slow
+@pytest.mark.heavy
 def test_models_side_by_side_train_as_a_plain_loop_does():
     """With whole batches there, and pieces of them here."""
     digits, mlp, rates, sizes = load_images(None), network("mlp"), [0.01, 0.003], [128, 256]
@@ -59,7 +59,7 @@ def test_resnet_50_has_its_published_size():
     assert sum(weight.size for weight in weights) == 25_557_032 - (49 - 9) * 3 * 64
 
 
-@pytest.mark.slow
+@pytest.mark.thorough
 def test_the_shift_study_writes_a_collection(tmp_path):
     small = ["mixtures=2", "epochs=2", "network.blocks=[1]", "realisations=2", "budget=20"]
     options = ["+experiment=digits_shift", "strategies=[qdd]", f"hydra.run.dir={tmp_path}"]
