@@ -66,9 +66,9 @@ def test_random_is_unbiased_and_tpe_is_not(nats):
             assert row["sampling_bias"] > 150
 
 
-@pytest.mark.slow
+@pytest.mark.heavy
 def test_tpe_goes_where_optunas_goes():
-    theirs = SCORES[[tpe_rows(SMALL, seed, 40) for seed in range(40)]]
+    theirs = SCORES[[tpe_rows(SMALL, seed, 40) for seed in range(200)]]
     ours = SCORES[tried(SMALL, "tpe", 40, 300)]
     for stretch in (slice(0, 10), slice(10, 20), slice(20, 40)):
         pair = (scores[:, stretch].mean(axis=1) for scores in (ours, theirs))
