@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Exit, Option
 
 from jaxsel.cli import options
-from jaxsel.console import plain_table, printable, say, stdout
+from jaxsel.console import plain_table, printable, say, stdout, warn
 from jaxsel.errors import InputError
 from jaxsel.files import require_absent, staged
 
@@ -89,6 +89,9 @@ def export(
     path: options.Store,
     out: Annotated[Path, Option(help="A .csv or .xlsx file.")] = Path("labels.csv"),
     force: options.Force = False,
+    salvage: Annotated[
+        bool, Option("--salvage", help="Write the answers that are left in a damaged file.")
+    ] = False,
 ) -> None:
     """Write the labels or grades collected so far."""
     from jaxsel.live.selection import Selection
@@ -97,11 +100,27 @@ def export(
 
     if out.suffix.lower() not in (".csv", ".xlsx"):
         raise InputError(f"{out}: its name must end in .csv or .xlsx.")
+    if salvage:
+        _export_what_is_left(path, out, force)
+        return
     selection = Selection(path)
     require_writable([out], path, force)
     rows = write_labels(selection, out)
     say(f"Wrote {count(rows, 'row' if selection.scale else 'label')} to {out}.")
     say(caveat(selection))
+
+
+def _export_what_is_left(path: Path, out: Path, force: bool) -> None:
+    from jaxsel.live.salvage import salvage
+    from jaxsel.report.export import write_rows
+    from jaxsel.report.wording import count
+
+    left = salvage(path)
+    require_writable([out], path, force)
+    write_rows(out, [left.header, *left.rows])
+    say(f"Wrote {count(len(left.rows), 'answer')} to {out}.")
+    for caveat in left.caveats:
+        warn(caveat)
 
 
 def require_writable(files: Sequence[Path], store: Path, force: bool) -> None:

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from jaxsel.errors import InputError, first_few, naming
 from jaxsel.formats.answers import Answer
 from jaxsel.formats.table import fold
+from jaxsel.live.database import DamagedError
 from jaxsel.live.ledger import Ledger
 from jaxsel.live.settling import Names, settle
 from jaxsel.live.slips import Slips, slip_notes
@@ -65,6 +66,8 @@ def take_in(
             if not answer.ticket:
                 texts.require_own(item, answer)
             by_item[item].append(answer._replace(labels=labels, by=names.of(answer.by)))
+        except DamagedError:
+            raise  # which is no fault of the answer
         except InputError as error:
             raise InputError(f"{origin}, {answer.where}: {error} Nothing was stored.") from error
 
@@ -146,6 +149,8 @@ def _item_of(answer: Answer, ledger: Ledger, store: Store, pass_over: bool) -> i
         named = store.find(answer.item_id.removeprefix("'"))
     if not answer.ticket:
         has_left = {answer.item_id, answer.item_id.removeprefix("'")} & ledger.shelved.keys()
+        if named is None:
+            store.require_sound_ids()
         if named is None and not (pass_over or has_left):
             what = "output" if store.settings().scale else "item"
             raise InputError(f"no {what} has the id {answer.item_id!r}. {_PASS_OVER}")

@@ -59,6 +59,7 @@ class Ledger:
         self.attempts = self.withdrawn_samples = 0
         self.verdicts: list[Event] = []
         self.revision = 0  # counts the events that can change a verdict
+        self.changes = 0  # of the pool
         self.plans = 0  # counts those that can change what may be asked for
         self._wanted_for: dict[int, str] = {}
         for event in history:
@@ -69,6 +70,10 @@ class Ledger:
         twin = copy.copy(self)
         vars(twin).update({key: copy.copy(value) for key, value in vars(self).items()})
         return twin
+
+    def has_pool_of(self, other: "Ledger") -> bool:
+        """Whether the numbers of items and models mean the same in both."""
+        return (self.settings, self.changes) == (other.settings, other.changes)
 
     def add(self, event: Event) -> None:
         kind, item = event["kind"], event.get("item", MISSING)
@@ -127,6 +132,7 @@ class Ledger:
 
     def _follow(self, change: Event) -> None:
         """Renumbers the items as the pool did. Draws from the old pool say nothing of the new."""
+        self.changes += 1
         moved, left = dict(change["moved"]), dict(change["left"])
         for item, key in left.items():
             self.shelved[key] = Shelved(self.cases.get(item, _UNHEARD), self.revised.get(item), [])
@@ -140,7 +146,7 @@ class Ledger:
             setattr(self, name, kept)
         self.item_of = {ticket: moved.get(item, item) for ticket, item in self.item_of.items()}
         for key, item in change["back"]:
-            case, revised, tickets = self.shelved.pop(key)
+            case, revised, tickets = self.shelved.pop(key, Shelved(_UNHEARD, None, []))
             self._file(item, case)
             self.revised |= {} if revised is None else {item: revised}
             self.item_of |= dict.fromkeys(tickets, item)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from jaxsel.live import store
+from jaxsel.live import salvage, store
 from jaxsel.live.ledger import Ledger
 from jaxsel.live.slips import Slips
 from jaxsel.live.store import Event, Store
@@ -20,33 +20,39 @@ class Mirror:
 
     def __init__(self, path: Path) -> None:
         self.path, self._lock, self._thinking = path, threading.RLock(), threading.RLock()
-        with store.transaction(path) as stored:
+        with salvage.advising(path), store.transaction(path) as stored:
             self._forget(stored)
 
     def _forget(self, stored: Store) -> None:
         self._ledger, self._read = Ledger(stored.settings()), 0
-        self._last_time: float | None = None
+        self._last: Event | None = None  # the latest event that was read
         self._judge: Judge | None = None
         self._slips: Slips | None = None
 
     @contextlib.contextmanager
     def open(self, writing: bool = False) -> Iterator[tuple[Store, Ledger]]:
         """The ledger holds what was stored before, and is only valid within the block."""
-        with self._lock, store.transaction(self.path, writing) as stored:
-            events = list(stored.history(after=self._read))
-            has_changed = any(event["kind"] == "change" for event in events)
-            is_another = (stored.time_of(self._read), stored.settings()) != self._identity
-            if (self._read and has_changed) or is_another:
+        with (
+            self._lock,
+            salvage.advising(self.path),
+            store.transaction(self.path, writing) as stored,
+        ):
+            if not self._is_same_file(stored):
                 self._forget(stored)
-                events = list(stored.history())
+            events = stored.history(after=self._read)
+            if self._read and any(event["kind"] == "change" for event in events):
+                self._forget(stored)
+                events = stored.history()
             for event in events:
                 self._ledger.add(event)
-                self._read, self._last_time = self._read + 1, event["time"]
+                self._read, self._last = self._read + 1, event
             yield stored, self._ledger
 
-    @property
-    def _identity(self) -> tuple[float | None, object]:
-        return self._last_time, self._ledger.settings
+    def _is_same_file(self, stored: Store) -> bool:
+        """Someone may have put another selection, or an older copy, in its place."""
+        if stored.settings() != self._ledger.settings or stored.counts()[0] < self._read:
+            return False
+        return not self._read or stored.event(self._read) == self._last
 
     @contextlib.contextmanager
     def thinking(self) -> Iterator[tuple["Judge", Ledger]]:

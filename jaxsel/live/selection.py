@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import os
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -328,19 +328,27 @@ class Selection:
 
     def status(self) -> Status:
         """Which model to take, how sure that is, and whether to stop."""
+        with self._with_status() as (_, _, status):
+            return status
+
+    @contextlib.contextmanager
+    def _with_status(self) -> Iterator[tuple[store.Store, Ledger, Status]]:
+        """The file, and a ledger and a status that are both of its present pool."""
         with self._mirror.open() as (stored, ledger):
             if verdict := stored.verdict(ledger.revision):
-                return _status(verdict, ledger, stored)
-        with self._mirror.thinking() as (judge, before):
-            verdict = dataclasses.asdict(judge.verdict(before))
-        # On a full or read-only disk the verdict is worked out again next time.
-        with contextlib.suppress(OSError), self._mirror.open(writing=True) as (stored, ledger):
-            if ledger.settings == before.settings and not stored.verdict(ledger.revision):
-                stored.put_verdict(before.revision, verdict)
-        with self._mirror.open() as (stored, ledger):
-            if ledger.settings == before.settings:
-                return _status(verdict, before, stored)
-        return self.status()  # the pool has changed meanwhile
+                yield stored, ledger, _status(verdict, ledger, stored)
+                return
+        while True:
+            with self._mirror.thinking() as (judge, before):
+                verdict = dataclasses.asdict(judge.verdict(before))
+            # On a full or read-only disk the verdict is worked out again next time.
+            with contextlib.suppress(OSError), self._mirror.open(writing=True) as (stored, ledger):
+                if ledger.has_pool_of(before) and not stored.verdict(ledger.revision):
+                    stored.put_verdict(before.revision, verdict)
+            with self._mirror.open() as (stored, ledger):
+                if ledger.has_pool_of(before):
+                    yield stored, before, _status(verdict, before, stored)
+                    return
 
     def labels(self) -> dict[str, str]:
         """The label of each item that has one, by id."""
@@ -362,8 +370,8 @@ class Selection:
     @property
     def settings(self) -> Settings:
         """What it was started with, and today's models."""
-        with store.transaction(self.path) as stored:
-            return stored.settings()
+        with self._mirror.open() as (_, ledger):
+            return ledger.settings
 
     @property
     def media_folder(self) -> Path:

@@ -19,12 +19,16 @@ def write_labels(selection: Selection, path: Path) -> int:
             rows.append((item_id, model, "" if grade is None else spelt(grade), failure))
     else:
         rows = [("item_id", "label"), *selection.labels().items()]
+    write_rows(path, rows, selection.classes)
+    return len(rows) - 1
+
+
+def write_rows(path: Path, rows: Sequence[Sequence[str]], classes: Sequence[str] = ()) -> None:
     with staged(path.parent) as scratch:
         if path.suffix.lower() == ".csv":
             write_delimited(scratch / path.name, rows)
         else:
-            write_workbook(scratch / path.name, rows, selection.classes)
-    return len(rows) - 1
+            write_workbook(scratch / path.name, rows, classes)
 
 
 def caveat(selection: Selection) -> str:

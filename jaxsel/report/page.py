@@ -19,10 +19,8 @@ from jaxsel.scoring.registry import METRICS
 
 def render(path: Path, title: str | None = None, description: str | None = None) -> str:
     """The title and the description are by default those that the selection was started with."""
-    status = Selection(path).status()
-    with store.transaction(path) as stored:
+    with Selection(path)._with_status() as (stored, ledger, status):
         settings = stored.settings()
-        ledger = Ledger(settings, stored.history())
         find_facts = _facts_from_grades if settings.scale else _facts_from_labels
         from_labels = find_facts(stored, settings, ledger, status)
     templates = jinja2.Environment(

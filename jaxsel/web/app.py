@@ -17,6 +17,7 @@ from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
 from jaxsel.errors import InputError
+from jaxsel.live.database import DamagedError
 from jaxsel.report.export import write_labels
 from jaxsel.web.address import Link, fingerprint
 from jaxsel.web.calls import Calls, Reply
@@ -43,6 +44,8 @@ def build(worker: Worker, link: Link, instructions: str | None = None) -> ASGIAp
             raise HTTPException(400, f"This call is malformed: {error}.") from error
         try:
             return JSONResponse(await run_in_threadpool(method, **arguments))
+        except DamagedError as error:
+            return _unavailable(request, error)
         except InputError as error:  # a slip of the user's, and no failure of the request
             return JSONResponse({"refusal": str(error)})
 

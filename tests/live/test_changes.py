@@ -175,4 +175,4 @@ def test_a_released_selection_changes_and_gets_a_newer_format(tmp_path):
     command("export", path, "--out", tmp_path / "labels.csv")
     assert len(rows(tmp_path / "labels.csv")) == len(labels)
     with contextlib.closing(sqlite3.connect(path)) as connection:
-        assert connection.execute("PRAGMA user_version").fetchone() == (3,)
+        assert connection.execute("PRAGMA user_version").fetchone() == (4,)

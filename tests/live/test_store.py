@@ -3,6 +3,7 @@
 import contextlib
 import multiprocessing
 import resource
+import shutil
 import signal
 import sqlite3
 import time
@@ -12,10 +13,10 @@ import numpy as np
 import pytest
 
 import jaxsel
-from jaxsel.live import store
+from jaxsel.live import database, store
 from jaxsel.live.judge import Judge
-from tests.helpers import command, write_rows
-from tests.live import teller
+from tests.helpers import command, rows, write_rows
+from tests.live import bit_flips, teller
 
 # Forking after JAX has started would hang, so the children come from a process without it.
 processes = multiprocessing.get_context("forkserver")
@@ -92,7 +93,7 @@ def test_the_history_is_append_only_and_a_newer_format_is_refused(selection):
     with contextlib.closing(sqlite3.connect(selection.path)) as connection:
         with pytest.raises(sqlite3.IntegrityError, match="append-only"), connection:
             connection.execute("DELETE FROM history")
-        connection.execute(f"PRAGMA user_version = {store.FORMAT + 1}")
+        connection.execute(f"PRAGMA user_version = {database.FORMAT + 1}")
     assert "Upgrade jaxsel" in command("status", selection.path, status=2)
 
 
@@ -102,7 +103,8 @@ def alter(path, script):
 
 
 def test_an_unknown_kind_of_event_is_refused(selection):
-    alter(selection.path, "INSERT INTO history (time, kind, data) VALUES (0, 'merge', '{}')")
+    with store.transaction(selection.path, writing=True) as stored:
+        stored.append([{"kind": "merge"}])
     before = selection.path.read_bytes()
     assert "of the kind 'merge'" in command("status", selection.path, status=2)
     with pytest.raises(jaxsel.InputError, match="Upgrade jaxsel"):
@@ -117,9 +119,11 @@ def test_an_unknown_kind_of_event_is_refused(selection):
         "DELETE FROM setup",
         "DELETE FROM items",
         "DELETE FROM history WHERE number = 1",
+        "DELETE FROM history WHERE number = (SELECT max(number) FROM history)",
+        "UPDATE history SET data = replace(data, 'cat', 'dog')",
         "UPDATE setup SET settings = '{}'",
         "UPDATE setup SET settings = CAST(x'ff' AS TEXT)",
-        "UPDATE setup SET predictions = substr(predictions, 1, 99)",
+        "UPDATE predictions SET predictions = substr(predictions, 1, 99)",
         "UPDATE items SET details = '['",
         "UPDATE history SET data = '{'",
         "UPDATE history SET data = '{}'",
@@ -188,3 +192,45 @@ def test_the_latest_verdict_is_rebuilt_from_the_history(selection, monkeypatch, 
     assert (jaxsel.Selection(selection.path).status(), given) == (status, [])
     alter(selection.path, loss)
     assert (selection.status(), selection.status(), given) == (status, status, [1])
+
+
+@pytest.mark.slow
+def test_no_changed_bit_passes_silently(tmp_path):
+    for path in bit_flips.selections(tmp_path):
+        tally = bit_flips.outcomes(path, 500)
+        assert min(tally["harmless"], tally["reported"]) > 50
+        assert tally["answers exported"] > 0.8 * tally["answers at stake"]
+
+
+def test_a_damaged_file_says_which_answers_are_left(selection, tmp_path):
+    selection.tell({"000": "cat", "001": "dog", "002": "eel"})
+    alter(selection.path, "UPDATE history SET data = replace(data, 'dog', 'fox')")
+    out = tmp_path / "left.csv"
+    said = command("export", selection.path, "--out", out, status=2)
+    assert "--salvage` can write: 2. Of its 4 events, these are lost: 3." in said
+    assert "these are lost: 3" in command("export", selection.path, "--out", out, "--salvage")
+    assert rows(out) == [{"item_id": "000", "label": "cat"}, {"item_id": "002", "label": "eel"}]
+
+
+def test_no_answer_is_salvaged_across_a_lost_change(selection, tmp_path):
+    selection.tell({"001": "dog"})
+    selection.drop(items=["000"])
+    selection.tell({"005": "eel"})
+    alter(selection.path, "UPDATE history SET time = 0 WHERE kind = 'change'")
+    command("export", selection.path, "--out", tmp_path / "left.csv", "--salvage")
+    assert rows(tmp_path / "left.csv") == [{"item_id": "005", "label": "eel"}]
+
+
+def test_a_released_file_gets_checksums_with_its_next_answer(tmp_path):
+    path = shutil.copy(Path(__file__).parents[1] / "released/ac3a651/additions.jaxsel", tmp_path)
+    selection = jaxsel.Selection(path)
+    before, whole = selection.labels(), selection.path.read_bytes()
+    with pytest.raises(jaxsel.InputError):
+        selection.tell({"nobody": "cat"})
+    assert selection.path.read_bytes() == whole
+    (question, _) = selection.pending()
+    selection.tell({question.item_id: "cat"})
+    assert jaxsel.Selection(path).labels() == before | {question.item_id: "cat"}
+    alter(path, "UPDATE history SET data = replace(data, 'cat', 'dog')")
+    with pytest.raises(jaxsel.InputError, match="is damaged"):
+        jaxsel.Selection(path).labels()
