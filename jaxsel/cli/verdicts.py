@@ -14,9 +14,8 @@ from jaxsel.files import require_absent, staged
 
 if TYPE_CHECKING:
     from jaxsel.live.selection import Selection
-    from jaxsel.live.status import Status
 
-_REFUTED, _UNDECIDED = 3, 4
+_EXIT_STATUS = {"passed": 0, "failed": 3, "undecided": 4}
 _PEOPLE_SHOWN = 20
 
 
@@ -32,21 +31,13 @@ def status(
     from jaxsel.live.selection import Selection
 
     selection = Selection(path)
+    found = selection.status()
     if as_json:
-        options.print_json(dataclasses.asdict(selection.status()))
+        options.print_json(dataclasses.asdict(found))
     else:
         print_status(selection)
     if check:
-        raise Exit(_exit_status(selection.status()))
-
-
-def _exit_status(found: "Status") -> int:
-    """Once a model is under test the answer is about that model, however sure another one is."""
-    if found.positives == 0:  # every model scores alike, which shows nothing
-        return _UNDECIDED
-    if found.confirmation:
-        return {"confirmed": 0, "refuted": _REFUTED}.get(found.confirmation.state, _UNDECIDED)
-    return _UNDECIDED if found.level == "estimate" else 0
+        raise Exit(_EXIT_STATUS[found.gate])
 
 
 def confirm(

@@ -1,15 +1,17 @@
-"""Calling a user's function for some cells, and storing each result the moment it arrives."""
+"""Calling a user's function for some outputs, and storing each result the moment it arrives."""
 
 import threading
 from collections import Counter
 from collections.abc import Callable, Mapping
 from concurrent import futures
-from pathlib import Path
-from typing import Any, Self, SupportsFloat
+from typing import Any, NamedTuple, Self, SupportsFloat
 
 from jaxsel.errors import InputError
-from jaxsel.live import store
-from jaxsel.live.ledger import grade_event
+from jaxsel.live.intake import find
+from jaxsel.live.ledger import Ledger
+from jaxsel.live.mirror import Mirror
+from jaxsel.live.store import Event, Store
+from jaxsel.live.votes import spelt
 
 Evaluate = Callable[[Any, Any], Any]
 
@@ -19,14 +21,32 @@ _OUTAGE = 25  # failures in a row, of a model that had grades before
 _LONGEST_REASON = 300
 
 
+class Call(NamedTuple):
+    """An output to grade. It goes by names, since `add` and `drop` renumber the cells."""
+
+    output_id: str
+    item: str
+    model: str
+
+    @classmethod
+    def of(cls, stored: Store, cell: int) -> Self:
+        item, model = stored.names(cell)
+        return cls(stored.item(cell)[0], item, model)
+
+    def open_cell(self, stored: Store, ledger: Ledger) -> int | None:
+        """None if the output has been dropped, or someone else has graded it."""
+        cell = find(self.output_id, stored, ledger)
+        return None if cell is None or "label" in ledger.answers.get(cell, {}) else cell
+
+
 class Calls:
-    """A context in which cells are evaluated. Leaving it waits for the calls that have begun.
+    """A context in which outputs are evaluated. Leaving it waits for the calls that have begun.
 
     Args:
         evaluate: The user's function.
         models: By name, what it gets as a model.
         items: By name, what it gets as an item.
-        path: The selection's file.
+        mirror: The selection's file.
         workers: With one, the function runs in the caller's own thread.
         graded: The names of the models that have a grade already.
         on_result: It is called once a result is stored.
@@ -37,15 +57,14 @@ class Calls:
         evaluate: Evaluate,
         models: Mapping[str, Any],
         items: Mapping[str, Any],
-        path: Path,
+        mirror: Mirror,
         workers: int,
         graded: set[str],
         on_result: Callable[[], None],
     ) -> None:
-        with store.transaction(path) as stored:
-            self._settings = stored.settings()
-            self._item_ids = [stored.row(row)[0] for row in range(self._settings.num_items)]
-        self._evaluate, self._models, self._items, self._path = evaluate, models, items, path
+        with mirror.open() as (_, ledger):
+            self._settings = ledger.settings
+        self._evaluate, self._models, self._items, self._mirror = evaluate, models, items, mirror
         self._workers, self._graded, self._on_result = workers, graded, on_result
         self._threads, self._lock = futures.ThreadPoolExecutor(workers), threading.Lock()
         self._failures, self._failed_items = Counter[str](), set[str]()  # in a row, by model
@@ -57,13 +76,23 @@ class Calls:
     def __exit__(self, *error: object) -> None:
         self._threads.shutdown(cancel_futures=True)
 
-    def start(self, cell: int) -> None:
-        """Returns once a worker is free again."""
+    def start(self, call: Call) -> bool:
+        """Returns once a worker is free again, and says whether the call was still needed."""
+        with self._mirror.open() as (stored, ledger):
+            if call.open_cell(stored, ledger) is None:
+                return False
+        if call.model not in self._models or call.item not in self._items:
+            raise InputError(
+                f"{self._mirror.path} was added to during the race, which cannot evaluate "
+                f"{call.model!r} on {call.item!r}. All results are stored. Run it again with all "
+                "of the file's models and items."
+            )
         if self._workers == 1:
-            self._call(cell)
+            self._call(call)
         else:
-            self.running.add(self._threads.submit(self._call, cell))
+            self.running.add(self._threads.submit(self._call, call))
             self.wait(until=self._workers - 1)
+        return True
 
     def wait(self, until: int = 0) -> None:
         """Waits until no more than so many calls are running."""
@@ -72,19 +101,19 @@ class Calls:
             for call in done:
                 call.result()
 
-    def _call(self, cell: int) -> None:
-        row, column = divmod(cell, len(self._settings.models))
-        model, item, cause = self._settings.models[column], self._item_ids[row], None
+    def _call(self, call: Call) -> None:
+        model, item, cause = call.model, call.item, None
         try:
             grade = self._checked(self._evaluate(self._models[model], self._items[item]))
-            event = grade_event(cell, grade, "race")
+            event: Event = {"kind": "label", "label": spelt(grade)}
         except Exception as error:
             kind = "" if isinstance(error, _NoGradeError) else f"{type(error).__name__}: "
             reason = f"{kind}{error}"[:_LONGEST_REASON].encode(errors="backslashreplace").decode()
-            event, cause = {"kind": "skip", "item": cell, "reason": reason, "from": "race"}, error
+            event, cause = {"kind": "skip", "reason": reason}, error
         with self._lock:
-            with store.transaction(self._path, writing=True) as stored:
-                stored.append([event])
+            with self._mirror.open(writing=True) as (stored, ledger):
+                if (cell := call.open_cell(stored, ledger)) is not None:
+                    stored.append([event | {"item": cell, "from": "race"}])
             self._on_result()
             if cause is None:
                 self._graded.add(model)

@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+import shlex
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -11,12 +12,13 @@ import numpy as np
 from jaxsel.certainty import tolerance_in_items
 from jaxsel.data.collection import Collection
 from jaxsel.errors import InputError, first_few, naming, unknown_name
+from jaxsel.formats.arguments import listed
 from jaxsel.formats.arrays import as_numbers
 from jaxsel.formats.graded import read_scale
 from jaxsel.formats.hints import Hints
 from jaxsel.formats.ids import PREDICTION
 from jaxsel.formats.prices import read_prices
-from jaxsel.formats.table import as_text, fold
+from jaxsel.formats.table import Table, as_text, fold
 from jaxsel.formats.table_files import read_table
 from jaxsel.live import merging, opening
 from jaxsel.live.intake import take_in
@@ -94,7 +96,7 @@ def drop(stored: Store, ledger: Ledger, models: Sequence[str], items: Any) -> li
     old, settings = stored.whole_collection(ledger.classes), ledger.settings
     known = set(old.ids.tolist())
     ids = [text if text in known else text.removeprefix("'") for text in _ids(items)]  # as in a CSV
-    models = [models] if isinstance(models, str) else list(models)
+    models = list(map(as_text, listed("models", models)))
     if strays := [model for model in models if model not in old.model_names]:
         raise unknown_name("models", strays[0], old.model_names)
     if strays := sorted(set(ids) - known):
@@ -112,8 +114,13 @@ def drop(stored: Store, ledger: Ledger, models: Sequence[str], items: Any) -> li
 
 
 def _ids(items: Any) -> list[str]:
+    if hasattr(items, "columns"):
+        table = Table.from_frame(items)
+        if not (column := table.find("item_id", "id")):
+            raise InputError("a data frame of items needs a column item_id. Or give its index.")
+        return table.columns[column].cells().tolist()
     if not isinstance(items, str | os.PathLike):
-        return list(map(as_text, items))
+        return list(map(as_text, listed("items", items)))
     with naming(items):
         table = read_table(Path(items).expanduser())
         if column := table.find("item_id", "id"):
@@ -154,9 +161,10 @@ def _put(
     if gone := sum(item in ledger.answers for item, _ in change["left"]):
         sentences.append(f"{gone:,} answers are about what was dropped, and no longer count.")
     if ledger.freeze:
+        again = f"run confirm --model {shlex.quote(ledger.candidate or '')} again"
         sentences.append(
-            f"The confirmation of {before.models[ledger.freeze.candidate]} is withdrawn, as it was "
-            "about the old pool. Its labels still count: run confirm again."
+            f"The confirmation of {ledger.candidate} is withdrawn, as it was about the old pool."
+            + (f" Its labels still count: {again}." if ledger.candidate in new.model_names else "")
         )
     if ledger.samples and change["keeps_sample"]:
         sentences.append("The uniform sample is carried on, as the items are the same.")
@@ -171,14 +179,17 @@ def _change(stored: Store, ledger: Ledger, old: Collection, new: Collection) -> 
     column_of = {model: column for column, model in enumerate(new.model_names)}
     old_ids = old.ids.tolist()
 
+    def sharers(cell: int) -> list[int]:
+        old_row, first = divmod(cell, old.num_models)
+        return np.flatnonzero(old.predictions[old_row] == first).tolist()
+
     def now(item: int) -> int | None:
         if not old.is_graded:
             return row_of.get(old_ids[item])
-        old_row, first = divmod(item, old.num_models)
-        sharers = (old.model_names[k] for k in np.flatnonzero(old.predictions[old_row] == first))
+        names = (old.model_names[model] for model in sharers(item))
         row, columns = (
-            row_of.get(old_ids[old_row]),
-            [column_of[m] for m in sharers if m in column_of],
+            row_of.get(old_ids[item // old.num_models]),
+            [column_of[m] for m in names if m in column_of],
         )
         if row is None or not columns:
             return None
@@ -193,5 +204,13 @@ def _change(stored: Store, ledger: Ledger, old: Collection, new: Collection) -> 
         "left": [(item, stored.item(item)[0]) for item, place in places.items() if place is None],
         # An output that comes back may be another text, so only labels return.
         "back": [(key, row_of[key]) for key in ledger.shelved if key in row_of and not old.scale],
+        # An output has an id for each model that gave it, and any of them may be out.
+        "former_ids": [
+            (stored.output_id(cell // old.num_models, model), place)
+            for cell, place in places.items()
+            if old.is_graded and len(sharers(cell)) > 1
+            for model in sharers(cell)
+            if place is None or old.model_names[model] not in column_of
+        ],
         "keeps_sample": only_gains_models,
     }

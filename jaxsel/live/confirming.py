@@ -77,9 +77,12 @@ class LiveConfirmation:
         """
         trial, leads = self._trial, finals[self.candidate] - finals
         state: ConfirmationState
-        if trial.is_refuted:
+        # Counting has the last word, and it also sees the labels that a review has changed.
+        chance = models[self.candidate].probability_within
+        is_counted_out = trial.is_counted_out or (trial.is_decided and chance == 0)
+        if is_counted_out or (trial.is_refuted and chance < 1):
             state, remaining = "refuted", None
-        elif trial.is_confirmed:
+        elif trial.is_decided:
             state, remaining = "confirmed", 0
         else:
             remaining = self._labels_remaining(self._as_gains(leads), leads)
@@ -99,7 +102,7 @@ class LiveConfirmation:
             open_rivals=int(trial.is_open.sum()),
             unanswered_share=round(unanswered / max(len(needed), 1), 4),
             state=state,
-            is_counted_out=trial.is_counted_out,
+            is_counted_out=is_counted_out,
             difference=self._difference(leads, order),
         )
         return found, remaining

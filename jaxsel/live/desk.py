@@ -69,7 +69,7 @@ class Desk:
             in_stock = (item for item in ledger.pending if item in ledger.for_page)
             return sum(not _holder(ledger, item) for item in in_stock)
 
-    def queued(self, by: str = "") -> int:
+    def queued(self, by: str) -> int:
         """How many sampled items and reviews await an answer that this person could give."""
         with self._mirror.open() as (_, ledger):
             by, cases = Names(ledger).of(by), ledger.cases

@@ -137,6 +137,12 @@ class _Texts:
         return {key: item_id for item_id, texts in items for key in enumerate(texts)}
 
 
+def find(item_id: str, store: Store, ledger: Ledger) -> int | None:
+    """The item that has this id, or had it before the pool changed."""
+    found = store.find(item_id)
+    return ledger.former_ids.get(item_id) if found is None else found
+
+
 def _item_of(answer: Answer, ledger: Ledger, store: Store, pass_over: bool) -> int | None:
     """None stands for an item that is not in the pool, and may be passed over."""
     if not answer.ticket and not answer.item_id:
@@ -144,11 +150,12 @@ def _item_of(answer: Answer, ledger: Ledger, store: Store, pass_over: bool) -> i
             "it has no item_id or ticket, which says what a label is for. In Label Studio, each "
             "task's data needs one, as in the tasks that `jaxsel ask` writes."
         )
-    named = store.find(answer.item_id)
+    named = find(answer.item_id, store, ledger)
     if named is None:  # a CSV file marks some ids as text
-        named = store.find(answer.item_id.removeprefix("'"))
+        named = find(answer.item_id.removeprefix("'"), store, ledger)
     if not answer.ticket:
-        has_left = {answer.item_id, answer.item_id.removeprefix("'")} & ledger.shelved.keys()
+        spellings = answer.item_id, answer.item_id.removeprefix("'")
+        has_left = any(key in ledger.shelved or key in ledger.former_ids for key in spellings)
         if named is None:
             store.require_sound_ids()
         if named is None and not (pass_over or has_left):

@@ -17,7 +17,7 @@ from jaxsel.live.confirming import LiveConfirmation
 from jaxsel.live.ledger import Ledger, ask_event, mask
 from jaxsel.live.scrutiny import Stakes, changes_to_overturn, stakes_of_labels
 from jaxsel.live.settings import Settings
-from jaxsel.live.status import Accuracy, Level, Model, Value, Verdict
+from jaxsel.live.status import Accuracy, Gate, Level, Model, Value, Verdict
 from jaxsel.live.store import Event
 from jaxsel.strategies import registry
 from jaxsel.strategies.contract import Belief, Strategy
@@ -70,29 +70,26 @@ class Judge:
     def verdict(self, ledger: Ledger) -> Verdict:
         settings, labels = self._settings, ledger.label_array()
         evidence, finals = self._evidence(ledger, labels), self._forecast(labels)
-        order, bargain = ranking.ranked(finals, evidence), self._metric.bargain
+        order = ranking.ranked(finals, evidence)
         models = self._prospects(finals, order, evidence)
         within = np.array([model.probability_within for model in models])
-        best, cheaper = ranking.choice(order, within, bargain)
-        settled = bargain.settled(within, best) if bargain else within[best]
+        confirmation, to_confirm, passed, failed = None, None, None, None
+        if attempt := self._attempt(ledger):
+            confirmation, to_confirm = attempt.outlook(finals, order, models)
+            passed = attempt.candidate if confirmation.state == "confirmed" else None
+            failed = attempt.candidate if confirmation.state == "refuted" else None
+        is_testing = attempt is not None and passed is None and failed is None
+
+        best, cheaper, settled = ranking.choice(order, within, self._metric.bargain, passed, failed)
         remaining = self._labels_to_confidence(ledger, settled)
         if remaining is None:
             cheaper = cheaper[:0]
-
-        level: Level = "estimate"
-        confirmation = None
-        if attempt := self._attempt(ledger):
-            confirmation, to_confirm = attempt.outlook(finals, order, models)
-            if confirmation.state == "confirmed":
-                best, level, cheaper = attempt.candidate, "confirmed", cheaper[:0]
-            if confirmation.state != "refuted":
-                remaining = to_confirm
+        level: Level = "confirmed" if best == passed else "estimate"
         lead = evidence.final_lead(best)
         if lead.is_certain(settings.tolerance_items):
             level = "certain"
 
         confidence = {"confirmed": settings.confidence, "certain": 1.0}.get(level, within[best])
-        is_testing = confirmation is not None and confirmation.state != "refuted"
         is_sure = level != "estimate" or (confidence >= settings.confidence and not is_testing)
         can_stop = bool(is_sure and not cheaper.size)
         is_tied = lead.is_tied & [model.price == models[best].price for model in models]
@@ -100,14 +97,14 @@ class Judge:
         ranked = [models[model] for model in order]
         tied = [settings.models[k] for k in np.flatnonzero(is_tied) if k != best]
         rivals = self._rivals(settings.models[best], tied, ranked) if can_stop else []
-        return Verdict(
+        verdict = Verdict(
             best=settings.models[best],
             tied=tied,
             labels=len(ledger.labels),
             confidence=float(confidence),
             level=level,
             can_stop=can_stop,
-            labels_remaining=0 if can_stop else remaining,
+            labels_remaining=0 if can_stop else to_confirm if is_testing else remaining,
             models=ranked,
             confirmation=confirmation,
             accuracy=accuracy,
@@ -117,6 +114,7 @@ class Judge:
             cheaper=[settings.models[k] for k in cheaper],
             labels_to_overturn=self._to_overturn(labels, best, rivals[0]) if rivals else None,
         )
+        return dataclasses.replace(verdict, gate=_gate(verdict, ledger.candidate))
 
     @functools.cached_property
     def _informative(self) -> np.ndarray:
@@ -147,7 +145,8 @@ class Judge:
         return LiveConfirmation(evidence, self._settings, ledger)
 
     def _rivals(self, best: str, tied: Sequence[str], ranked: Sequence[Model]) -> list[int]:
-        names = [model.name for model in ranked if model.name not in (best, *tied)]
+        others = set(self._settings.models) - {best, *tied}  # a ranked one may be dropped by now
+        names = [model.name for model in ranked if model.name in others]
         return [self._settings.models.index(name) for name in names[:_RIVALS]]
 
     def _stakes(self, labels: np.ndarray, model: int, rival: int) -> Stakes:
@@ -186,3 +185,16 @@ class Judge:
 
     def _unasked(self, ledger: Ledger) -> np.ndarray:
         return ~mask(ledger.touched, self._settings.num_queries)
+
+
+def _gate(verdict: Verdict, candidate: str | None) -> Gate:
+    """Once a model was put to the test, the gate is about it, however sure another one is."""
+    if verdict.positives == 0:  # every model scores alike, which shows nothing
+        return "undecided"
+    if candidate is None:
+        return "passed" if verdict.level == "certain" else "undecided"
+    chance = next((m.probability_within for m in verdict.models if m.name == candidate), None)
+    state = verdict.confirmation and verdict.confirmation.state
+    if chance == 0 or state == "refuted":
+        return "failed"
+    return "passed" if chance == 1 or state == "confirmed" else "undecided"

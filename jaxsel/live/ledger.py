@@ -50,10 +50,12 @@ class Ledger:
         self.revised: dict[int, float] = {}  # when the owner last replaced, disputed or undid it
         self.item_of: dict[str, int | None] = {}  # by ticket; None if it has left the pool
         self.shelved: dict[str, Shelved] = {}  # by id
+        self.former_ids: dict[str, int | None] = {}  # of outputs, which dropped models gave too
 
         self.samples: list[Event] = []
         self.before_sampling: Event | None = None  # the last verdict before the first sample
         self.freeze: Freeze | None = None
+        self._withdrawn: str | None = None  # the candidate whose test a change of the pool ended
         self.draws: list[Event] = []  # since the freeze
         self.before_review: dict[int, str] = {}  # the labels sent to review since the freeze
         self.attempts = self.withdrawn_samples = 0
@@ -145,15 +147,25 @@ class Ledger:
             kept.pop(None, None)
             setattr(self, name, kept)
         self.item_of = {ticket: moved.get(item, item) for ticket, item in self.item_of.items()}
+        self.former_ids = {key: moved.get(item, item) for key, item in self.former_ids.items()}
+        self.former_ids |= dict(change.get("former_ids", ()))
         for key, item in change["back"]:
             case, revised, tickets = self.shelved.pop(key, Shelved(_UNHEARD, None, []))
             self._file(item, case)
             self.revised |= {} if revised is None else {item: revised}
             self.item_of |= dict.fromkeys(tickets, item)
+        if self.freeze:
+            old_models, _ = change["models"]
+            self._withdrawn = old_models[self.freeze.candidate]
         self.freeze, self.draws, self._wanted_for = None, [], {}
         if not change["keeps_sample"]:
             self.withdrawn_samples += bool(self.samples)
             self.samples, self.before_sampling = [], None
+
+    @property
+    def candidate(self) -> str | None:
+        """The model that was last put to the test, even if that test is withdrawn."""
+        return self.settings.models[self.freeze.candidate] if self.freeze else self._withdrawn
 
     @property
     def touched(self) -> set[int]:
@@ -172,6 +184,12 @@ class Ledger:
             if case.review and case.awaits_review
         }
         return reviews | {item: self.tickets[item] for item in self.pending}
+
+    @property
+    def awaited(self) -> list[int]:
+        """The items that are out for the uniform sample or for a review."""
+        sampled = {item for batch in self.samples for item in batch["items"]}
+        return [item for item in self.out if item in sampled or item in self.answers]
 
     @property
     def changed_by_review(self) -> list[int]:

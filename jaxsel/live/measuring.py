@@ -2,7 +2,8 @@
 
 import dataclasses
 import functools
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -42,6 +43,20 @@ def sampled_items(ledger: Ledger) -> np.ndarray:
     return np.array([item for batch in batches for item in batch["items"]], int)
 
 
+def _surplus(ledger: Ledger) -> list[int]:
+    """Sampled items that had a label already were picked for being hard, and are in at once.
+
+    While others of their batch are out, only the same share of them may count in an estimate.
+    """
+    pending, surplus = set(ledger.pending), list[int]()
+    for batch in ledger.samples:
+        asked = set(batch["asked"])
+        earlier = [item for item in batch["items"] if item not in asked]
+        share_back = 1 - len(asked & pending) / max(len(asked), 1)
+        surplus += earlier[math.ceil(share_back * len(earlier)) :]
+    return surplus
+
+
 def favourite(settings: Settings, ledger: Ledger) -> int | None:
     """The model that labels recommended before the sample began, if there were any."""
     earlier = ledger.before_sampling and ledger.before_sampling["verdict"]
@@ -58,16 +73,24 @@ class Gauge:
     sampled: np.ndarray  # items, in the order drawn
     confidence: float
     favourite: int | None = None
+    surplus: Sequence[int] = ()  # sampled items that an estimate leaves out for now
 
     @classmethod
     def of(cls, metric: Metric, pool: Pool, settings: Settings, ledger: Ledger) -> "Gauge":
         labels, sampled = ledger.label_array(), sampled_items(ledger)
-        return cls(metric, pool, labels, sampled, settings.confidence, favourite(settings, ledger))
+        chosen = favourite(settings, ledger)
+        return cls(metric, pool, labels, sampled, settings.confidence, chosen, _surplus(ledger))
 
     @functools.cached_property
     def answered(self) -> np.ndarray:
         """The sampled items that have a label."""
         return self.sampled[has_label(self.labels[self.sampled])]
+
+    @functools.cached_property
+    def _balanced(self) -> np.ndarray:
+        """Those that an estimate rests on. An interval takes all, and allows for the missing."""
+        kept = self.answered[~np.isin(self.answered, self.surplus)]
+        return kept if kept.size else self.answered
 
     @functools.cached_property
     def is_exact(self) -> bool:
@@ -80,11 +103,11 @@ class Gauge:
             return None
         from jaxsel.trials.intervals import clopper_pearson  # SciPy is slow to import
 
-        right = int((self.pool.predictions[items, model] == self.labels[items]).sum())
-        unanswered = len(self.sampled) - len(items)
+        is_right = self.pool.predictions[:, model] == self.labels
+        right, unanswered = int(is_right[items].sum()), len(self.sampled) - len(items)
         low, high = clopper_pearson(right, len(items) - right, self._tail(model), unanswered)
         return Accuracy(
-            estimate=right / len(items),
+            estimate=float(is_right[self._balanced].mean().clip(low, high)),
             low=low,
             high=high,
             labels=len(items),
@@ -110,7 +133,7 @@ class Gauge:
         else:
             unknown = self._share_of_unseen_classes(model)
             low, high = max(low, 0.0) * (1 - unknown), min(high + unknown * (1 - high), 1.0)
-        estimate = self._estimate(seen)
+        estimate = self._estimate(self._items(model, self._balanced))
         return Value(
             estimate=estimate,
             low=min(low, estimate),

@@ -17,9 +17,9 @@ from jaxsel.files import locked
 from jaxsel.formats.graded import from_graded_arrays, read_scale
 from jaxsel.formats.loading import PathLike
 from jaxsel.formats.prices import read_prices
-from jaxsel.live import opening, store
-from jaxsel.live.calls import Calls, Evaluate
-from jaxsel.live.ledger import Ledger
+from jaxsel.live import opening
+from jaxsel.live.calls import Call, Calls, Evaluate
+from jaxsel.live.entries import named
 from jaxsel.live.selection import Selection
 from jaxsel.live.status import Status
 
@@ -53,7 +53,7 @@ def race(
         evaluate: `(model, item) -> grade`, higher being better. An exception, a NaN or a number
             off the scale is recorded as a failure, and never taken for a grade.
         models: A list of names, or a dict from a name to what `evaluate` gets.
-        items: The same, for the items.
+        items: The same, for the items. Of a data frame, `evaluate` gets each row as a dict.
         into: The file of the selection, which `jaxsel status` and `jaxsel report` read too.
         scale: The lowest and the highest possible grade.
         tolerance: By how many hundredths of the scale the chosen model may trail the best.
@@ -73,7 +73,8 @@ def race(
     if budget is not None:
         require_count("budget", budget)
     opening.require_few_outputs(length_hint(items) * length_hint(models))  # before any slow work
-    path, models, items = Path(into).expanduser(), _named("models", models), _named("items", items)
+    path, models = Path(into).expanduser(), named("models", models, int(opening.LIMITS.models))
+    items = named("items", items, opening.MOST_OUTPUTS // len(models))
     opening.require_few_outputs(len(items) * len(models))
     names = sorted(models)
     arrays = {"scores": np.full((len(items), len(names)), np.nan), "model_names": names}
@@ -95,7 +96,7 @@ def race(
             )
         selection = Selection(path)
         _require_same_race(
-            path,
+            selection,
             items=set(items),
             models=names,
             scale=list(read_scale(scale)),
@@ -104,19 +105,18 @@ def race(
             prices=None if prices is None else list(read_prices(prices, names)),
         )
         graded = {found.model for found in selection.grades() if found.grade is not None}
-        waiting, spent = _unfinished(path, graded, retry)
+        waiting, spent = _unfinished(selection, graded, retry)
         limit = min(budget or collection.predictions.size, collection.predictions.size)
         with (
             _progress_bar(progress, spent, limit) as (advance, describe),
-            Calls(evaluate, models, items, path, workers, graded, advance) as calls,
+            Calls(evaluate, models, items, selection._mirror, workers, graded, advance) as calls,
         ):
             while spent < limit:
                 if not waiting:
                     size = min(max(round_of_grades(spent, len(names)), workers), limit - spent)
-                    waiting = _next_cells(selection, size, confirm, describe)
+                    waiting = _next_calls(selection, size, confirm, describe)
                 if waiting:
-                    calls.start(waiting.pop(0))
-                    spent += 1
+                    spent += calls.start(waiting.pop(0))
                 elif calls.running:  # their results may reopen the question
                     calls.wait()
                 else:
@@ -126,51 +126,32 @@ def race(
     return selection.status()
 
 
-def _named(what: str, given: Named) -> dict[str, Any]:
-    if isinstance(given, str) or not isinstance(given, Iterable):
-        raise InputError(f"{what} must be a list of names or a dict, not {given!r:.60}.")
-    pairs = list(given.items() if isinstance(given, Mapping) else ((each, each) for each in given))
-    for name, _ in pairs:
-        if not isinstance(name, str | int | np.integer) or not str(name).strip():
-            raise InputError(
-                f"{what} needs names, and {name!r:.60} is none. Give a dict from a name to what "
-                f"evaluate gets, such as dict(enumerate({what}))."
-            )
-    times = Counter(str(name).strip() for name, _ in pairs)
-    if repeated := [name for name in times if times[name] > 1]:
-        raise InputError(f"{what} repeats {first_few(repeated)}.")
-    if not pairs:
-        raise InputError(f"{what} is empty.")
-    return {str(name).strip(): value for name, value in pairs}
-
-
-def _require_same_race(path: Path, **wanted: Any) -> None:
-    with store.transaction(path) as stored:
-        found = vars(stored.settings())
-        found = found | {"items": {stored.row(row)[0] for row in range(found["num_items"])}}
+def _require_same_race(selection: Selection, **wanted: Any) -> None:
+    with selection._mirror.open() as (stored, ledger):
+        ids = {stored.row(row)[0] for row in range(ledger.settings.num_items)}
+        found = vars(ledger.settings) | {"items": ids}
     if changed := [key for key in wanted if wanted[key] != found[key]]:
         raise InputError(
-            f"{path} holds a race that differs from this one in its {' and '.join(changed)}. "
-            "Give the same again to go on with it, or name another file."
+            f"{selection.path} holds a race that differs from this one in its "
+            f"{' and '.join(changed)}. Give the same again to go on with it, or name another file."
         )
 
 
-def _unfinished(path: Path, graded: set[str], retry: bool) -> tuple[list[int], int]:
-    """The cells that an earlier run left to do, and how many results stand.
+def _unfinished(selection: Selection, graded: set[str], retry: bool) -> tuple[list[Call], int]:
+    """The calls that an earlier run left to do, and how many results stand.
 
     A model that never got a grade has its failures retried in any case, as its set-up was broken.
     """
-    with store.transaction(path) as stored:
-        models, ledger = stored.settings().models, Ledger(stored.settings(), stored.history())
-        failed = [
-            c for c in ledger.having("skip") if retry or models[c % len(models)] not in graded
-        ]
-    return failed + ledger.pending, len(ledger.answers) - len(failed)
+    with selection._mirror.open() as (stored, ledger):
+        failed = [Call.of(stored, cell) for cell in ledger.having("skip")]
+        again = [call for call in failed if retry or call.model not in graded]
+        pending = [Call.of(stored, cell) for cell in ledger.pending]
+        return again + pending, len(ledger.answers) - len(again)
 
 
-def _next_cells(
+def _next_calls(
     selection: Selection, count: int, confirm: bool, describe: Callable[[str], None]
-) -> list[int]:
+) -> list[Call]:
     """None, once the race is over."""
     status = selection.status()
     state = status.confirmation and status.confirmation.state
@@ -185,9 +166,9 @@ def _next_cells(
     elif status.labels:
         describe(f"{status.best} leads, {int(100 * status.confidence)}% sure")
     questions = selection.ask(count)
-    with selection._mirror.open() as (_, ledger):
+    with selection._mirror.open() as (stored, ledger):
         found = (ledger.item_of[question.ticket] for question in questions)
-        return [cell for cell in found if cell is not None]
+        return [Call.of(stored, cell) for cell in found if cell is not None]
 
 
 def _report_failures(selection: Selection) -> None:

@@ -1,5 +1,7 @@
 """Every model's prospects: exact where counting decides them, and otherwise from a forecast."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from jaxsel.certainty.certificate import cannot_win
@@ -23,14 +25,30 @@ def ranked(finals: np.ndarray, evidence: Evidence) -> np.ndarray:
     return order
 
 
+class Choice(NamedTuple):
+    best: int
+    cheaper: np.ndarray  # the models that cost less, and may still be within the tolerance
+    settled: float  # the chance that `best` is within the tolerance, and that none of those is
+
+
 def choice(
-    order: np.ndarray, within: np.ndarray, bargain: Bargain | None
-) -> tuple[int, np.ndarray]:
-    """The model to recommend, and the cheaper ones that may still be within the tolerance."""
+    order: np.ndarray,
+    within: np.ndarray,
+    bargain: Bargain | None,
+    passed: int | None,
+    failed: int | None,
+) -> Choice:
+    """The model to recommend. A test that a model has passed or failed overrules its chance."""
+    within = within.copy()
+    if passed is not None:
+        within[passed], order = 1, np.r_[passed, order[order != passed]]
+    if failed is not None:
+        within[failed], order = 0, np.r_[order[order != failed], failed]
     if bargain is None:
-        return int(order[0]), order[:0]
-    best = order[bargain.choices(within)[order]][0]
-    return int(best), order[bargain.undercutting(within, best)[order]]
+        return Choice(int(order[0]), order[:0], within[order[0]])
+    best = int(order[bargain.choices(within)[order]][0])
+    cheaper = order[bargain.undercutting(within, best)[order]]
+    return Choice(best, cheaper, bargain.settled(within, best))
 
 
 def prospects(

@@ -22,7 +22,7 @@ from jaxsel.formats.loading import PathLike, load_within
 from jaxsel.formats.prices import read_prices
 from jaxsel.formats.table import as_text
 from jaxsel.live import asking, changing, founding, opening, store
-from jaxsel.live.intake import Receipt, row_number_notes, take_in
+from jaxsel.live.intake import Receipt, find, row_number_notes, take_in
 from jaxsel.live.ledger import Ledger
 from jaxsel.live.mirror import Mirror
 from jaxsel.live.outputs import Grade, grades_in, questions
@@ -275,7 +275,8 @@ class Selection:
     def undo(self, item_id: str, by: str | None = None) -> None:
         """Takes back all answers about an item, or one person's. The history keeps them."""
         with self._mirror.open(writing=True) as (stored, ledger):
-            item, name = stored.find(item_id), None if by is None else Names(ledger).of(by)
+            item = find(as_text(item_id), stored, ledger)
+            name = None if by is None else Names(ledger).of(by)
             if item not in ledger.answers or name not in (None, *ledger.cases[item].votes):
                 raise InputError(f"the item {item_id!r} has no answer to undo.")
             event = {"kind": "retract", "by": name} if name else {"kind": "undo"}
@@ -395,6 +396,8 @@ def _status(verdict: Mapping[str, Any], ledger: Ledger, stored: store.Store) -> 
         tolerance_items=settings.tolerance_items,
         wanted_confidence=settings.confidence,
         pending=len(ledger.out),
+        awaited=len(ledger.awaited),
+        candidate=ledger.candidate,
         skipped=len(ledger.having("skip")),
         disputed=[stored.item(item)[0] for item in ledger.having("dispute")],
         metric=settings.metric,

@@ -4,11 +4,12 @@ import dataclasses
 from collections.abc import Mapping
 from typing import Any, Literal, Self
 
-METHOD = 5
+METHOD = 6
 """Stored with the latest verdict. Raise it when the same history would give another one."""
 
 Level = Literal["estimate", "confirmed", "certain"]
 ConfirmationState = Literal["open", "confirmed", "refuted", "overtaken", "out_of_reach"]
+Gate = Literal["passed", "failed", "undecided"]
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -156,6 +157,7 @@ class Verdict:
     positives: int | None = None
     cheaper: list[str] = dataclasses.field(default_factory=list)
     labels_to_overturn: int | None = None
+    gate: Gate = "undecided"
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -179,6 +181,10 @@ class Status(Verdict):
         cheaper: The models that cost less than `best`, and may yet prove within the tolerance.
         labels_to_overturn: Once it can stop, how many labels would have to change for `best` to be
             more likely outside the tolerance than within. None if no such change was found.
+        gate: Whether the `candidate` is shown to be within the tolerance, or outside it, by its
+            test or by counting. Without a candidate, it is passed once `best` is certain.
+        candidate: The model that was last given to `confirm`. It stays when `add` or `drop`
+            withdraws the confirmation.
         people: Those who answered under a name, from the busiest down.
         metric: The name of the metric.
         items: The size of the pool.
@@ -187,6 +193,7 @@ class Status(Verdict):
         tolerance_items: The same, in items.
         wanted_confidence: The confidence that the selection was started with.
         pending: How many items were asked for and have no answer yet, or are out for review.
+        awaited: How many of those are out for the uniform sample or for review.
         skipped: How many items were skipped.
         disputed: The ids of the items whose answers conflict.
     """
@@ -201,6 +208,8 @@ class Status(Verdict):
     metric: str = "accuracy"
     outputs: int | None = None
     people: list[Person] = dataclasses.field(default_factory=list)
+    awaited: int = 0
+    candidate: str | None = None
 
     @classmethod
     def of(cls, verdict: Mapping[str, Any], **others: Any) -> Self:

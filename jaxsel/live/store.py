@@ -44,7 +44,7 @@ _EVENT_FIELDS = {
     "retract": {"item", "by"},
     "review": {"item", "ticket"},
     "lease": {"item", "by"},
-    "change": {"moved", "left", "back", "keeps_sample"},
+    "change": {"models", "moved", "left", "back", "keeps_sample"},
 }
 
 
@@ -119,10 +119,11 @@ class Store:
         if not self._settings.scale:
             return self.row(item)
         row, model = divmod(item, len(self._settings.models))
-        item_id, texts = self.row(row)
-        shown = self._shown(row)
-        code = _code(self._settings.seed, item_id, self._settings.models[model], shown[model])
-        return f"{item_id}#{code}", [*texts, shown[model]]
+        return self.output_id(row, model), [*self.row(row)[1], self._shown(row)[model]]
+
+    def output_id(self, row: int, model: int) -> str:
+        item_id, name = self.row(row)[0], self._settings.models[model]
+        return f"{item_id}#{_code(self._settings.seed, item_id, name, self._shown(row)[model])}"
 
     def names(self, item: int) -> tuple[str, ...]:
         """The item's id and, for an output, the first model that gave it."""

@@ -8,6 +8,7 @@ from jaxsel.live.measuring import Gauge
 from jaxsel.live.outputs import Grade
 from jaxsel.live.settings import Settings
 from jaxsel.live.status import Model, Status, Value
+from jaxsel.report.wording import is_measured
 
 _LEADERS = 8
 _PURPOSES = ("choosing", "confirming", "measuring", "brought along")
@@ -29,9 +30,9 @@ def compared_models(status: Status) -> list[str]:
 
 
 def values(gauge: Gauge, settings: Settings, models: Sequence[Model]) -> dict[str, Value]:
-    """By name. It is empty if the sample is too small."""
+    """By name. It is empty if the sample is too small, or most of it is still out."""
     found = {model.name: gauge.value(settings.models.index(model.name)) for model in models}
-    return {name: value for name, value in found.items() if value}
+    return {name: value for name, value in found.items() if value and is_measured(value)}
 
 
 def tally(models: Sequence[str], grades: Iterable[Grade]) -> dict[str, Counter[str]]:

@@ -42,6 +42,7 @@ def render(path: Path, title: str | None = None, description: str | None = None)
         leaders=facts.leaders(status),
         spending=facts.labels_by_purpose(ledger),
         has_sample=bool(measuring.sampled_items(ledger).size),
+        sample_out=len(set(ledger.awaited) & set(ledger.pending)),
         price_chart=charts.price_against_gap(status),
         course=charts.confidence_over_time([event["verdict"] for event in ledger.verdicts]),
         **from_labels,

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from jaxsel.errors import first_few
 from jaxsel.live.intake import Receipt
-from jaxsel.live.status import Confirmation, Model, Person, Status
+from jaxsel.live.status import Confirmation, Model, Person, Status, Value
 from jaxsel.scoring.registry import METRICS
 
 _MAY_BE_WITHIN = 0.05
@@ -133,8 +133,22 @@ def outcome_of_test(test: Confirmation) -> str:
 
 def details(status: Status) -> list[str]:
     """What else there is to say about the verdict."""
-    parts = difference, thrift, value, fragility, lack_of_positives
+    parts = withdrawal, difference, thrift, value, fragility, lack_of_positives
     return [sentence for part in parts if (sentence := part(status))]
+
+
+def withdrawal(status: Status) -> str | None:
+    """Where a candidate stands whose confirmation a change of the pool has withdrawn."""
+    if status.candidate is None or status.confirmation:
+        return None
+    if status.candidate not in (model.name for model in status.models):
+        return f"The tested model, {status.candidate}, was dropped. Confirm another in its place."
+    outcomes = {
+        "passed": "counting shows that it is within the tolerance",
+        "failed": "counting shows that it is not within the tolerance",
+        "undecided": "nothing is decided about it",
+    }
+    return f"The test of {status.candidate} ended when the pool changed: {outcomes[status.gate]}."
 
 
 def fragility(status: Status) -> str | None:
@@ -176,6 +190,12 @@ def thrift(status: Status) -> str | None:
     sentences = [f"The price of {chosen.name} is {price(chosen)}."]
     if leader.name != chosen.name:
         sentences.append(f"The likely best model, {leader.name}, has a price of {price(leader)}.")
+    if (
+        (test := status.confirmation)
+        and test.state == "confirmed"
+        and test.candidate != chosen.name
+    ):
+        sentences.append(f"{test.candidate} passed the test, but costs more.")
     if status.cheaper:
         sentences.append(f"Cheaper, and perhaps good enough: {first_few(status.cheaper)}.")
     return " ".join(sentences)
@@ -195,8 +215,13 @@ def advice(status: Status) -> str:
     test, wanted = status.confirmation, f"{100 * status.wanted_confidence:g}%"
     tested, noun = _under_test(status), answer(status)
     working = "grading" if status.outputs else "labelling"
-    if status.can_stop and tested:
+    if status.can_stop and tested and not status.awaited:
         return f"You can stop and take {status.best}, or {noun} on to decide about {tested.name}."
+    if status.can_stop and status.awaited:
+        items = "1 item is" if status.awaited == 1 else f"{status.awaited:,} items are"
+        return f"The verdict is sure enough, but {items} still out for measuring or review."
+    if status.can_stop and (untested := _to_test_again(status)):
+        return f"You can stop and take {status.best}, or confirm {untested} to decide about it."
     if status.can_stop:
         return f"You can stop {working}."
     if test and test.state == "overtaken":
@@ -227,6 +252,12 @@ def _under_test(status: Status) -> Model | None:
     if not test or test.state in ("confirmed", "refuted"):
         return None
     return next(model for model in status.models if model.name == test.candidate)
+
+
+def _to_test_again(status: Status) -> str | None:
+    """The candidate of a withdrawn confirmation, while it is in the pool and undecided."""
+    is_open = not status.confirmation and status.gate == "undecided" and status.can_confirm
+    return next((m.name for m in status.models if is_open and m.name == status.candidate), None)
 
 
 def _estimate(status: Status, probability: float, model: str) -> str:
@@ -277,6 +308,11 @@ def quantity(number: float) -> str:
     return f"{number:,.0f}" if 1000 <= abs(number) < 1e15 else f"{number:.4g}"
 
 
+def is_measured(found: Value) -> bool:
+    """With most of its sample out, a figure would be remembered, and its wide interval not."""
+    return found.labels >= found.unanswered
+
+
 def value(status: Status) -> str | None:
     if (found := status.value) is None:
         return None
@@ -284,6 +320,11 @@ def value(status: Status) -> str | None:
     estimate = figure(status, found.estimate)
     if found.low is None or found.high is None:
         return f"{subject} is {estimate}. That is exact, as every item has a {answer(status)}."
+    if not is_measured(found):
+        return (
+            f"{subject} is not known yet: only {found.labels:,} of the "
+            f"{found.labels + found.unanswered:,} items of its sample have a label."
+        )
     basis = (
         count(found.labels, "grade") if status.outputs else f"a uniform sample of {found.labels:,}"
     )
@@ -311,7 +352,12 @@ def next_steps(
             yield "the same command with --confirm  # for a guarantee"
         elif not status.can_stop:
             yield f"the same command with {'--retry' if status.skipped else 'a larger --budget'}"
+    elif status.can_stop and status.awaited:
+        yield f"jaxsel tell {name} BATCH  # when the answers are back"
+        yield f"jaxsel ask {name} --pending --out pending.csv  # to write those items again"
     elif status.can_stop:
+        if untested := _to_test_again(status):
+            yield f"jaxsel confirm {name} --model {shlex.quote(untested)}"
         yield f"jaxsel report {name} --out report.html"
         if status.level == "estimate" and status.can_confirm:
             yield f"jaxsel confirm {name}  # for a guarantee"

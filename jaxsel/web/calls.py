@@ -67,7 +67,7 @@ class Calls:
             "disputes": {"heading": heading, "shown": shown, "classes": self._selection.classes},
             "caveat": export.caveat(self._selection),
         }
-        return {"overview": overview.describe(status, self._desk.queued()) | others}
+        return {"overview": overview.describe(status) | others}
 
     def confirm(self, model: str) -> Reply:
         self._selection.confirm(model)

@@ -19,12 +19,7 @@ class Action(NamedTuple):
     body: Mapping[str, str] | None = None
 
 
-def describe(status: Status, queued: int) -> dict[str, Any]:
-    """`queued` items were asked for from the overview, and have no answer yet."""
-    advice = wording.advice(status)
-    if status.can_stop and queued:
-        items = "1 item is" if queued == 1 else f"{queued:,} items are"
-        advice = f"The verdict is sure enough, but {items} queued for measuring or review."
+def describe(status: Status) -> dict[str, Any]:
     return {
         "verdict": {
             "headline": wording.headline(status),
@@ -33,7 +28,7 @@ def describe(status: Status, queued: int) -> dict[str, Any]:
         },
         "progress": _progress(status),
         "spending": wording.spending(status),
-        "advice": advice,
+        "advice": wording.advice(status),
         "scope": wording.scope(status),
         "actions": [action._asdict() for action in _actions(status)],
         "models": _models(status),
