@@ -24,8 +24,8 @@ def add(
 ) -> None:
     """Add models or items. The labels and the batches that are out stay valid."""
     from jaxsel.formats.sources import read
-    from jaxsel.live.changing import hints_for
     from jaxsel.live.opening import LIMITS
+    from jaxsel.live.reading import hints_for
     from jaxsel.live.selection import Selection
 
     selection = Selection(path)

@@ -9,6 +9,7 @@ from typing import Literal, Self
 import numpy as np
 
 from jaxsel.data.pool import Pool, Rows, take_rows, vote_groups
+from jaxsel.data.reading import Reading
 from jaxsel.errors import InputError
 
 Source = Literal["real", "simulated"]
@@ -34,6 +35,7 @@ class Collection:
     class_names: tuple[str, ...]
     item_ids: np.ndarray | None = None  # [N] text
     probabilities: Rows | None = None  # [N, K, C]
+    raw_scores: np.ndarray | None = None  # [N, K, C] for ROC AUC: those before they were scaled
     embeddings: np.ndarray | None = None  # [N, any]
     label_counts: np.ndarray | None = None  # [N, C] how many people gave each answer
     scale: tuple[float, float] | None = None  # of graded outputs: the lowest and highest grade
@@ -47,6 +49,7 @@ class Collection:
     notes: tuple[str, ...] = ()
     # A program gave the labels, so one that no model predicts is no typo.
     has_checked_labels: bool = False
+    reading: Reading = dataclasses.field(default_factory=Reading)
 
     def __repr__(self) -> str:
         sizes = (
@@ -146,10 +149,10 @@ class Collection:
 
     def take(self, items: np.ndarray) -> Self:
         """The collection of these items, in this order."""
-        per_item = ("predictions", "labels", "item_ids", "probabilities", "embeddings")
+        per_item = ("predictions", "labels", "item_ids", "probabilities", "raw_scores")
         arrays = {
             key: getattr(self, key)
-            for key in (*per_item, "label_counts", "scores", "costs", "outputs")
+            for key in (*per_item, "embeddings", "label_counts", "scores", "costs", "outputs")
         }
         return dataclasses.replace(
             self,

@@ -46,10 +46,12 @@ def renames_by_model(
     return by_model
 
 
-def mapped_classes(model: str, classes: Sequence[str], renames: Mapping[str, str]) -> list[str]:
+def mapped_classes(
+    model: str, classes: Sequence[str], renames: Mapping[str, str], may_miss: bool = False
+) -> list[str]:
     """What each of a model's classes becomes. An entry for 1 also renames 1.0."""
     plain = [name.removesuffix(".0") for name in classes]
-    if set(map(caseless, plain)).isdisjoint(map(caseless, renames)):
+    if set(map(caseless, plain)).isdisjoint(map(caseless, renames)) and not may_miss:
         raise InputError(f"the class map has {first_few(list(renames))}, and {model!r} does not.")
     return [
         name if new == old else new

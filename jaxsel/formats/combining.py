@@ -150,7 +150,7 @@ def _columns(
             continue
         classes: Sequence[str] = source.class_names
         if model in renames:
-            classes = mapped_classes(model, classes, renames[model])
+            classes = mapped_classes(model, classes, renames[model], model in hints.remembered)
         column = _Column(key, index, source.predictions[rows, index], classes)
         if model == label_column:
             labels, role_of[model] = [column], roles.LABEL

@@ -10,6 +10,7 @@ import numpy as np
 
 from jaxsel.data.collection import Collection
 from jaxsel.data.pool import MISSING
+from jaxsel.data.reading import Reading
 from jaxsel.errors import InputError
 from jaxsel.formats.arrays import MAX_MODELS, OUTPUTS, as_array, names_in, source_in
 from jaxsel.formats.hints import Hints
@@ -39,9 +40,15 @@ def holds_grades(keys: Iterable[str], hints: Hints) -> bool:
 
 
 def from_graded_arrays(
-    name: str, arrays: Mapping[str, Any], scale: tuple[float, float] | None = None
+    name: str,
+    arrays: Mapping[str, Any],
+    scale: tuple[float, float] | None = None,
+    has_contexts: bool = False,
 ) -> Collection:
-    """Checks the arrays named in `GRADED_KEYS`. Among whole `outputs`, -1 equals no other."""
+    """Checks the arrays named in `GRADED_KEYS`. Among whole `outputs`, -1 equals no other.
+
+    With `has_contexts`, a score may rest on more than the output, and is never copied to another.
+    """
     tables = {
         key: as_array(key, arrays[key]) for key in GRADED_KEYS[:3] if arrays.get(key) is not None
     }
@@ -65,7 +72,7 @@ def from_graded_arrays(
             f"{_item(item, item_ids)}, which is off the scale from {scale[0]:g} to {scale[1]:g}."
         )
     outputs = tables.get("outputs")
-    firsts, scores, notes = _shared(_first_alike(outputs, shape), scores)
+    firsts, scores, notes = _shared(_first_alike(outputs, shape), scores, has_contexts)
     return Collection(
         name=name,
         source=source_in(arrays),
@@ -80,6 +87,7 @@ def from_graded_arrays(
         outputs=outputs if outputs is not None and outputs.dtype.kind in "UO" else None,
         default_pool_size=shape[0],
         notes=notes,
+        reading=Reading(has_contexts=has_contexts),
     )
 
 
@@ -129,22 +137,27 @@ def _first_alike(outputs: np.ndarray | None, shape: tuple[int, ...]) -> np.ndarr
 
 
 def _shared(
-    firsts: np.ndarray, scores: np.ndarray
+    firsts: np.ndarray, scores: np.ndarray, has_contexts: bool
 ) -> tuple[np.ndarray, np.ndarray, tuple[str, ...]]:
     """Gives equal outputs one score. Those with different known scores are kept apart instead."""
     rows, own = np.indices(firsts.shape)
     lowest, highest = np.full((2, *scores.shape), np.nan)
     np.fmin.at(lowest, (rows, firsts), scores)
     np.fmax.at(highest, (rows, firsts), scores)
-    is_split = (lowest < highest)[rows, firsts]
-    note = (
-        f"On {is_split.any(axis=1).sum():,} items, equal outputs have different scores. Those are "
-        "taken as different outputs."
-    )
+    is_split, notes = (lowest < highest)[rows, firsts], []
+    if is_split.any():
+        notes.append(
+            f"On {is_split.any(axis=1).sum():,} items, equal outputs have different scores. Those "
+            "are taken as different outputs."
+        )
+    if has_contexts:
+        lacks_one = np.zeros(scores.shape, bool)
+        np.logical_or.at(lacks_one, (rows, firsts), np.isnan(scores))
+        is_split |= (lacks_one & ~np.isnan(lowest))[rows, firsts]
     return (
         np.where(is_split, own, firsts).astype(np.int16),
         np.where(is_split, scores, lowest[rows, firsts]),
-        (note,) if is_split.any() else (),
+        tuple(notes),
     )
 
 

@@ -3,8 +3,9 @@
 import dataclasses
 from collections.abc import Collection, Mapping, Sequence
 from numbers import Real
-from typing import Self
+from typing import Any, Self
 
+from jaxsel.data.reading import Reading
 from jaxsel.errors import InputError, unknown_name
 from jaxsel.formats.table import Table, find_name, fold
 
@@ -28,6 +29,10 @@ class Hints:
     given_labels: Collection[str] = ()  # Those of a file of labels, which can name the classes.
     has_label_file: bool = False  # If so, `label_column` may be a column of that file instead.
     known_models: Collection[str] = ()  # Columns whose names say nothing of their role.
+    margins: Collection[str] = ()  # Models whose scores are known to be no probabilities.
+    # The options, and the models in `class_map`, that come from a selection and not from the user.
+    # They apply only to files that they fit.
+    remembered: Collection[str] = ()
 
     def __post_init__(self) -> None:
         threshold = self.threshold
@@ -43,6 +48,11 @@ class Hints:
         return self.metric in ("roc_auc", "log_loss")
 
     @property
+    def wants_ranks(self) -> bool:
+        """Whether only the order of a model's scores counts."""
+        return self.metric == "roc_auc"
+
+    @property
     def expects_scores(self) -> bool:
         """Whether the options speak for reading doubtful numbers as scores."""
         has_options = self.positive is not None or self.threshold is not None
@@ -51,6 +61,22 @@ class Hints:
     @property
     def known_classes(self) -> list[str]:
         return [*self.classes, *self.given_labels, *filter(None, [self.positive])]
+
+    def typed(self, option: str) -> Any:
+        """An option's value, or None if it is only remembered."""
+        return None if option in self.remembered else getattr(self, option)
+
+    def recorded_in(self, reading: Reading) -> Reading:
+        return dataclasses.replace(
+            reading,
+            id=self.id,
+            label_column=self.label_column,
+            logged_metric=list(self.logged_metric),
+            filter=list(self.filter),
+            class_map={model: dict(renames) for model, renames in self.class_map.items()},
+            positive=self.positive,
+            threshold=None if self.typed("threshold") is None else float(self.typed("threshold")),
+        )
 
     def id_of(self, table: Table, *other_names: str) -> str | None:
         return table.require(self.id) if self.id else table.find("item_id", "id", *other_names)
@@ -61,8 +87,9 @@ class Hints:
 
     def require_among(self, names: Collection[str]) -> None:
         """Refuses a hint that names none of these columns and models, as it is likely a typo."""
-        label_column = None if self.has_label_file else self.label_column
-        for typed in (self.id, label_column, *self.models, *self.ignore, *self.class_map):
+        label_column = None if self.has_label_file else self.typed("label_column")
+        mapped = [model for model in self.class_map if model not in self.remembered]
+        for typed in (self.typed("id"), label_column, *self.models, *self.ignore, *mapped):
             if typed and not find_name(typed, names):
                 raise unknown_name("column", typed, names)
 

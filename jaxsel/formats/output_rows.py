@@ -49,7 +49,8 @@ def joined(name: str, parts: Sequence[OutputRows], hints: Hints) -> Collection:
     if arrays["outputs"] is None and arrays["scores"] is None:
         raise InputError("it holds no outputs and no scores. Name their columns output and score.")
     names = {"model_names": models, "item_ids": items, "source": source_of(np.array(items))}
-    collection = from_graded_arrays(name, arrays | names, hints.grade)
+    has_contexts = any(_two_texts(heading, parts) for heading in headings)
+    collection = from_graded_arrays(name, arrays | names, hints.grade, has_contexts)
 
     details = {}
     for heading in headings:
@@ -146,15 +147,29 @@ def _grid(
 
 def _per_item(heading: str, parts: Sequence[OutputRows], items: Sequence[str]) -> np.ndarray | None:
     """[N] The one text that each item has under a heading, or None if an item has several."""
-    texts: dict[str, str] = {}
+    if not (clash := _two_texts(heading, parts)):
+        texts = dict(_texts(heading, parts))
+        return np.array([texts.get(item, "") for item in items], object)
+    if not describes_item(heading):
+        return None
+    item, first, second = clash
+    raise InputError(
+        f"the item {item!r} has two texts as its {heading!r}: "
+        f"{first_few([first[:60], second[:60]])}. An id must mean the same item for every model. "
+        f"If it does, add --ignore {heading!r}."
+    )
+
+
+def _two_texts(heading: str, parts: Sequence[OutputRows]) -> tuple[str, str, str] | None:
+    """An item that has several texts under a heading, and two of them."""
+    seen: dict[str, str] = {}
+    clashes = (
+        (i, seen[i], text) for i, text in _texts(heading, parts) if seen.setdefault(i, text) != text
+    )
+    return next(clashes, None)
+
+
+def _texts(heading: str, parts: Sequence[OutputRows]) -> Iterator[tuple[str, str]]:
     for part in parts:
-        for item, text in zip(part.items, part.details.get(heading, ()), strict=False):
-            if text and texts.setdefault(item, text) != text:
-                if not describes_item(heading):
-                    return None
-                raise InputError(
-                    f"the item {item!r} has two texts as its {heading!r}: "
-                    f"{first_few([texts[item][:60], text[:60]])}. An id must mean the same item "
-                    f"for every model. If it does, add --ignore {heading!r}."
-                )
-    return np.array([texts.get(item, "") for item in items], object)
+        pairs = zip(part.items, part.details.get(heading, ()), strict=False)
+        yield from ((item, text) for item, text in pairs if text)

@@ -93,7 +93,8 @@ def rows_in(table: Table, hints: Hints, file_model: str | None = None) -> list[O
             by_model = {file_model: by_model.popitem()[1]}
         groups = [(np.full(len(table), m, object), columns) for m, columns in by_model.items()]
     role_of |= {name: kind for _, columns in groups for kind, name in columns.items()}
-    shown = [name for name in free if name not in role_of]
+    # An ignored column is never shown, but can still tell that equal outputs were scored apart.
+    shown = [name for name in free if name not in role_of] + list(map(table.require, own.ignore))
     shown += [key] if key and describes_item(key) else []
     return [
         OutputRows(

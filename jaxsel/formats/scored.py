@@ -44,7 +44,8 @@ class Scored:
         """[N, K, C] in the common classes. A model without scores is certain of its class."""
         if self.probabilities.keys().isdisjoint(predictions):
             return None
-        stack = np.empty((len(self.table), len(predictions), num_classes), np.float32)
+        shape = len(self.table), len(predictions), num_classes
+        stack = np.empty(shape, float if hints.wants_ranks else np.float32)
         for place, (model, predicted) in enumerate(predictions.items()):
             common = np.zeros((len(predicted), num_classes + 1))  # MISSING finds the last.
             if model in self.probabilities:
@@ -107,7 +108,7 @@ def _fractional(table: Table, free: Mapping[str, Column], hints: Hints) -> list[
     found = [name for name in free if roles.holds_scores(free[name], hints.classes)]
     if found or hints.expects_scores:
         found = [name for name in free if roles.has_scores(free[name], hints.classes)]
-    if not found and (hints.metric == "roc_auc" or not (hints.positive or "0").isdecimal()):
+    if not found and (hints.wants_ranks or not (hints.positive or "0").isdecimal()):
         # Whole percentages and points are no classes where the positive class is a word.
         many = [name for name in free if len(free[name].values) > _FEW_CLASSES]
         found = (
@@ -161,9 +162,9 @@ def _add_class_probabilities(scored: Scored, hints: Hints, has_predictions: bool
     for model, own in table.scores.items():
         if not own.classes or own.has_predictions != has_predictions:
             continue
-        classes = (
-            mapped_classes(model, own.classes, renames[model]) if model in renames else own.classes
-        )
+        classes: Sequence[str] = own.classes
+        if model in renames:
+            classes = mapped_classes(model, classes, renames[model], model in hints.remembered)
         keys = list(map(class_key, classes))
         if strays := [
             text for text in table.columns[model].counts() if class_key(text) not in keys
@@ -293,7 +294,8 @@ def _add_scores_beside_predictions(scored: Scored, hard: Sequence[str], hints: H
         is_known = ~np.isnan(values[:, 1]) & (predicted != "")
         first, second = (values[is_known & side, 1] for side in (~says_second, says_second))
         of_class = _named_class(own, classes)
-        if not of_class and (values[is_known, 1] >= 0.5).all():
+        may_be_confidence = model not in hints.margins and not scores.is_outside(values).any()
+        if not of_class and may_be_confidence and (values[is_known, 1] >= 0.5).all():
             values = np.where(says_second[:, None], values, values[:, ::-1])
             reading = "the predicted class"
         else:

@@ -59,18 +59,20 @@ def positive_among(classes: Sequence[str], positive: str | None) -> int | None:
 
 
 def of_score(model: str, scores: np.ndarray, rows: np.ndarray, hints: Hints) -> np.ndarray:
-    """[N, 2] The probabilities of the other class and of the score's own. NaN stays NaN."""
-    if hints.metric == "roc_auc" and are_margins(scores) and np.isfinite(scores).all():
-        is_signed = scores.min() < 0 < scores.max()
-        logits = scores if is_signed else (scores - scores.mean()) / (scores.std() or 1)
-        scores = _untied(0.5 + 0.5 * np.tanh(logits / 2), scores)
-    require_range(model, scores[:, None], rows, hints)
-    return np.column_stack([1 - scores, scores]).clip(0, 1)
+    """[N, 2] The probabilities of the other class and of the score's own. NaN stays NaN.
+
+    Where only their order counts, they stay as they are until `ranks.scaled` gets them.
+    """
+    has_margins = are_margins(scores) or model in hints.margins
+    if not (hints.wants_ranks and has_margins and np.isfinite(scores).all()):
+        require_range(model, scores[:, None], rows, hints)
+    both = np.column_stack([1 - scores, scores])
+    return both if hints.wants_ranks else both.clip(0, 1)
 
 
 def are_margins(scores: np.ndarray) -> bool:
     """Whether so many scores lie outside 0 to 1 that it is no slip."""
-    return bool(_is_outside(scores).sum() > max(1, len(scores) / 50))
+    return bool(is_outside(scores).sum() > max(1, len(scores) / 50))
 
 
 def of_classes(model: str, values: np.ndarray, rows: np.ndarray, hints: Hints) -> np.ndarray:
@@ -102,11 +104,12 @@ def likeliest(probabilities: np.ndarray, positive: int | None) -> np.ndarray:
 
 
 def stored(probabilities: np.ndarray, hints: Hints) -> np.ndarray:
-    """[N, C] One model's probabilities as float32, and all alike where it has no prediction."""
+    """[N, C] One model's probabilities, all alike where it has no prediction.
+
+    They are float32, unless that could tie scores that are ranked.
+    """
     filled = np.nan_to_num(probabilities, nan=1 / probabilities.shape[1])
-    if hints.metric == "roc_auc":
-        filled = np.column_stack([_untied(column, column) for column in filled.T])
-    return filled.astype(np.float32)
+    return filled if hints.wants_ranks else filled.astype(np.float32)
 
 
 def score_note(models: Sequence[str], classes: tuple[str, str], hints: Hints) -> str:
@@ -127,16 +130,17 @@ def margin_note(models: Sequence[str]) -> str:
     )
 
 
-def with_threshold(collection: Collection, hints: Hints) -> Collection:
-    """Predicts the positive class wherever its probability reaches the user's threshold."""
-    if hints.threshold is None:
-        return collection
+def at_thresholds(collection: Collection, name: str | None, thresholds: np.ndarray) -> Collection:
+    """Predicts the class of this name wherever its probability reaches a model's threshold [K].
+
+    A model whose threshold is NaN keeps its predictions.
+    """
     if collection.probabilities is None or collection.num_classes != 2:
         raise InputError(
             "--threshold is for scores, or for the probabilities of two classes. Here there are "
             + ("none." if collection.probabilities is None else f"{collection.num_classes}.")
         )
-    positive = positive_among(collection.class_names, hints.positive)
+    positive = positive_among(collection.class_names, name)
     if positive is None:
         raise InputError(
             f"--threshold needs --positive, one of {first_few(collection.class_names)}."
@@ -145,18 +149,19 @@ def with_threshold(collection: Collection, hints: Hints) -> Collection:
     blocks = np.array_split(items, 1 + len(items) // _ROWS_AT_ONCE)
     scores = np.concatenate([collection.probabilities[block][:, :, positive] for block in blocks])
     # Rounded as the scores were, a threshold of 0.7 still takes in a score of 0.7.
-    is_positive = scores.astype(np.float32) >= np.float32(hints.threshold)
+    is_positive = scores.astype(np.float32) >= thresholds.astype(np.float32)
     predictions = np.where(is_positive, positive, 1 - positive).astype(collection.predictions.dtype)
-    predictions[collection.predictions == MISSING] = MISSING
+    is_kept = (collection.predictions == MISSING) | np.isnan(thresholds)
+    predictions[is_kept] = collection.predictions[is_kept]
     return dataclasses.replace(collection, predictions=predictions)
 
 
-def _is_outside(values: np.ndarray) -> np.ndarray:
+def is_outside(values: np.ndarray) -> np.ndarray:
     return (values < 0) | (values > 1 + _ROUNDING)
 
 
 def require_range(model: str, values: np.ndarray, rows: np.ndarray, hints: Hints) -> None:
-    for row, column in np.argwhere(_is_outside(values))[:1]:
+    for row, column in np.argwhere(is_outside(values))[:1]:
         if np.nanmin(values) >= 0 and 10 < np.nanmax(values) <= 100:
             advice = "If they are percentages, divide them by 100."
         elif values.shape[1] > 1:
@@ -174,19 +179,3 @@ def require_range(model: str, values: np.ndarray, rows: np.ndarray, hints: Hints
                 f"{model!r} has no score in row {rows[row]}, and {hints.metric} needs one for "
                 "every item. Fill it in, or leave out that item or model."
             )
-
-
-def _untied(probabilities: np.ndarray, order: np.ndarray) -> np.ndarray:
-    """[N] Rounds to float32, and moves apart by the least steps what `order` tells apart.
-
-    Otherwise 0.99999999 would tie with 0.999999999, which changes an AUC.
-    """
-    _, first, place = np.unique(order, return_index=True, return_inverse=True)
-    # The bits of floats from 0 up are ordered as integers, and neighbours differ by 1.
-    bits, steps = (
-        np.abs(probabilities[first]).astype(np.float32).view(np.int32),
-        np.arange(len(first)),
-    )
-    highest = int(np.float32(1).view(np.int32)) - steps[-1]
-    apart = np.maximum.accumulate(bits - steps).clip(max=highest) + steps
-    return apart.astype(np.int32).view(np.float32)[place].astype(float)

@@ -6,6 +6,8 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+import numpy as np
+
 from jaxsel.data.collection import Collection
 from jaxsel.errors import InputError, first_few, naming
 from jaxsel.formats import (
@@ -17,6 +19,7 @@ from jaxsel.formats import (
     lm_eval_outputs,
     output_rows,
     output_tables,
+    ranks,
     readers,
     wide,
 )
@@ -26,7 +29,7 @@ from jaxsel.formats.hints import Hints
 from jaxsel.formats.limits import UNLIMITED, Limits, SizeCheck
 from jaxsel.formats.logged_scores import scored_rows
 from jaxsel.formats.score_columns import gathered
-from jaxsel.formats.scores import positive_among, with_threshold
+from jaxsel.formats.scores import at_thresholds, positive_among
 from jaxsel.formats.table import Table
 from jaxsel.formats.table_files import OTHER_SPREADSHEETS, is_table, read_table, stem
 
@@ -78,6 +81,7 @@ def with_hints(collection: Collection, hints: Hints) -> Collection:
 
 def for_metric(collection: Collection, hints: Hints) -> Collection:
     """Applies the hints that concern a whole collection, whichever sources it came from."""
+    collection = dataclasses.replace(collection, reading=hints.recorded_in(collection.reading))
     if hints.grade and not collection.is_graded:
         raise InputError("--grade takes arrays named outputs or scores, and these are predictions.")
     if collection.is_graded:
@@ -101,14 +105,35 @@ def for_metric(collection: Collection, hints: Hints) -> Collection:
         positive_among(
             [*collection.class_names, *hints.classes, *hints.given_labels], hints.positive
         )
-    return with_threshold(collection, hints)
+    # The probabilities of many classes may lie on disk, and are never out of range.
+    may_need_scaling = collection.num_classes == 2 or isinstance(
+        collection.probabilities, np.ndarray
+    )
+    if hints.wants_ranks and collection.probabilities is not None and may_need_scaling:
+        collection = ranks.scaled(collection, _ranked_class(collection, hints))
+    if threshold := hints.typed("threshold"):
+        thresholds = np.full(collection.num_models, threshold)
+        return at_thresholds(collection, hints.positive, thresholds)
+    return collection
+
+
+def _ranked_class(collection: Collection, hints: Hints) -> int:
+    with contextlib.suppress(InputError):  # only the labels may have the positive class
+        if (positive := positive_among(collection.class_names, hints.positive)) is not None:
+            return positive
+    return collection.num_classes - 1
 
 
 def _read(name: str, paths: Sequence[Path], hints: Hints, limits: Limits) -> Collection:
     found = _find(paths, wants_grades=bool(hints.grade))
     if found.inspect_logs and not hints.grade:
         raise InputError("Inspect's logs need the scale of their scores, as in --grade 0:1.")
-    if (hints.filter or (hints.logged_metric and not found.inspect_logs)) and not found.logs:
+    if not found.logs:
+        logged_metric = hints.logged_metric if found.inspect_logs else hints.typed("logged_metric")
+        hints = dataclasses.replace(hints, logged_metric=logged_metric or ())
+    if (
+        hints.typed("filter") or (hints.logged_metric and not found.inspect_logs)
+    ) and not found.logs:
         raise InputError(
             "--logged-metric and --filter are for the logs of lm-evaluation-harness, and the "
             "first also for those of Inspect."

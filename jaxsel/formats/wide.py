@@ -2,7 +2,7 @@
 
 import dataclasses
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -26,7 +26,7 @@ def from_table(name: str, table: Table, hints: Hints) -> Collection:
         raise InputError("it has a header and no rows.")
     if len(table.columns) > MAX_COLUMNS:
         raise InputError(f"it has over {MAX_COLUMNS:,} columns, the limit. Is it transposed?")
-    table = _with_classes_mapped(table, hints.class_map)
+    table = _with_classes_mapped(table, hints)
     _require_upright(table)
     if hints.wants_numbers:
         return quantities.from_table(name, table, hints)
@@ -113,11 +113,11 @@ def labels_only(name: str, table: Table, hints: Hints) -> Collection:
     )
 
 
-def _with_classes_mapped(table: Table, class_map: Mapping[str, Mapping[str, str]]) -> Table:
+def _with_classes_mapped(table: Table, hints: Hints) -> Table:
     columns = dict(table.columns)
-    for name, renames in renames_by_model(class_map, list(columns)).items():
-        merged = Column.of(mapped_classes(name, columns[name].values, renames))
-        columns[name] = merged.take(columns[name].codes)
+    for name, renames in renames_by_model(hints.class_map, list(columns)).items():
+        classes = mapped_classes(name, columns[name].values, renames, name in hints.remembered)
+        columns[name] = Column.of(classes).take(columns[name].codes)
     return dataclasses.replace(table, columns=columns)
 
 

@@ -14,31 +14,16 @@ from jaxsel.data.collection import Collection
 from jaxsel.errors import InputError, first_few, naming, unknown_name
 from jaxsel.formats.arguments import listed
 from jaxsel.formats.arrays import as_numbers
-from jaxsel.formats.graded import read_scale
-from jaxsel.formats.hints import Hints
 from jaxsel.formats.ids import PREDICTION
 from jaxsel.formats.prices import read_prices
 from jaxsel.formats.table import Table, as_text, fold
 from jaxsel.formats.table_files import read_table
-from jaxsel.live import merging, opening
+from jaxsel.live import merging, opening, reading
 from jaxsel.live.intake import take_in
 from jaxsel.live.ledger import Ledger
-from jaxsel.live.settings import Settings
 from jaxsel.live.slips import Slips
 from jaxsel.live.store import Event, Store
 from jaxsel.scoring.registry import METRICS
-
-
-def hints_for(settings: Settings, classes: Sequence[str], hints: Hints) -> Hints:
-    """New predictions are read as the selection's own were."""
-    if settings.scale:
-        return dataclasses.replace(hints, grade=read_scale(settings.scale))
-    return dataclasses.replace(
-        hints,
-        metric=settings.metric,
-        positive=hints.positive or settings.positive,
-        given_labels=classes,
-    )
 
 
 def add(stored: Store, ledger: Ledger, given: Collection, items: Any, prices: Any) -> list[str]:
@@ -52,7 +37,14 @@ def add(stored: Store, ledger: Ledger, given: Collection, items: Any, prices: An
     (name, *others) = given.model_names
     if not others and fold(name) in PREDICTION and name not in old.model_names:
         given = dataclasses.replace(given, model_names=(given.name,))  # the file names the model
+    given = reading.conformed(old, opening.as_stored(given, settings.metric), settings)
     given, notes = merging.fitted(old, given)
+    notes += reading.notes_on(old, given)
+    if settings.wants_ranks:
+        old, given, scale_notes = reading.on_one_scale(old, given)
+        notes += scale_notes
+    if old.is_graded:
+        old = dataclasses.replace(old, scores=ledger.label_array().reshape(old.predictions.shape))
     is_new = ~np.isin(given.ids, old.ids)
     if items is not None:
         shown = opening.read_details(items, given.take(np.flatnonzero(is_new)))
@@ -61,7 +53,7 @@ def add(stored: Store, ledger: Ledger, given: Collection, items: Any, prices: An
     given = dataclasses.replace(
         given, details=dict(zip(names, given.details.values(), strict=True))
     )
-    new, merge_notes = merging.merged(old, given)
+    new, merge_notes = merging.merged(old, given, METRICS[settings.metric].needs)
     new = opening.canonical(opening.within_limits(new, settings.metric))
 
     known_prices = dict(zip(settings.models, settings.prices or (), strict=False))
@@ -146,6 +138,7 @@ def _put(
             before.tolerance, before.confidence, new.num_items, resolution
         ),
         prices=[prices[model] for model in new.model_names] if prices else None,
+        reading=opening.reading_of(new, before.metric),
         has_probabilities=new.probabilities is not None,
         **opening.grading_settings(new),
     )

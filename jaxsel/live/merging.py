@@ -1,7 +1,8 @@
 """Joining new models or items to a selection's pool. Together they must fill a whole table."""
 
 import dataclasses
-from collections.abc import Mapping
+import itertools
+from collections.abc import Container, Mapping
 
 import numpy as np
 
@@ -70,8 +71,14 @@ def with_details(
     return dataclasses.replace(given, details=details)
 
 
-def merged(old: Collection, given: Collection) -> tuple[Collection, list[str]]:
-    """New items and models come after the old ones. What both hold must be equal."""
+def merged(
+    old: Collection, given: Collection, needs: Container[str]
+) -> tuple[Collection, list[str]]:
+    """New items and models come after the old ones. What both hold must be equal.
+
+    That is their predictions, or their probabilities if the metric `needs` those.
+    """
+    by_probabilities = "probabilities" in needs
     ids = np.r_[old.ids, given.ids[~np.isin(given.ids, old.ids)]]
     models = tuple(dict.fromkeys([*old.model_names, *given.model_names]))
     rows = rows_of(given.ids, ids, "the pool")
@@ -83,7 +90,7 @@ def merged(old: Collection, given: Collection) -> tuple[Collection, list[str]]:
         whole[cells] = theirs
         whole[: old.num_items, : old.num_models] = 0  # for classes that only the additions have
         whole[tuple(map(slice, (old.num_items, old.num_models, *ours.shape[2:])))] = ours
-        for row, column in np.argwhere(whole[cells] != theirs)[:1] if must_agree else ():
+        for row, column in _differences(whole[cells], theirs)[:1] if must_agree else ():
             raise InputError(
                 f"{given.model_names[column]!r} has another output on {given.ids[row].item()!r} "
                 "than in the selection. Give it a new name, or drop it first."
@@ -99,15 +106,20 @@ def merged(old: Collection, given: Collection) -> tuple[Collection, list[str]]:
     new = dataclasses.replace(
         old,
         source="simulated" if "simulated" in (old.source, given.source) else "real",
-        predictions=table(old.predictions, given.predictions, must_agree=not old.is_graded),
+        predictions=table(
+            old.predictions, given.predictions, not (old.is_graded or by_probabilities)
+        ),
         model_names=models,
         class_names=given.class_names,
         item_ids=ids,
         details=details,
         probabilities=None,
+        reading=given.reading,
     )
     if old.probabilities is not None and given.probabilities is not None:
-        both = table(np.asarray(old.probabilities), np.asarray(given.probabilities))
+        both = table(
+            np.asarray(old.probabilities), np.asarray(given.probabilities), by_probabilities
+        )
         new = dataclasses.replace(new, probabilities=both)
     elif old.probabilities is not None:
         notes.append("The probabilities are left out from now on, as the additions have none.")
@@ -127,20 +139,37 @@ def merged(old: Collection, given: Collection) -> tuple[Collection, list[str]]:
     scores[cells] = given.scores
     # An output of the additions is named by one of their models, which has another number now.
     kinds = table(old.predictions, columns[given.predictions])
-    kinds = _shared_with_old(kinds, texts, old.num_items, old.num_models)
-    return dataclasses.replace(
-        new, predictions=kinds, outputs=texts, costs=costs, scores=scores
-    ), notes
+    new = dataclasses.replace(new, predictions=kinds, outputs=texts, costs=costs, scores=scores)
+    return dataclasses.replace(new, predictions=_shared_with_old(new, old)), notes
 
 
-def _shared_with_old(
-    kinds: np.ndarray, texts: np.ndarray | None, num_items: int, num_models: int
-) -> np.ndarray:
-    """On an old item, a new model's output is an old one if it has the same text."""
-    kinds = kinds.copy()
-    for row, model in np.ndindex(num_items, kinds.shape[1] - num_models):
-        column = num_models + model
-        kinds[row, column] = column
-        if texts is not None:
-            kinds[row, column] = kinds[row, (texts[row] == texts[row, column]).argmax()]
+def _differences(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
+    """[any, 2] The rows and columns that differ. Probabilities may do so by their rounding."""
+    if ours.ndim == 2:
+        return np.argwhere(ours != theirs)
+    return np.argwhere(~np.isclose(ours, theirs, rtol=1e-6, atol=0).all(axis=2))
+
+
+def _shared_with_old(new: Collection, old: Collection) -> np.ndarray:
+    """On an old item, a new model's output is an earlier one if its text and its score allow it."""
+    assert new.scores is not None and old.scores is not None
+    kinds, grades = new.predictions.copy(), new.scores.copy()
+    grades[: old.num_items, : old.num_models] = old.scores  # of an output, in its first cell
+    for row, column in itertools.product(
+        range(old.num_items), range(old.num_models, new.num_models)
+    ):
+        kinds[row, column], own = column, grades[row, column]
+        if new.outputs is None:
+            continue
+        for first in kinds[row, :column][new.outputs[row, :column] == new.outputs[row, column]]:
+            if _may_share(grades[row, first], own, new.reading.has_contexts):
+                kinds[row, column], grades[row, first] = first, np.fmax(grades[row, first], own)
+                break
     return kinds
+
+
+def _may_share(one: float, other: float, has_contexts: bool) -> bool:
+    """Whether equal outputs with these scores are one. A score given in one context stays there."""
+    if np.isnan(one) != np.isnan(other):
+        return not has_contexts
+    return bool(np.isnan(one) or one == other)

@@ -12,8 +12,12 @@ import numpy as np
 from jaxsel.data.collection import Collection
 from jaxsel.data.diagnosis import flawless_models, flawless_warning
 from jaxsel.data.pool import MISSING, has_label
+from jaxsel.data.reading import Reading
 from jaxsel.errors import InputError, naming
+from jaxsel.formats import ranks
 from jaxsel.formats.answers import Answer
+from jaxsel.formats.arguments import listed
+from jaxsel.formats.class_maps import renames_by_model
 from jaxsel.formats.costs import read_costs
 from jaxsel.formats.hints import Hints
 from jaxsel.formats.ids import rows_of, unique_ids
@@ -103,6 +107,25 @@ def require_few_outputs(count: int) -> None:
         raise InputError(
             f"there are {count:,} outputs, over the limit of {MOST_OUTPUTS:,}. Give fewer items."
         )
+
+
+def as_stored(collection: Collection, metric: str) -> Collection:
+    """Scores that are ranked are kept as they were given, so that more can be ranked among them."""
+    if not Hints(metric=metric).wants_ranks:
+        return dataclasses.replace(collection, raw_scores=None)
+    return ranks.unscaled(collection)
+
+
+def reading_of(collection: Collection, metric: str) -> Reading:
+    """Without what it says of other models, which may come later with other classes or scores."""
+    reading, models = collection.reading, collection.model_names
+    has_ranks = Hints(metric=metric).wants_ranks and collection.probabilities is not None
+    return dataclasses.replace(
+        reading,
+        class_map=renames_by_model(reading.class_map, models),
+        own_thresholds={m: value for m, value in reading.own_thresholds.items() if m in models},
+        margins=ranks.models_with_margins(collection) if has_ranks else [],
+    )
 
 
 def with_classes(collection: Collection, names: Sequence[str]) -> Collection:
@@ -230,4 +253,4 @@ def read_classes(source: str | os.PathLike[str] | Sequence[str]) -> list[str]:
             raise InputError(f"{source}: it is not UTF-8 text.") from error
     if not isinstance(source, Iterable):
         raise InputError(f"classes must be a list of names or a path, not {source!r}.")
-    return [name for name in map(str.strip, map(str, source)) if name]
+    return list(filter(None, map(as_text, listed("classes", source))))

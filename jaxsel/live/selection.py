@@ -21,7 +21,7 @@ from jaxsel.formats.hints import Hints
 from jaxsel.formats.loading import PathLike, load_within
 from jaxsel.formats.prices import read_prices
 from jaxsel.formats.table import as_text
-from jaxsel.live import asking, changing, founding, opening, store
+from jaxsel.live import asking, changing, founding, opening, reading, store
 from jaxsel.live.intake import Receipt, find, row_number_notes, take_in
 from jaxsel.live.ledger import Ledger
 from jaxsel.live.mirror import Mirror
@@ -140,6 +140,7 @@ class Selection:
         elif grade is not None and read_scale(grade) != given.scale:
             raise InputError("this collection does not have that scale. Give grade to load.")
         given, metric = opening.within_limits(given, metric), metric_name(given, metric)
+        given = opening.as_stored(given, metric)
         if METRICS[metric].is_numeric and not given.is_graded:
             given = as_numbers(given)
         label_columns = opening.label_columns(given, label_column)
@@ -182,6 +183,7 @@ class Selection:
             has_probabilities=collection.probabilities is not None,
             title=str(title or ""),
             description=str(description or ""),
+            reading=opening.reading_of(collection, metric),
             media_folder=opening.folder_of(predictions if items is None else items),
             **opening.grading_settings(collection),
             **picking.settings_of(strategy, collection, chosen, seed),
@@ -302,18 +304,30 @@ class Selection:
 
         self._mirror.plan(freeze)
 
-    def add(self, predictions: Any, *, items: Any = None, prices: Any = None) -> list[str]:
+    def add(
+        self,
+        predictions: Any,
+        *,
+        items: Any = None,
+        prices: Any = None,
+        threshold: float | None = None,
+    ) -> list[str]:
         """Adds models, items or both, and returns sentences about what that did.
+
+        They are read as the selection's own predictions were, with its threshold and class map.
 
         Args:
             predictions: A collection, or anything that `jaxsel.load` takes. A new model needs every
                 item, and a new item every model. Its labels or scores count.
             items: A table with what labellers should see of the new items.
             prices: Those of the new models, if the selection has prices.
+            threshold: That of the new models' scores, if it is not the selection's.
         """
         if not isinstance(predictions, Collection):
-            hints = changing.hints_for(self.settings, self.classes, Hints())
+            hints = reading.hints_for(self.settings, self.classes, Hints(threshold=threshold))
             predictions = load_within(opening.LIMITS, predictions, hints)
+        elif threshold is not None:
+            raise InputError("this collection has its classes already. Give threshold to load.")
         with self._mirror.open(writing=True) as (stored, ledger):
             return changing.add(stored, ledger, predictions, items, prices)
 

@@ -3,9 +3,13 @@
 import dataclasses
 
 from jaxsel.data.collection import Collection, Source
+from jaxsel.data.reading import Reading
+from jaxsel.formats.hints import Hints
 from jaxsel.scoring.choosing import Costs, metric_for
 from jaxsel.scoring.metric import Metric
 from jaxsel.scoring.prices import Bargain
+
+_UNRECORDED = Reading(unrecorded=["threshold", "class_map", "scores"])
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -37,11 +41,17 @@ class Settings:
     num_outputs: int | None = None  # the distinct ones
     has_texts: bool = False  # of the outputs
     grade_costs: list[float] | None = None  # the mean cost of a grade, for each model
+    reading: Reading = dataclasses.field(default_factory=lambda: _UNRECORDED)
 
     @property
     def num_queries(self) -> int:
         """The history's "item" is a row, or among graded outputs the cell `row * K + model`."""
         return self.num_items * len(self.models) if self.scale else self.num_items
+
+    @property
+    def wants_ranks(self) -> bool:
+        """If so, the file has the scores as they were given, in the place of probabilities."""
+        return Hints(metric=self.metric).wants_ranks
 
     def metric_on(self, collection: Collection) -> Metric:
         metric = metric_for(collection, self.metric, self.positive, self.costs)

@@ -16,7 +16,9 @@ import numpy as np
 
 from jaxsel.data.collection import Collection
 from jaxsel.data.pool import narrowed
+from jaxsel.data.reading import Reading
 from jaxsel.errors import InputError
+from jaxsel.formats import ranks
 from jaxsel.live import database
 from jaxsel.live.database import DamagedError, Database, Row
 from jaxsel.live.settings import Settings
@@ -66,10 +68,18 @@ class Store:
                 epsilon = fields.pop("epsilon")
                 parameters = {} if epsilon is None else {"epsilon": epsilon}
                 fields |= {"parameters": parameters, "is_own_strategy": False}
+            if "reading" in fields:
+                fields["reading"] = Reading(**fields["reading"])
             return Settings(**fields)
 
     def collection(self, classes: Sequence[str]) -> Collection:
         """The models' outputs. Classes that were added since the start have probability zero."""
+        collection, positive = self._as_stored(classes), self._settings.positive
+        if positive is None or not self._settings.wants_ranks:
+            return collection
+        return ranks.scaled(collection, collection.class_names.index(positive))
+
+    def _as_stored(self, classes: Sequence[str]) -> Collection:
         settings, predictions, probabilities = self._settings, self._predictions, None
         with self._decoding("the predictions"):
             if settings.has_probabilities:
@@ -157,7 +167,7 @@ class Store:
         return self.outputs(row) if self._settings.has_texts else self._settings.models
 
     def whole_collection(self, classes: Sequence[str]) -> Collection:
-        """With the items' ids and texts, and the texts of any outputs."""
+        """All that `put_pool` was given, with any scores unscaled."""
         settings = self._settings
         with self._decoding("the items"):
             rows, ids, texts = zip(*self._tables.rows("items"), strict=True)
@@ -165,7 +175,8 @@ class Store:
             if rows != tuple(range(settings.num_items)):
                 raise ValueError("an item is missing")
         return dataclasses.replace(
-            self.collection(classes),
+            self._as_stored(classes),
+            reading=settings.reading,
             item_ids=np.array(ids),
             details=dict(zip(settings.detail_columns, columns, strict=True)),
             outputs=np.array(list(map(self.outputs, rows)), object) if settings.has_texts else None,
@@ -174,7 +185,7 @@ class Store:
     def put_pool(self, settings: Settings, collection: Collection) -> None:
         """Writes the settings, the items and the models' outputs, in the place of any others."""
         predictions = np.ascontiguousarray(narrowed(collection.predictions))  # quicker to read
-        self._tables.replace("setup", [[json.dumps(vars(settings))]])
+        self._tables.replace("setup", [[json.dumps(dataclasses.asdict(settings))]])
         self._tables.replace("predictions", [[zlib.compress(_packed(predictions), level=1)]])
         columns_of_items = zip(collection.ids.tolist(), *collection.details.values(), strict=True)
         rows = (

@@ -1,0 +1,23 @@
+"""How a collection was read, so that later additions can be read in the same way."""
+
+import dataclasses
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Reading:
+    """The options of `jaxsel.load` that decide what a file means, and what the files showed."""
+
+    id: str | None = None
+    label_column: str | None = None
+    logged_metric: list[str] = dataclasses.field(default_factory=list)
+    filter: list[str] = dataclasses.field(default_factory=list)
+    class_map: dict[str, dict[str, str]] = dataclasses.field(default_factory=dict)
+    positive: str | None = None
+    threshold: float | None = None
+    # Of the models that were added to a selection with another threshold than its own.
+    own_thresholds: dict[str, float] = dataclasses.field(default_factory=dict)
+    margins: list[str] = dataclasses.field(default_factory=list)  # models with scores past 0 to 1
+    # Whether the rows of one item differ in more than the output, as in what a model retrieved.
+    has_contexts: bool = False
+    # What a selection of an earlier format did not store: "threshold", "class_map" or "scores".
+    unrecorded: list[str] = dataclasses.field(default_factory=list)
