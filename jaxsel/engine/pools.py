@@ -17,6 +17,7 @@ from jaxsel.scoring.choosing import metric_for
 from jaxsel.scoring.grades import MeanGrade
 from jaxsel.scoring.metric import Metric
 from jaxsel.scoring.prices import Bargain
+from jaxsel.scoring.units import Units
 from jaxsel.strategies.choice import Priority
 from jaxsel.strategies.contract import Data, Strategy
 from jaxsel.strategies.driver import offered_items
@@ -43,6 +44,7 @@ class Problem(NamedTuple):
     best: np.ndarray  # [] one of the pool's best models
     wins_needed: np.ndarray  # [K] until `best` is safe from each model, as `deciding` counts them
     costs: np.ndarray | None = None  # [N, K] of each grade, or [N] the answers behind each label
+    raw_labels: np.ndarray | None = None  # [N] for a strategy that cannot take numbers in `Units`
 
 
 def true_oracle(collection: Collection, items: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -156,10 +158,18 @@ class Realisations:
         num_items = len(offered)
         if num_items == 0:  # an item that is never asked spares strategies their empty arrays
             offered = np.arange(1)
+        shown, raw_labels = pool, None
+        if self.metric.ignores_units:
+            units = Units.of(pool.predictions)
+            if strategy.shortcuts.ignores_units:
+                shown = units.pool(pool)
+            else:
+                raw_labels = labels[offered].astype(np.float32)
+            pool, labels = units.pool(pool), units.labels(labels)
         outputs, labels = self.metric.outputs(pool)[offered], labels[offered]
         best, wins_needed = best_and_wins_needed(strategy, self.metric, outputs, labels)
         return Problem(
-            data=strategy.prepare(pool.take(offered)),
+            data=strategy.prepare(shown.take(offered)),
             key=key,
             num_items=np.array(num_items, np.int32),
             items=items[offered],
@@ -170,4 +180,5 @@ class Realisations:
             best=np.array(best, np.int32),
             wins_needed=wins_needed.astype(np.int32),
             costs=answers[offered].astype(np.float32) if self.protocol.people else None,
+            raw_labels=raw_labels,
         )

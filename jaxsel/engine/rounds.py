@@ -59,7 +59,8 @@ def label(
             wins_needed -= progress(plan.strategy, plan.metric, outputs, label, problem.best)
         totals = plan.metric.add(lane.totals, outputs, label)
         spent = None if problem.costs is None else lane.spent + problem.costs[item]
-        return Lane(driver.learn(lane.run, item, label), totals, wins_needed, spent)
+        told = label if problem.raw_labels is None else problem.raw_labels[item]
+        return Lane(driver.learn(lane.run, item, told), totals, wins_needed, spent)
 
     lane = lane._replace(run=run)
     lane = learn(0, lane) if plan.batch == 1 else jax.lax.fori_loop(0, size, learn, lane)

@@ -1,11 +1,11 @@
 """Text files whose cells are separated by commas, semicolons, tabs or bars."""
 
-import csv
+import importlib.util
 import io
 import itertools
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 
@@ -18,9 +18,21 @@ _SAMPLED_ROWS = 200
 _BLOCK_BYTES = 2**20
 
 
+def _own_parser() -> Any:
+    """A copy of the csv module's core, since a cell's size limit is one for all users of a copy."""
+    spec = importlib.util.find_spec("_csv")
+    assert spec and spec.loader
+    parser = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(parser)
+    parser.field_size_limit(2**30)
+    return parser
+
+
+_csv = _own_parser()
+
+
 def rows(file: IO[str], usual_separator: str, keeps_spaces: bool = False) -> Iterator[Row]:
     """The rows of an open file. `usual_separator` is the one that the file's name suggests."""
-    csv.field_size_limit(2**30)
     sample = file.readlines(_SAMPLED_CHARACTERS) + list(itertools.islice(file, 2))
     separator = _separator("".join(sample), usual_separator)
     lines = itertools.chain(sample, file)
@@ -29,10 +41,10 @@ def rows(file: IO[str], usual_separator: str, keeps_spaces: bool = False) -> Ite
     skips = not keeps_spaces or f"{separator} " in header
     number = 0
     try:
-        reader = csv.reader(lines, delimiter=separator, skipinitialspace=skips, strict=True)
+        reader = _csv.reader(lines, delimiter=separator, skipinitialspace=skips, strict=True)
         for number, cells in enumerate(reader, 1):
             yield number, cells
-    except csv.Error as error:
+    except _csv.Error as error:
         raise InputError(f"row {number + 1} has a stray quotation mark ({error}).") from error
 
 
@@ -80,7 +92,9 @@ def _separator(sample: str, usual: str) -> str:
 
 
 def _split(sample: str, separator: str) -> list[list[str]]:
-    reader = csv.reader(io.StringIO(sample, newline=""), delimiter=separator, skipinitialspace=True)
+    reader = _csv.reader(
+        io.StringIO(sample, newline=""), delimiter=separator, skipinitialspace=True
+    )
     return list(itertools.islice(filter(is_filled, reader), _SAMPLED_ROWS))
 
 

@@ -11,6 +11,8 @@ import numpy as np
 from jaxsel.data.collection import Collection
 from jaxsel.formats.scores import is_outside
 
+_LOGITS = 10  # on three real collections, this forecasts as well as the models' own logits
+
 
 def scaled(collection: Collection, positive: int) -> Collection:
     """Turns the scores in `probabilities` into float32 from 0 to 1, in exactly the same order."""
@@ -55,8 +57,9 @@ def models_with_margins(collection: Collection) -> list[str]:
 
 
 def _squashed(margins: np.ndarray) -> np.ndarray:
-    is_signed = margins.min() < 0 < margins.max()
-    logits = margins if is_signed else (margins - margins.mean()) / (margins.std() or 1)
+    """Their unit and their zero decide nothing. Most of them get logits from -5 to 5."""
+    low, high = np.quantile(margins, [0.01, 0.99])
+    logits = _LOGITS * (margins - (low + high) / 2) / (high - low or np.ptp(margins) or 1)
     return 0.5 + 0.5 * np.tanh(logits / 2)
 
 

@@ -239,7 +239,11 @@ def defused(text: str) -> str:
 def write_delimited(path: Path, rows: Iterable[Sequence[str]], for_excel: bool = False) -> None:
     """Writes a CSV file. `for_excel` adds the byte order mark, by which Excel knows UTF-8."""
     with path.open("w", newline="", encoding="utf-8-sig" if for_excel else "utf-8") as file:
-        csv.writer(file, lineterminator="\n").writerows(map(defused, row) for row in rows)
+        plain = csv.writer(file, lineterminator="\n")
+        # Before Python 3.13, only the characters of the line's ending get a cell its quotes.
+        quoting = csv.writer(file, lineterminator="\n", quoting=csv.QUOTE_ALL)
+        for row in rows:
+            (quoting if "\r" in "".join(row) else plain).writerow(map(defused, row))
 
 
 def write_workbook(

@@ -14,6 +14,7 @@ from jaxsel.data.pool import MISSING, Pool, has_label
 from jaxsel.live.ledger import mask
 from jaxsel.scoring.grades import MeanGrade
 from jaxsel.scoring.metric import Metric
+from jaxsel.scoring.units import Units
 from jaxsel.strategies.choice import Priority
 from jaxsel.strategies.contract import Data, Params, Strategy
 from jaxsel.strategies.driver import Driver, Pick, Run, expanded, offered_items
@@ -41,6 +42,9 @@ class Adviser:
         self._items = offered_items(strategy, metric, pool)
         lots = np.random.default_rng(seed).random(len(pool.predictions))[self._items]
         params = {key: values[0] for key, values in strategy.params.items()}
+        is_free = metric.ignores_units and strategy.shortcuts.ignores_units
+        self._units = Units.of(pool.predictions) if is_free else None
+        pool = self._units.pool(pool) if self._units else pool
         data = strategy.prepare(pool.take(self._items))
         self._setup = jax.device_put(_Setup(data, params, Priority.by(lots)))
 
@@ -63,7 +67,7 @@ class Adviser:
         return np.asarray(self._call(_forecast, run), float)
 
     def _run(self, labels: np.ndarray, unasked: np.ndarray) -> Run:
-        labels = labels[self._items]
+        labels = (self._units.labels(labels) if self._units else labels)[self._items]
         return self._call(_learn_all, self._seed, unasked, _listed(has_label(labels)), labels)
 
     def _call(self, function: jax.stages.Wrapped, *arguments: Any) -> Any:

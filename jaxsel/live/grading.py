@@ -53,7 +53,8 @@ class GradeJudge(Judge):
     def _on_scale(self, sums: np.ndarray) -> list[float]:
         """The mean grades that these sums of shares amount to."""
         means = np.interp(sums, [0, self._settings.num_items], self._metric.scale)
-        return [float(f"{mean:.7g}") for mean in means]
+        low, high = self._metric.scale
+        return means.round(6 - math.floor(math.log10(high - low))).tolist()
 
     def _evidence(self, ledger: Ledger, labels: np.ndarray) -> GradeEvidence:
         shape, size = self._outputs.shape, self._outputs.size

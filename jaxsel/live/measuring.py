@@ -146,7 +146,7 @@ class Gauge:
     def _estimate(self, items: bootstrap.Items) -> float:
         """A loss is given as people know it, without its minus sign."""
         value = self.metric.value(self.metric.totals(items.outputs, items.labels))
-        return round(abs(float(value[0])), 14)
+        return float(f"{abs(value[0]):.14g}")
 
     def _items(
         self, model: int, items: np.ndarray, labels: np.ndarray | None = None

@@ -53,6 +53,8 @@ def stakes_of_labels(
     else:
         doubt = ((said != given[:, None]) & (said != MISSING)).mean(axis=1)
     worst = np.stack(others)[leads.argmin(axis=0), np.arange(len(items))]
+    if metric.is_loss:  # so that the rounding below does not depend on its unit
+        leads /= abs(values_if(given, model)).max(initial=0) or 1
     # Labels on both sides count. To review only the leader's wins would tilt the verdict.
     worth = np.ptp(leads, axis=0).round(12) * (doubt + _LEAST_DOUBT)
     return Stakes(items, worst, (leads[0] - leads.min(axis=0)).round(12), worth)

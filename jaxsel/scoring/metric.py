@@ -39,6 +39,7 @@ class Metric(abc.ABC):
     is_numeric: ClassVar[bool] = False  # predictions and labels are numbers, not classes
     is_graded: ClassVar[bool] = False  # each output gets a grade, in place of an item's label
     is_loss: ClassVar[bool] = False  # a value is minus a loss, and gaps are relative to the best
+    ignores_units: ClassVar[bool] = False  # gaps stay if an item's numbers move, or all are scaled
     resolution: ClassVar[int] = 0  # 1 if it counts whole items, so that any lead is at least 1
 
     num_classes: int = 0

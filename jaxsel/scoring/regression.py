@@ -10,6 +10,7 @@ class MeanAbsoluteError(MeanMetric):
     title = "mean absolute error"
     is_loss = True
     is_numeric = True
+    ignores_units = True
 
     def scores(self, outputs: Array, labels: Array) -> Array:
         return -abs(outputs - labels)
@@ -24,6 +25,7 @@ class RootMeanSquaredError(Metric):
     why_no_test = "one label far enough out can reverse any lead. The metric mae has a test"
     is_loss = True
     is_numeric = True
+    ignores_units = True
 
     def statistics(self, outputs: Array, labels: Array) -> dict[str, Statistic]:
         return {"squares": Statistic((outputs - labels) ** 2), "items": Statistic(1)}

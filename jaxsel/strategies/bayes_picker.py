@@ -76,7 +76,7 @@ def _for_metric(metric: Metric) -> Strategy:
         for_metric=_for_metric,
         uses=forecaster.uses,
         takes_numbers=True,
-    ).promising(Shortcuts(heeds_certainty=isinstance(metric, Accuracy)))
+    ).promising(Shortcuts(heeds_certainty=isinstance(metric, Accuracy), ignores_units=True))
 
 
 @dataclasses.dataclass(frozen=True)

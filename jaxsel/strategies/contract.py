@@ -52,10 +52,11 @@ class Narrowing(NamedTuple):
 
 
 class Shortcuts(NamedTuple):
-    """What a built-in strategy promises about itself, so that a simulation can skip work."""
+    """What a built-in strategy promises about itself, so that a driver can save work or digits."""
 
     narrowing: Narrowing | None = None
     heeds_certainty: bool = False  # it recommends any model that is certain to be the best
+    ignores_units: bool = False  # it may be given numbers in `Units`, if the metric allows that
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
