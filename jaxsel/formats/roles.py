@@ -75,7 +75,9 @@ def assign(table: Table, hints: Hints) -> dict[str, str]:
             candidates[name] = column
 
     models = sharing_classes(candidates) if len(table) > 1 else list(candidates)
-    models += [name for name in candidates if name in table.scores and name not in models]
+    # On a few items, models may have no class in common. The known classes then show what they are.
+    declared = [name for name in candidates if _holds_only(candidates[name], hints.classes)]
+    models += [n for n in candidates if (n in table.scores or n in declared) and n not in models]
     for name, column in candidates.items():
         roles[name] = MODEL if name in models else SHOWN if is_prose(column) else STRANGER
         is_doubtful = suggests_truth(name) and name not in hints.known_models
@@ -92,7 +94,8 @@ def assign(table: Table, hints: Hints) -> dict[str, str]:
             "Give a column of predicted classes for each model, or name them with --models. "
             "For regression, add --metric mae or --metric rmse."
         )
-    _require_one_group(candidates, set(models))
+    if not set(models) <= set(declared):
+        _require_one_group(candidates, set(models))
     shown = [name for name in roles if is_content(name) and roles[name] == SHOWN and models]
     if alike := [name for name in shown if is_like(table.columns[name], candidates[models[0]])]:
         raise InputError(
@@ -101,6 +104,10 @@ def assign(table: Table, hints: Hints) -> dict[str, str]:
             f"{','.join(models + alike)}. Otherwise add --ignore {','.join(alike)}."
         )
     return {name: roles[name] for name in table.columns}
+
+
+def _holds_only(column: Column, classes: Collection[str]) -> bool:
+    return bool(classes and (counts := column.counts()) and counts.keys() <= set(classes))
 
 
 def _index_of(table: Table, taken: Collection[str]) -> str | None:

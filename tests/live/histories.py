@@ -1,0 +1,289 @@
+"""Random histories of a tiny simulated selection, each step checked against `naive`."""
+
+import collections
+import itertools
+import os
+import shutil
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
+
+import jaxsel
+from jaxsel.report import wording
+from jaxsel.scoring.registry import METRICS
+from tests.helpers import write_rows
+from tests.live import naive
+
+ITEMS, MODELS = [f"i{n}" for n in range(5)], ["a", "b", "c", "d"]
+PRICES = {"a": 4, "b": 1, "c": 2, "d": 2}
+CLASSES, SHIFT = ["cat", "dog", "eel"], 1.7e9
+COSTS = {true: {s: 1 + 2 * (true == "eel") for s in CLASSES if s != true} for true in CLASSES}
+CONFIDENCE = 1 - 1e-9  # so that a test which errs by chance is out of the question
+KINDS = {
+    "classes": ["accuracy", "macro_f1", "cost"],
+    "scores": ["f1", "roc_auc", "balanced_accuracy", "log_loss"],
+    "numbers": ["mae", "rmse"],
+    "grades": ["grade"],
+}
+SEEN = collections.Counter()
+"""What the histories came across, which shows that the checks had something to check."""
+
+choices, people = st.integers(0, 99), st.sampled_from([None, "Ann", "Bo", "Cy"])
+
+
+def chosen(options, choice):
+    return list(options)[choice % len(options)]
+
+
+def world(kind, metric, rng):
+    """Each model's output [N, K], the answers that may be given, and the options of `start`."""
+    shape = len(ITEMS), len(MODELS)
+    if kind == "classes":
+        options = {"classes": CLASSES} | ({"costs": COSTS} if metric == "cost" else {})
+        return rng.choice(CLASSES, shape), CLASSES, options
+    if kind == "numbers":
+        return SHIFT + rng.integers(8, size=shape) / 2, (SHIFT + np.arange(5)).tolist(), {}
+    if kind == "grades":
+        return rng.choice(["one", "two", "three"], shape), [0.0, 1.0, 3.0, 4.0], {"grade": (0, 4)}
+    options = {"classes": ["no", "yes"], "positive": "yes"}
+    if metric == "roc_auc":
+        return 10.5 + rng.integers(6, size=shape), ["no", "yes"], options
+    scores = rng.choice([0.125, 0.375, 0.75], shape)
+    scores[0] = 0.375  # F1 needs a predicted positive, and so this item is never dropped
+    return scores, ["no", "yes"], options | {"threshold": naive.THRESHOLD}
+
+
+class History(RuleBasedStateMachine):
+    """A key is an item, or for grades an item and the text of an output."""
+
+    kind = "classes"
+
+    def __init__(self):
+        super().__init__()
+        self.folder, self.files = Path(tempfile.mkdtemp()), itertools.count()
+        self.cases, self.asked = collections.defaultdict(naive.Case), []
+        self.items, self.models, self.candidate = ITEMS[:3], MODELS[1:3], None
+
+    def teardown(self):
+        shutil.rmtree(self.folder)
+
+    @initialize(
+        metric=choices, seed=choices, tolerance=st.sampled_from([0, 25]), priced=st.booleans()
+    )
+    def start(self, metric, seed, tolerance, priced):
+        self.metric, self.tolerance = chosen(KINDS[self.kind], metric), tolerance
+        self.rng, self.prices = np.random.default_rng(seed), PRICES if priced else None
+        self.outputs, self.answers, options = world(self.kind, self.metric, self.rng)
+        leeway = 2 if self.kind == "grades" else 0
+        has_classes = isinstance(self.answers[0], str)
+        self.combine = naive.commonest if has_classes else naive.median_within(leeway)
+        self.claim = {"tolerance": tolerance, "confidence": CONFIDENCE, "prices": self.prices}
+        self.selection = jaxsel.Selection.start(
+            self.table(self.items, self.models),
+            self.folder / "pick.jaxsel",
+            metric="accuracy" if self.kind == "grades" else self.metric,
+            **self.claim,
+            **options,
+        )
+        self.answer_a_batch(None, 1 + seed % 4)
+        SEEN["histories"] += 1
+
+    def output(self, item, model):
+        return self.outputs[ITEMS.index(item), MODELS.index(model)].item()
+
+    def key(self, item, model):
+        return (item, self.output(item, model)) if self.kind == "grades" else item
+
+    def keys(self):
+        return {self.key(item, model) for item in self.items for model in self.models}
+
+    def file(self, rows):
+        path = write_rows(self.folder / f"{next(self.files)}.csv", rows)
+        os.utime(path, (time.time(), time.time()))  # a file's own clock lags by milliseconds
+        return path
+
+    def table(self, items, models):
+        heading = "output" if self.kind == "grades" else "prediction"
+        cells = itertools.product(items, models)
+        return self.file([{"item_id": i, "model": m, heading: self.output(i, m)} for i, m in cells])
+
+    @rule(count=st.integers(1, 6), how=st.sampled_from(["pick", "uniform", "review"]))
+    def ask(self, count, how):
+        is_uniform = how == "uniform" and self.kind != "grades"
+        for question in self.selection.ask(count, uniform=is_uniform, review=how == "review"):
+            item = question.item_id.partition("#")[0]
+            key = (item, question.details["output"]) if self.kind == "grades" else item
+            self.asked.append((question, key))
+            self.cases[key].is_reviewed |= how == "review"
+            SEEN["reviews"] += how == "review"
+
+    @precondition(lambda self: self.asked)
+    @rule(which=choices, answer=choices, by=people, replace=st.booleans(), on_paper=st.booleans())
+    def tell(self, which, answer, by, replace, on_paper):
+        question, key = chosen(self.asked, which)
+        answer = chosen([*self.answers, None], answer)
+        told = {question.item_id: answer}
+        if on_paper and (by or not self.cases[key].is_reviewed):
+            told = self.file([{"ticket": question.ticket, "label": answer, "skip": answer is None}])
+        receipt = self.selection.tell(told, by=by, replace=replace)
+        assert bool(receipt.passed_over) == (key not in self.keys())
+        if key in self.keys():
+            self.cases[key].tell(answer, by, replace, self.combine)
+
+    @rule(by=people, count=st.sampled_from([9, 2]))
+    def answer_a_batch(self, by, count):
+        first = len(self.asked)
+        self.ask(count, "pick")
+        for which in range(first, len(self.asked)):
+            self.tell(which, self.rng.integers(len(self.answers)), by, False, False)
+
+    @precondition(lambda self: self.asked)
+    @rule(which=choices, by=people)
+    def undo(self, which, by):
+        question, key = chosen(self.asked, which)
+        case = self.cases[key]
+        is_possible = key in self.keys() and (by in case.votes if by else case.owners or case.votes)
+        try:
+            self.selection.undo(question.item_id, by)
+        except jaxsel.InputError:
+            assert not is_possible
+            return
+        assert is_possible
+        if by:
+            del case.votes[by]
+        else:
+            del self.cases[key]
+
+    @precondition(lambda self: self.metric not in ("macro_f1", "rmse"))
+    @rule(which=choices)
+    def confirm(self, which):
+        model = chosen([*self.models, None], which)
+        self.candidate = model or self.selection.status().best
+        self.selection.confirm(model)
+
+    @precondition(lambda self: len(self.models) < len(MODELS))
+    @rule(which=choices)
+    def add_a_model(self, which):
+        model = chosen([model for model in MODELS if model not in self.models], which)
+        self.selection.add(self.table(self.items[::-1], [model]), prices=self.prices)
+        self.models = [*self.models, model]
+
+    @precondition(lambda self: len(self.items) < len(ITEMS))
+    @rule(count=st.integers(1, 2))
+    def add_items(self, count):
+        items = [item for item in ITEMS if item not in self.items][:count]
+        self.selection.add(self.table(items, self.models))
+        self.items = [*self.items, *items]
+
+    @rule(which=choices)
+    def drop(self, which):
+        name = chosen([*self.items[1:], *(self.models if self.models[1:] else ()), None], which)
+        if name is None:
+            return
+        self.selection.drop(**{"models" if name in self.models else "items": [name]})
+        self.items = [item for item in self.items if item != name]
+        self.models = [model for model in self.models if model != name]
+        if self.kind == "grades":  # A dropped output's grade never comes back.
+            late = {q.item_id: 0 for q, key in self.asked if key not in self.keys()}
+            assert len(self.selection.tell(late).passed_over) == len(late)
+            self.asked = [(question, key) for question, key in self.asked if key in self.keys()]
+            for key in self.cases.keys() - self.keys():
+                del self.cases[key]
+
+    @precondition(lambda self: self.kind == "grades")
+    @rule(calls=st.integers(1, 6), dropping=st.integers(0, 3), which=choices, failing=choices)
+    def race(self, calls, dropping, which, failing):
+        turns, mistakes = itertools.count(), []
+
+        def evaluate(model, item):
+            turn, key = next(turns), self.key(item, model)
+            grade = None if turn == failing else self.rng.choice(self.answers)
+            if turn == dropping:
+                SEEN["drops in a race"] += 1
+                try:
+                    self.drop(which)
+                except Exception as error:  # which the race would take for a failed call
+                    mistakes.append(error)
+            if key in self.keys():
+                self.cases[key].tell(grade, None, False, self.combine)
+            return grade
+
+        status, path = self.selection.status(), self.selection.path
+        options = {"budget": status.labels + status.skipped + calls, "progress": False}
+        try:
+            jaxsel.race(
+                evaluate, self.models, self.items, path, scale=(0, 4), **self.claim, **options
+            )
+        except jaxsel.InputError as error:
+            assert "failed on all" in str(error)
+        assert not mistakes
+
+    @rule()
+    def reopen(self):
+        self.selection = jaxsel.Selection(self.selection.path)
+
+    def known(self, item, model):
+        return self.cases[self.key(item, model)].label(self.combine)
+
+    @invariant()
+    def the_answers_are_those_that_were_given(self):
+        cells = itertools.product(self.items, self.models)
+        given = {cell: answer for cell in cells if (answer := self.known(*cell)) is not None}
+        if self.kind == "grades":
+            grades = self.selection.grades()
+            assert {(g.item_id, g.model): g.grade for g in grades if not g.failure} == given
+        else:
+            labels, read = self.selection.labels(), type(self.answers[0])
+            assert {(i, m): read(labels[i]) for i in labels for m in self.models} == given
+
+    @invariant()
+    def the_verdict_is_that_of_brute_force(self):
+        status, is_loss = self.selection.status(), METRICS[self.metric].is_loss
+        outputs = np.array([[self.output(i, m) for m in self.models] for i in self.items])
+        known = [[self.known(item, model) for model in self.models] for item in self.items]
+        if self.kind == "grades":
+            values = naive.values_by_grades(outputs, np.array(known, float))
+        else:
+            values = naive.values_by_labels(self.metric, outputs, [row[0] for row in known])
+        is_within = dict(
+            zip(self.models, naive.is_within(values, self.tolerance, is_loss).T, strict=True)
+        )
+        is_best = dict(zip(self.models, naive.is_within(values, 0, is_loss).T, strict=True))
+        is_complete = not any(None in row for row in known)
+        # Elsewhere counting may be slow to see what is certain, but it is never early.
+        is_exact = is_complete or self.metric in ("accuracy", "grade")
+
+        assert sorted(model.name for model in status.models) == sorted(self.models)
+        for model in status.models:
+            chances = (model.probability_within, is_within), (model.probability_best, is_best)
+            for chance, holds in chances:
+                assert chance < 1 or holds[model.name].all()
+                assert chance > 0 or not holds[model.name].any()
+            if is_exact:
+                assert (model.probability_within == 1) == is_within[model.name].all()
+            if is_complete:
+                assert model.probability_within in (0, 1)
+            SEEN["ruled out"] += model.probability_within == 0
+        assert status.level == "estimate" or is_within[status.best].all()
+        assert not is_complete or status.level == "certain"
+        for name in status.tied:
+            np.testing.assert_allclose(
+                *values.T[[self.models.index(m) for m in (name, status.best)]]
+            )
+        if self.prices and status.can_stop:
+            assert all(
+                m.price >= PRICES[status.best] for m in status.models if m.probability_within == 1
+            )
+        assert not (status.awaited and "You can stop" in wording.advice(status))
+
+        gated = is_within.get(self.candidate or status.best, np.array([True, False]))
+        assert status.gate != "passed" or gated.all()
+        assert status.gate != "failed" or not gated.any()
+        if is_complete and status.positives != 0 and self.candidate in (None, *self.models):
+            assert status.gate != "undecided"
+        SEEN.update(["steps", status.level, f"gate {status.gate}"])
+        SEEN["withdrawn gates"] += bool(self.candidate and not status.confirmation)

@@ -1,0 +1,115 @@
+"""Whatever was done to a selection, its answers and its promises are right."""
+
+import zlib
+
+import hypothesis
+import numpy as np
+import pytest
+from hypothesis.stateful import run_state_machine_as_test
+
+from jaxsel.live import calls, opening, reading
+from jaxsel.live.grading import GradeJudge
+from jaxsel.live.judge import Judge
+from jaxsel.live.ledger import Ledger
+from tests.live.histories import KINDS, SEEN, History
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
+
+class WildAdviser:
+    """Picks and forecasts at random. No promise may rest on either, and this compiles nothing."""
+
+    def __init__(self, judge):
+        self._askable, self._num_models = judge._informative, len(judge._settings.models)
+
+    def picks(self, labels, pending, unasked, count):
+        return (
+            self._rng(labels).permutation(np.flatnonzero(unasked & self._askable))[:count].tolist()
+        )
+
+    def forecast(self, labels):
+        rng = self._rng(labels)
+        return 3 * rng.normal(size=(self._num_models, 1)) + rng.normal(size=(self._num_models, 20))
+
+    def _rng(self, labels):
+        return np.random.default_rng(zlib.crc32(labels.tobytes()))
+
+
+@pytest.fixture
+def wild_advice(monkeypatch):
+    for judge in (Judge, GradeJudge):
+        monkeypatch.setattr(judge, "_new_adviser", lambda self, strategy: WildAdviser(self))
+
+
+def run(kind, count, seed=0, shrinks=True):
+    phases = [hypothesis.Phase.generate, *([hypothesis.Phase.shrink] if shrinks else [])]
+    settings = hypothesis.settings(
+        max_examples=count,
+        stateful_step_count=25,
+        phases=phases,
+        deadline=None,
+        database=None,
+        report_multiple_bugs=False,
+        suppress_health_check=list(hypothesis.HealthCheck),
+    )
+    SEEN.clear()
+    machine = hypothesis.seed(seed)(type("History", (History,), {"kind": kind}))
+    run_state_machine_as_test(machine, settings=settings)
+    print(kind, dict(SEEN))
+
+
+@pytest.mark.usefixtures("wild_advice")
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("count", [12, pytest.param(500, marks=pytest.mark.thorough)])
+def test_any_history(kind, count):
+    run(kind, count, seed=count)
+    assert min(SEEN["certain"], SEEN["estimate"], SEEN["ruled out"]) > 0
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize("kind", KINDS)
+def test_any_history_with_the_real_strategies(kind):
+    run(kind, 25)
+    assert min(SEEN["certain"], SEEN["estimate"]) > 0
+
+
+def calls_go_by_position(monkeypatch):
+    cells, of = {}, calls.Call.of
+
+    def remembering(stored, cell):
+        cells[call := of(stored, cell)] = cell
+        return call
+
+    monkeypatch.setattr(calls.Call, "of", remembering)
+    monkeypatch.setattr(calls.Call, "open_cell", lambda call, *_: cells[call])
+
+
+def each_file_is_scaled_alone(monkeypatch):
+    monkeypatch.setattr(opening.ranks, "unscaled", lambda collection: collection)
+    monkeypatch.setattr(opening.ranks, "models_with_margins", lambda _: list("abcd"))
+
+
+def the_threshold_is_forgotten(monkeypatch):
+    monkeypatch.setattr(reading, "_threshold_of", lambda *_: None)
+
+
+def the_gate_is_forgotten(monkeypatch):
+    candidate = Ledger.candidate.fget
+    monkeypatch.setattr(Ledger, "candidate", property(lambda self: self.freeze and candidate(self)))
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("wild_advice")
+@pytest.mark.parametrize(
+    ("fault", "kind"),
+    [
+        (calls_go_by_position, "grades"),
+        (each_file_is_scaled_alone, "scores"),
+        (the_threshold_is_forgotten, "scores"),
+        (the_gate_is_forgotten, "classes"),
+    ],
+)
+def test_the_histories_find_a_fault_that_is_put_in(monkeypatch, fault, kind):
+    fault(monkeypatch)
+    with pytest.raises((AssertionError, IndexError)):
+        run(kind, 500, shrinks=False)
