@@ -21,7 +21,7 @@ def shown(page):
 
 def answer(page, keys):
     ticket = page.get_attribute(ITEM, "data-ticket")
-    page.keyboard.type(keys)
+    (page.keyboard.press if keys.startswith("Alt+") else page.keyboard.type)(keys)
     page.wait_for_selector(f"#label[aria-busy=false] #item:not([data-ticket='{ticket}'])")
 
 
@@ -41,7 +41,7 @@ def confirm_and_report(page, selection, keys_for):
     """Returns the confirmed model. The test starts early, or counting would settle it first."""
     for _ in range(6):
         answer(page, keys_for(page))
-    page.keyboard.press("o")
+    page.keyboard.press("Alt+o")
     page.wait_for_selector("#spending:has-text('6 ')")
     page.press("#confirm", "Enter")
     page.wait_for_selector("#verdict:has-text('Confirming')")
@@ -49,7 +49,7 @@ def confirm_and_report(page, selection, keys_for):
     page.wait_for_selector(ITEM)
     page.wait_for_selector("#enough", state="hidden")
     label_until_told_to_stop(page, keys_for)
-    page.keyboard.press("o")
+    page.keyboard.press("Alt+o")
     status = selection.status()
     assert status.confirmation.state == "confirmed"
     page.wait_for_selector(f"#verdict.good:has-text('Take {status.best}')")
@@ -106,10 +106,10 @@ def test_numbers_to_a_confirmed_model(tmp_path, serve, visit):
     page.keyboard.press("Enter")
     page.wait_for_selector("#query:has-text('70000')")
     assert selection.labels() == {}
-    answer(page, "k")
+    answer(page, "Alt+k")
     assert selection.labels() == {first: "70000"}
     shown(page)
-    answer(page, "u")
+    answer(page, "Alt+u")
     assert confirm_and_report(page, selection, lambda p: f"{truth[shown(p)]}\n") == "close"
     assert selection.labels().items() <= truth.items()
 

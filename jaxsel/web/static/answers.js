@@ -6,7 +6,13 @@ const KEYS = [..."1234567890qwertyadfg"]; // without the page's own: I, K, L, O,
 const MOST_GRADES = 11;
 const MOST_MATCHES = 8;
 
-export const needsSearch = ({ classes }) => classes.length > KEYS.length;
+const needsSearch = ({ classes }) => classes.length > KEYS.length;
+const hasGradeButtons = ({ scale }) =>
+  scale?.every(Number.isInteger) && scale[1] - scale[0] < MOST_GRADES;
+
+/** Whether answers are typed. Letters are then text wherever the focus is, and never commands. */
+export const isTyped = (form) =>
+  form.classes.length ? needsSearch(form) : !hasGradeButtons(form);
 
 export function drawAnswers(form, give) {
   if (needsSearch(form)) return search(form.classes, give);
@@ -14,9 +20,7 @@ export function drawAnswers(form, give) {
   if (!form.scale) return [numberBox("A number", give)];
   const [low, high] = form.scale;
   const range = `from ${low} (worst) to ${high} (best)`;
-  if (!form.scale.every(Number.isInteger) || high - low >= MOST_GRADES) {
-    return [numberBox(`A grade ${range}`, give)];
-  }
+  if (!hasGradeButtons(form)) return [numberBox(`A grade ${range}`, give)];
   const grades = Array.from({ length: high - low + 1 }, (_, step) => String(low + step));
   return [
     element("p", { className: "quiet" }, `Grade the output ${range}.`),

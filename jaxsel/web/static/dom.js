@@ -2,6 +2,9 @@
 
 export const $ = (selector) => document.querySelector(selector);
 
+/** What has been in view for less time cannot have been read, so a press on it was not meant. */
+export const GLANCE_MS = 350;
+
 export function element(tag, properties = {}, ...children) {
   const made = Object.assign(document.createElement(tag), properties);
   made.append(...children.filter(Boolean));
@@ -32,13 +35,12 @@ const PARTS = {
   text: ({ value }) => element("p", { className: "text", dir: "auto" }, value),
   image: ({ name, value }) => element("img", { src: value, alt: name }),
   audio: ({ value }) => element("audio", { src: value, controls: true }),
-  missing: ({ value }) =>
-    element(
-      "p",
-      { className: "text" },
-      value,
-      element("small", {}, "The server has no such image or audio file, and never fetches a URL."),
-    ),
+  missing: ({ name, value }) => {
+    const reason = "The server has no such image or audio file, and never fetches a URL.";
+    const made = element("p", { className: "text" }, value, element("small", {}, reason));
+    made.dataset.missing = name;
+    return made;
+  },
 };
 
 export function drawItem({ id, parts }) {
@@ -47,7 +49,7 @@ export function drawItem({ id, parts }) {
     element(
       "section",
       { className: part.name === "output" ? "output" : "" },
-      element("h3", {}, part.name, part.kind === "audio" && element("kbd", {}, "P")),
+      element("h3", {}, part.name, part.kind === "audio" && element("kbd", { className: "command" }, "P")),
       PARTS[part.kind](part),
     ),
   );

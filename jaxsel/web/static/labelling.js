@@ -1,11 +1,14 @@
-// One item at a time. No answer is taken while another is on its way, so none meets an unseen item.
+// One item at a time. No answer is taken for an item that the person cannot have seen.
 
-import { drawAnswers, needsSearch } from "./answers.js";
+import { drawAnswers, isTyped } from "./answers.js";
 import { Refusal, call, deliver, insist, unsent } from "./api.js";
-import { $, drawItem, element, say } from "./dom.js";
+import { $, GLANCE_MS, drawItem, element, say } from "./dom.js";
+import { isMediaShown, watchMedia } from "./media.js";
 
 let by, question, queried;
 let isBusy = false;
+let glance; // the timer that runs while an item is too new to be answered
+let areAnswersTyped = false;
 let turn = 0; // counts what was shown, so that a late reply never replaces something newer
 
 export function startLabelling(name) {
@@ -24,7 +27,7 @@ export function startLabelling(name) {
 async function exclusively(work) {
   if (isBusy) return;
   isBusy = true;
-  $("#label").ariaBusy = "true";
+  showReadiness();
   say("#refusal", "");
   try {
     await work();
@@ -35,12 +38,27 @@ async function exclusively(work) {
     if (!question || now.question?.ticket !== question.ticket) show(now);
   } finally {
     isBusy = false;
-    $("#label").ariaBusy = "false";
+    showReadiness();
   }
 }
 
+function showReadiness() {
+  $("#label").classList.toggle("sending", isBusy);
+  $("#label").ariaBusy = String(isBusy || glance !== undefined);
+}
+
+/** A double tap or a second key press would otherwise answer the next item. */
+function allowAGlance() {
+  clearTimeout(glance);
+  glance = setTimeout(() => {
+    glance = undefined;
+    showReadiness();
+  }, GLANCE_MS);
+  showReadiness();
+}
+
 function give(label, outliers = false) {
-  if (!question) return;
+  if (!question || glance || (label !== null && !isMediaShown())) return;
   exclusively(async () => {
     say("#last", "");
     const reply = await deliver({ ticket: question.ticket, by, label, outliers });
@@ -51,6 +69,7 @@ function give(label, outliers = false) {
 }
 
 function undo() {
+  if (glance) return;
   exclusively(async () => {
     show(await call("undo", { by }));
     say("#last", "Undone");
@@ -62,6 +81,7 @@ function query(label) {
   $("#query p").textContent =
     `${label} is far from what was expected. Is it right, and in the right unit?`;
   $("#query").hidden = false;
+  allowAGlance(); // its buttons appear where the Save button was
   $("#answers input").select();
 }
 
@@ -78,12 +98,14 @@ function show(reply) {
   $("#skip").disabled = !question;
   $("#item").dataset.ticket = question?.ticket ?? "";
   $("#item").dataset.id = question?.id ?? "";
+  $("#lacking").hidden = true;
+  areAnswersTyped = isTyped(form);
+  allowAGlance();
   if (!question) return wait(reply.is_exhausted);
 
-  const modifier = needsSearch(form) ? "Alt+" : "";
-  $("#skip kbd").textContent = `${modifier}S`;
-  $("#undo kbd").textContent = `${modifier}U`;
   $("#item").replaceChildren(...drawItem(question));
+  watchMedia(allowAGlance);
+  document.body.classList.toggle("typed", areAnswersTyped);
   $("#answers").replaceChildren(...drawAnswers(form, give));
   scrollTo(0, 0);
   focusAnswer();
@@ -109,6 +131,8 @@ async function wait(isExhausted) {
 export function focusAnswer() {
   if (!$("#answers .choices")) $("#answers input")?.focus({ preventScroll: true });
 }
+
+export const takesText = () => areAnswersTyped && !$("#label").hidden;
 
 function togglePlaying() {
   const audio = $("#item audio");

@@ -2,7 +2,7 @@
 
 import { call, connect, pause } from "./api.js";
 import { $, say } from "./dom.js";
-import { actionFor, focusAnswer, startLabelling } from "./labelling.js";
+import { actionFor, focusAnswer, startLabelling, takesText } from "./labelling.js";
 import { refreshOverview } from "./overview.js";
 
 const PULSE_MS = 1000;
@@ -32,11 +32,13 @@ function onKey(event) {
   if (event.ctrlKey || event.metaKey || event.isComposing) return;
   const { target } = event;
   if (event.key === "Escape") return target.blur();
-  // With Alt, a Mac types another character. Boxes for numbers need none of the page's letters.
+  // With Alt, a Mac types another character.
   const key = (event.altKey ? event.code.replace(/^Key/, "") : event.key).toLowerCase();
-  const isInNumberBox = target.matches("#answers form input");
-  const isTyping = target.matches("input, select") && !(isInNumberBox && /^[iklopsu]$/.test(key));
-  if (event.altKey ? !/^[iklopsu]$/.test(key) : isTyping) return;
+  if (event.altKey ? !/^[iklopsu]$/.test(key) : target.matches("input, select")) return;
+  if (!event.altKey && takesText()) {
+    if (/^\S$/u.test(key)) focusAnswer(); // and so the character lands in the box
+    return;
+  }
   const views = { l: () => (location.hash = "label"), o: () => (location.hash = "overview") };
   const action = views[key] ?? (!$("#label").hidden && actionFor(key));
   if (!action) return;
@@ -60,7 +62,7 @@ $("#naming").onsubmit = (event) => {
   route();
 };
 $("#who").onclick = () => {
-  if ($("#label").ariaBusy === "true") return; // an answer is on its way under this name
+  if ($("#label").matches(".sending")) return; // an answer is on its way under this name
   $("#name").value = name;
   name = null;
   location.hash = "label";

@@ -1,7 +1,8 @@
 // The verdict as it forms, and what the owner can do about it. The server chooses the words.
 
 import { Refusal, call } from "./api.js";
-import { $, drawItem, element, redraw, say } from "./dom.js";
+import { showDisputes } from "./disputes.js";
+import { $, element, redraw, say } from "./dom.js";
 
 const ACTION_PATIENCE_MS = 600_000;
 
@@ -9,7 +10,7 @@ export async function refreshOverview() {
   const { overview } = await call("overview");
   if (!overview) return;
   const { verdict, disputes, people } = overview;
-  $("#known").hidden = false;
+  for (const part of document.querySelectorAll(".known")) part.hidden = false;
   $("#verdict").className = `banner ${verdict.tone}`;
   redraw($("#verdict"), verdict, ({ headline, sentences }) => [
     element("h2", {}, headline),
@@ -23,15 +24,12 @@ export async function refreshOverview() {
   redraw($("#models"), overview.models, drawTable);
   $("#people").hidden = !people.rows.length;
   redraw($("#people div"), people, drawTable);
-  $("#disputes").hidden = !disputes.shown.length;
-  $("#disputes h2").textContent = disputes.heading;
-  redraw($("#disputes > div"), disputes.shown, (shown) =>
-    shown.map((dispute) => drawDispute(dispute, disputes.classes)),
-  );
+  showDisputes(disputes, (item, label) => act("settle", { item, label }));
 }
 
 let isActing = false;
 
+/** Resolves to what came of it, in words. */
 async function act(name, body) {
   if (isActing) return;
   isActing = true;
@@ -49,6 +47,7 @@ async function act(name, body) {
   } finally {
     isActing = false;
   }
+  return $("#outcome").textContent;
 }
 
 function drawAction({ name, title, purpose, is_advised, body }) {
@@ -69,27 +68,4 @@ function drawTable({ headings, rows, chosen }) {
       ...cells.map((cell) => element(tag, {}, cell)),
     );
   return [element("table", {}, row("th", headings), ...rows.map((cells) => row("td", cells)))];
-}
-
-function drawDispute({ question, answers }, classes) {
-  const settle = (label) => act("settle", { item: question.id, label });
-  const given = answers.map(({ label, people }) =>
-    element("button", { onclick: () => settle(label) }, label, element("small", {}, people)),
-  );
-  const options = ["", ...classes].map((name) => new Option(name || "Another class…", name));
-  const other = classes.length
-    ? element("select", {}, ...options)
-    : element("input", { placeholder: "Another number" });
-  Object.assign(other, { required: true, ariaLabel: "Another answer" });
-  const onsubmit = (event) => {
-    event.preventDefault();
-    settle(other.value);
-  };
-  return element(
-    "article",
-    { className: "card" },
-    ...drawItem(question),
-    element("div", { className: "choices" }, ...given),
-    element("form", { className: "row", onsubmit }, other, element("button", {}, "Settle")),
-  );
 }
