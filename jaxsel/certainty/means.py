@@ -28,8 +28,13 @@ class MeanEvidence(BoundedEvidence):
     def sums(self, candidate: int) -> Range:
         low, high = self.metric.gain_bounds(self._unlabelled[:, candidate, None], self._unlabelled)
         so_far = self._totals[candidate] - self._totals
-        so_far = np.where(abs(so_far) > _ROUNDING * abs(self._totals), so_far, 0)
-        return Range(low.sum(axis=0), high.sum(axis=0)) + so_far
+
+        def total(to_come: np.ndarray) -> np.ndarray:
+            """An exact tie stays one, or a model that can still draw level would be ruled out."""
+            found = so_far + to_come.sum(axis=0)
+            return np.where(abs(found) > _ROUNDING * (abs(self._totals) + abs(so_far)), found, 0)
+
+        return Range(total(low), total(high))
 
     def difference(self, candidate: int, sums: Range) -> Range:
         return sums[: self.num_models]

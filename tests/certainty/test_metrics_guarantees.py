@@ -69,3 +69,16 @@ def test_a_gap_at_the_tolerance_is_seldom_misjudged_and_a_clear_one_is_decided(n
     assert trap.share("refuted", tolerance=1.001 * trap.gap, runs=30) <= 0.1
     assert trap.share("confirmed", tolerance=4 * trap.gap, runs=30, withheld=0) > 0.5
     assert trap.share("refuted", tolerance=0, runs=30, withheld=0) > 0.5
+
+
+def test_a_model_that_can_still_draw_level_is_not_ruled_out():
+    """Under log loss, 6/8 · 1/8 is exactly 2/8 · 3/8, and the sums of their logarithms are not."""
+    rng, metric = np.random.default_rng(0), METRICS["log_loss"](num_classes=2)
+    for _ in range(200):
+        eighths, truth = rng.choice([1, 2, 3, 6], (4, 2)), rng.integers(2, size=4)
+        of_classes = np.stack([8 - eighths, eighths], axis=2)
+        labels = np.r_[truth[:3], -1]
+        lead = evidence_for(metric, np.log(of_classes / 8), labels).final_lead(0)
+        products = of_classes[np.arange(3), :, truth[:3]].prod(axis=0)[:, None] * of_classes[3]
+        assert lead.is_refuted(0) == (products[0] < products[1]).all()
+        assert lead.is_certain(0) == (products[0] >= products[1]).all()
