@@ -91,7 +91,9 @@ def grade(
     run, picks, _ = jax.lax.while_loop(lambda carry: carry[2], ask, empty)
     is_picked, num_models = picks.item != MISSING, problem.labels.shape[1]
     if problem.costs is not None:
-        lane = lane._replace(spent=lane.spent + problem.costs.ravel()[picks.item] @ is_picked)
+        lane = lane._replace(
+            spent=lane.spent + problem.costs.ravel()[picks.item].sum(where=is_picked)
+        )
     items, models = jnp.divmod(picks.item, num_models)
     cells = jnp.where(is_picked, problem.items[items] * num_models + models, MISSING)
     return lane._replace(run=run), Pick(cells, picks.score)

@@ -15,7 +15,7 @@ import jax
 import jax.numpy as jnp
 
 from jaxsel.forecasters.contract import Comparison, Contenders, Forecaster, Survey
-from jaxsel.forecasters.summing import sum_of
+from jaxsel.forecasters.summing import sum_by_class, sum_of
 from jaxsel.scoring.metric import Metric, Totals
 
 _INDIRECT = 1.0  # the weight, in an item's worth, of what its label says about other items
@@ -210,11 +210,9 @@ def _totals(metric: Metric, outputs: jax.Array, labels: jax.Array, weights: jax.
         for key, (amount, of_class) in metric.statistics(outputs, labels[g][None]).items():
             amounts = jnp.broadcast_to(amount, shape).astype(jnp.float32)
             if of_class is None:
-                totals[key] = amounts @ weights[g]
+                totals[key] = jnp.matmul(amounts, weights[g], precision="highest")
             else:
-                zeros = jnp.zeros((shape[0], metric.num_classes), jnp.float32)
-                models = jnp.arange(shape[0])[:, None]
-                totals[key] = zeros.at[models, of_class].add(amounts * weights[g])
+                totals[key] = sum_by_class(amounts * weights[g], of_class, metric.num_classes)
         return totals
 
     return sum_of(of_outcome, len(labels))

@@ -108,6 +108,7 @@ class Rule:
 _rule = functools.cache(Rule)  # one object, so that equal strategies share a compiled loop
 
 
+@jax.default_matmul_precision("highest")
 def _init(data: Data, params: Params, key: jax.Array) -> State:
     sheet, fit = Sheet.empty(data.layout), Fit.prior(data.layout)
     return State(sheet, fit, jnp.int32(0), item_response.forecast(data.layout, sheet.grades, fit))

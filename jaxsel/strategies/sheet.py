@@ -39,7 +39,17 @@ class Layout(NamedTuple):
         """[N, K] In each cell, the sum over all cells with its output."""
         if self.first is None:
             return values
-        return self.spread(jnp.zeros_like(values).at[self._outputs].add(values))
+        rows = jnp.arange(len(values))
+
+        # One model at a time, as an accelerator adds the terms of a whole scatter in any order.
+        def add_model(
+            sums: jax.Array, model: tuple[jax.Array, jax.Array]
+        ) -> tuple[jax.Array, None]:
+            first, column = model
+            return sums.at[rows, first].add(column, unique_indices=True), None
+
+        zeros = jnp.zeros_like(values)
+        return self.spread(jax.lax.scan(add_model, zeros, (self.first.T, values.T))[0])
 
     def highest(self, values: jax.Array) -> jax.Array:
         """[N, K] In each output's first cell, the highest value among its cells."""

@@ -81,7 +81,8 @@ def fit(kernel: Kernel, tried: jax.Array, targets: jax.Array, is_done: jax.Array
     def loss(kernel: Kernel) -> jax.Array:
         factor, whitened = _whiten(kernel, tried, targets, is_done)
         penalty = optax.tree.norm(optax.tree.sub(kernel, centre), squared=True) / 8
-        return whitened @ whitened / 2 + jnp.log(factor.diagonal()).sum() + penalty
+        diagonal = (factor * jnp.eye(len(factor))).sum(axis=1)  # whose gradient needs no scatter
+        return whitened @ whitened / 2 + jnp.log(diagonal).sum() + penalty
 
     def step(_: jax.Array, carry: tuple) -> tuple:
         kernel, state = carry
