@@ -50,7 +50,7 @@ def of_value(value: Any) -> str:
         return f"{value!r} {value.axis_types} {value.device_ids.tolist()}"
     if kind is jax.sharding.NamedSharding:
         return f"{value!r} {of_value(value.mesh)}"
-    if kind is jax.sharding.SingleDeviceSharding:
+    if isinstance(value, jax.sharding.Sharding) and value.num_devices == 1:
         return repr(value)
     return _name(value)
 

@@ -57,3 +57,42 @@ print(jax.device_count(), jax.config.jax_num_cpu_devices)
 """
     done = python("-c", script)
     assert done.stdout == "1 -1\n", done.stderr
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("script", "platforms"), [("", "cpu"), ("import jax\n", "None")], ids=["plain", "with JAX"]
+)
+def test_a_race_leaves_the_accelerators_to_the_users_model(
+    tmp_path, monkeypatch, script, platforms
+):
+    monkeypatch.delenv("JAX_PLATFORMS", raising=False)
+    script += """
+import os, sys
+models, items = ["a", "b"], range(9)
+def evaluate(model, item):
+    config = sys.modules["jax"].config
+    own = [name for name in os.environ if name.endswith(("JAX_PLATFORMS", "PREALLOCATE"))]
+    print("found", config.jax_platforms, config.jax_default_device, own)
+    return 1
+"""
+    (tmp_path / "script.py").write_text(script)
+    done = python("-m", "jaxsel", "race", "script.py", "--budget", 1, cwd=tmp_path)
+    assert f"found {platforms} None []" in done.stdout, done.stderr
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("asked", "platforms"), [(None, "cpu"), ("cpu,", "cpu,")])
+def test_a_command_starts_only_the_cpu_unless_asked(tmp_path, monkeypatch, asked, platforms):
+    monkeypatch.delenv("JAX_PLATFORMS", raising=False)
+    if asked:
+        monkeypatch.setenv("JAX_PLATFORMS", asked)
+    (tmp_path / "p.csv").write_text("a,b\nx,x\ny,y\n")
+    script = """
+import atexit, sys
+from jaxsel.cli import main
+atexit.register(lambda: print("found", sys.modules["jax"].config.jax_platforms))
+main()
+"""
+    done = python("-c", script, "start", "p.csv", "--into", "pick", cwd=tmp_path)
+    assert f"found {platforms}\n" in done.stdout, done.stderr

@@ -1,6 +1,7 @@
 """The `jaxsel` command. Each command imports what it needs when it runs, to keep --help quick."""
 
 import atexit
+import contextlib
 import gc
 import sys
 from typing import Annotated
@@ -24,6 +25,7 @@ from jaxsel.cli import (
 )
 from jaxsel.console import escape_unencodable, printable
 from jaxsel.errors import InputError
+from jaxsel.live.placement import without_accelerators
 
 # These are soon over, and run no code of the user's that might count on the garbage collector.
 _BRIEF_COMMANDS = {"start", "ask", "tell", "status", "confirm"}
@@ -82,7 +84,10 @@ def main() -> None:
         gc.set_threshold(1_000_000)
         atexit.register(gc.freeze)
     try:
-        app(prog_name="jaxsel")
+        # A race first runs the user's script, and collect their models.
+        is_users = {"race", "collect"}.intersection(sys.argv[1:2])
+        with contextlib.nullcontext() if is_users else without_accelerators():
+            app(prog_name="jaxsel")
     except (InputError, OSError) as error:
         print(f"Error: {printable(error)}", file=sys.stderr)
         sys.exit(2)

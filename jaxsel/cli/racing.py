@@ -1,5 +1,6 @@
 """`jaxsel race`: a selection that a Python file grades."""
 
+import importlib
 import runpy
 import sys
 import warnings
@@ -12,6 +13,7 @@ from jaxsel.cli import verdicts
 from jaxsel.cli.starting import Confidence, Prices, Seed
 from jaxsel.console import warn
 from jaxsel.errors import InputError
+from jaxsel.live.placement import without_accelerators
 
 _NEEDED = ("evaluate", "models", "items")
 
@@ -40,6 +42,9 @@ def race(
 ) -> None:
     """Find the best model or prompt, with as few calls of your grading function as it can."""
     defined = _definitions(script)
+
+    with without_accelerators():  # unless the script has imported JAX
+        importlib.import_module("jax")
 
     from jaxsel.live import racing
     from jaxsel.live.selection import Selection

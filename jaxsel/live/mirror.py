@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from jaxsel.live import salvage, store
+from jaxsel.live import placement, salvage, store
 from jaxsel.live.ledger import Ledger
 from jaxsel.live.slips import Slips
 from jaxsel.live.store import Event, Store
@@ -57,7 +57,7 @@ class Mirror:
     @contextlib.contextmanager
     def thinking(self) -> Iterator[tuple["Judge", Ledger]]:
         """For slow work on a copy of the ledger, during which answers can be stored."""
-        with self._thinking:
+        with self._thinking, placement.on_cpu():
             yield self._judge_and_ledger()
 
     def plan(self, make: Callable[["Judge", Ledger], list[Event]]) -> list[Event]:

@@ -5,6 +5,7 @@ from typing import Any
 
 from jaxsel.data.collection import Collection
 from jaxsel.errors import InputError
+from jaxsel.live import placement
 from jaxsel.live.settings import Settings
 from jaxsel.scoring.metric import Metric
 from jaxsel.strategies import registry
@@ -34,9 +35,11 @@ def settings_of(
         needed = 16 * collection.predictions.size * collection.num_classes
         require_memory(needed, strategy.name, "Choose another strategy.")
     is_built_in = strategy.name in registry.STRATEGIES and strategy == registry.build(strategy.name)
+    with placement.on_cpu():
+        parameters = variant_by_majority(strategy, collection, seed)
     return {
         "strategy": strategy.name,
-        "parameters": variant_by_majority(strategy, collection, seed),
+        "parameters": parameters,
         "is_own_strategy": not is_built_in,
     }
 
