@@ -16,6 +16,7 @@ from jaxsel.engine.devices import num_cores
 # A job's config holds only its own overrides, so the sweep tells it the rest in the environment.
 _JOBS = "JAXSEL_SWEEP_JOBS_AT_ONCE"
 _GPUS = "JAXSEL_SWEEP_VISIBLE_DEVICES"
+_SUBMITITS_MINUTES, _YEAR_IN_MINUTES = 60, 365 * 24 * 60
 
 
 class ShareMachine(Callback):
@@ -30,6 +31,9 @@ class ShareMachine(Callback):
         if _is_submitit_local(hydra):
             if "max_batch_size" in hydra.sweeper:
                 hydra.sweeper.max_batch_size = jobs  # submitit starts a whole batch at once
+            is_asked = any("timeout_min" in override for override in hydra.overrides.hydra)
+            if hydra.launcher.timeout_min == _SUBMITITS_MINUTES and not is_asked:
+                hydra.launcher.timeout_min = _YEAR_IN_MINUTES  # one's own machine has no queue
             if "CUDA_VISIBLE_DEVICES" in os.environ:
                 os.environ[_GPUS] = os.environ["CUDA_VISIBLE_DEVICES"]
 
@@ -62,6 +66,20 @@ def take_share(hydra: HydraConf) -> int | None:
         _show_gpus(hydra.launcher.gpus_per_node)
         share = min(share, hydra.launcher.cpus_per_task or share)
     return share if share < cores else None
+
+
+def early_end(error: Exception) -> str | None:
+    """What to say, if this is submitit's error for a job that was stopped from outside."""
+    kind, text = type(error), str(error)
+    if not kind.__module__.startswith("submitit."):
+        return None
+    if "timed-out" in text or "TIMEOUT" in text:
+        cause = "ran past its time limit. Raise hydra.launcher.timeout_min"
+    elif kind.__name__ == "UncompletedJobError":
+        cause = "was stopped, as for lack of time or memory. See the logs in .submitit"
+    else:
+        return None
+    return f"a job {cause}, and go on with resume=true and the same hydra.sweep.dir."
 
 
 def _share_gpu_memory(jobs: int) -> None:

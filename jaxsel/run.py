@@ -56,6 +56,11 @@ def main() -> None:
     except (InputError, OSError, HydraException, OmegaConfBaseException) as error:
         print(f"Error: {printable(config.explain(error))}", file=sys.stderr)
         sys.exit(2)
+    except RuntimeError as error:
+        if not (message := launchers.early_end(error)):
+            raise
+        print(f"Error: {message}", file=sys.stderr)
+        sys.exit(2)
     except KeyboardInterrupt:
         advice = "add resume=true, and name the same folder with hydra.run.dir or hydra.sweep.dir"
         print(f"Stopped. To go on, {advice}.", file=sys.stderr)

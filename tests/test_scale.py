@@ -163,3 +163,14 @@ def test_a_gathered_grid_shows_the_highest_epsilon_of_those_nearly_tied():
         for epsilon, labels in needs.items()
     ]
     assert Sweep(grid, [], []).headlines() == [grid[1]]
+
+
+def test_a_job_past_its_time_limit_gets_a_message():
+    from submitit.core.utils import FailedJobError, UncompletedJobError
+
+    from jaxsel.launchers import early_end
+
+    timed_out = FailedJobError("Job not requeued because: timed-out too many times.")
+    assert "Raise hydra.launcher.timeout_min" in early_end(timed_out)
+    assert "was stopped" in early_end(UncompletedJobError("Job 1 has not produced any output"))
+    assert early_end(FailedJobError("ZeroDivisionError")) is early_end(RuntimeError()) is None
