@@ -17,6 +17,7 @@ from jaxsel.engine.pools import Oracle, Realisations, true_oracle
 from jaxsel.engine.protocol import Protocol
 from jaxsel.engine.results import Result
 from jaxsel.errors import InputError, first_few, require_count, unknown_name
+from jaxsel.formats.arguments import listed
 from jaxsel.formats.arrays import as_numbers
 from jaxsel.scoring.registry import METRICS
 from jaxsel.strategies import registry
@@ -51,13 +52,15 @@ def simulate(
         chunk_size: Realisations per compiled call. By default, what fits the memory.
         **protocol: realisations, pool_size, budget, seed and the other fields of `Protocol`.
     """
-    listed = [strategies] if isinstance(strategies, str | Strategy) else strategies
+    given = (
+        strategies.values() if isinstance(strategies, Mapping) else listed("strategies", strategies)
+    )
     built = [
         each if isinstance(each, Strategy) else registry.build(each, "strategies", epsilon=epsilon)
-        for each in (listed.values() if isinstance(listed, Mapping) else listed)
+        for each in given
     ]
-    if isinstance(listed, Mapping):
-        built = [dataclasses.replace(s, name=name) for s, name in zip(built, listed, strict=True)]
+    if isinstance(strategies, Mapping):
+        built = [dataclasses.replace(s, name=n) for s, n in zip(built, strategies, strict=True)]
     execution = Execution(devices=devices, chunk_size=chunk_size)
     fitted = Protocol.of(collection, **protocol)
     search = search_grids(collection, built, fitted, execution, tuning_pools)

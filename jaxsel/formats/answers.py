@@ -1,4 +1,4 @@
-"""Answers as they come back: a filled-in batch, or one of Label Studio's three exports."""
+"""Answers as they come back: a filled-in batch, or the export of a labelling tool."""
 
 import contextlib
 import datetime
@@ -9,13 +9,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from jaxsel.errors import InputError, first_few
+from jaxsel.formats.annotation_tools import DENIED, REJECTED, in_usual_columns
 from jaxsel.formats.roles import is_content
 from jaxsel.formats.table import Table, as_text, fold
 from jaxsel.formats.table_files import json_lines, read_json, read_table
 
 _NO = ("", "no", "n", "false", "0", "0.0")
 _BOOKKEEPING = {"ticket", "item_id", "id", "skip", "annotator", "annotation_id", "lead_time"}
-_BOOKKEEPING |= {"created_at", "updated_at"}
+_BOOKKEEPING |= {"created_at", "updated_at", DENIED, REJECTED}
 
 
 class Answer(NamedTuple):
@@ -30,6 +31,8 @@ class Answer(NamedTuple):
     texts: tuple[tuple[str, str], ...] = ()  # what the file says the item is, by column
     by: str = ""  # the person, if the file names one
     named_in_file: str | None = None  # what `by` was, if the answer was told under another name
+    is_denial: bool = False  # the person says that the label is wrong, and not which is right
+    is_rejected: bool = False  # the owner has rejected this piece of work
 
 
 def read_answers(
@@ -63,6 +66,7 @@ def _flattened(records: Iterable[Mapping[str, Any]]) -> Table:
 def _from_table(
     table: Table, unit: str, label_columns: Sequence[str], id_columns: Sequence[str], saved: float
 ) -> list[Answer]:
+    table = in_usual_columns(table, label_columns)
     is_export = table.find("annotation_id") is not None
     id_names = ["item_id", *id_columns] if is_export else ["item_id", *id_columns, "id"]
     label = table.find(*label_columns or ["label"])
@@ -73,6 +77,8 @@ def _from_table(
         "label": label,
         "skip": table.find("skip"),
         "annotator": table.find("annotator"),
+        DENIED: table.find(DENIED),
+        REJECTED: table.find(REJECTED),
         "updated_at": table.find("updated_at") if is_export or unit == "task" else None,
     }
     others = [name for name in table.columns if fold(name) not in _BOOKKEEPING and name != label]
@@ -194,6 +200,8 @@ def _from_record(where: str, record: Mapping[str, Any], saved: float) -> Answer:
         skip=as_text(record.get("skip")).lower() not in _NO,
         time=min(time, saved),
         by=as_text(record.get("annotator")),
+        is_denial=bool(record.get(DENIED)),
+        is_rejected=bool(record.get(REJECTED)),
         texts=tuple(
             (fold(name), text)
             for name, text in record["data"].items()

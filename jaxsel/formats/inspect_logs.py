@@ -1,15 +1,20 @@
 """The logs of Inspect AI as graded outputs, read by Inspect itself."""
 
+import functools
 import re
+import string
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from jaxsel.errors import InputError, missing_extra, naming
+from jaxsel.errors import InputError, first_few, missing_extra, naming
+from jaxsel.formats import inspect_runs
 from jaxsel.formats.lm_eval_files import mended
 from jaxsel.formats.logged_scores import Logged
 
 _START_OF_JSON = re.compile(rb'\s*\{\s*"version":\s*\d+,\s*"status"')
+_LETTER = r"(?:[A-Z]|\d+)\b"
+_ANSWER = re.compile(rf"(ANSWER\s*:[\s*$(]*)({_LETTER}(?:[, ]+{_LETTER})*)", re.IGNORECASE)
 
 
 def logs_in(path: Path) -> list[Path]:
@@ -19,22 +24,26 @@ def logs_in(path: Path) -> list[Path]:
 
 def read_tasks(files: Sequence[Path]) -> tuple[dict[str, list[Logged]], list[str]]:
     """Each task's outputs, and notes for the user. An item's id is task/sample/epoch."""
+    runs = inspect_runs.by_task([inspect_runs.Run(file, _read(file)) for file in files])
+    (names, telling), notes = inspect_runs.candidates(runs), []
+    if telling:
+        notes.append(f"The runs of one model are told apart by {first_few(telling, 10)}.")
     tasks: dict[str, list[Logged]] = {}
-    runs: dict[tuple[str, str], Path] = {}
-    notes = []
-    for file in files:
-        log = _read(file)
-        task, model = log.eval.task, log.eval.model
-        if (earlier := runs.setdefault((task, model), file)) != file:
-            raise InputError(
-                f"{model} has two runs of {task}: {earlier.name} and {file.name}. "
-                "Move one of them away."
-            )
-        tasks.setdefault(task, []).extend(_logged(task, model, each) for each in log.samples)
-        if failed := sum(bool(each.error) and not each.scores for each in log.samples):
-            notes.append(f"{model} failed on {failed:,} of {task}'s samples, which have no score.")
-        if (log.eval.config.epochs or 1) > 1:
-            notes.append(f"Each epoch of {task} is an item, so a model's epochs are averaged.")
+    for task, own_runs in runs.items():
+        orders: dict[Any, Sequence[str]] = {}  # of each sample's choices, in the first run
+        if len(called := sorted({run.log.eval.task for run in own_runs})) > 1:
+            notes.append(f"{first_few(called)} have the same samples, and so are one task.")
+        for file, log in own_runs:
+            model = names[file]
+            for sample in log.samples:
+                order = orders.setdefault(sample.id, sample.choices or ())
+                tasks.setdefault(task, []).append(_logged(task, model, sample, order))
+            if failed := sum(bool(each.error) and not each.scores for each in log.samples):
+                notes.append(
+                    f"{model} failed on {failed:,} of {task}'s samples, which have no score."
+                )
+            if (log.eval.config.epochs or 1) > 1:
+                notes.append(f"Each epoch of {task} is an item, so a model's epochs are averaged.")
     return tasks, notes
 
 
@@ -67,21 +76,43 @@ def _read(file: Path) -> Any:
     return log
 
 
-def _logged(task: str, model: str, sample: Any) -> Logged:
+def _logged(task: str, model: str, sample: Any, order: Sequence[str]) -> Logged:
+    """Letters are given as they would be if the sample's choices were in this order."""
     metrics: dict[str, Any] = {}
     for scorer, score in (sample.scores or {}).items():
         if isinstance(score.value, Mapping):
             metrics |= {f"{scorer}/{key}": value for key, value in score.value.items()}
         else:
             metrics[scorer] = score.value
-    prompt, target = sample.input, sample.target
+    prompt, target, choices, output = (
+        sample.input,
+        sample.target,
+        sample.choices,
+        sample.output.completion,
+    )
+    if choices and choices != order and sorted(choices) == sorted(order):
+        relettered = functools.partial(_relettered, choices, order)
+        target = relettered(target) if isinstance(target, str) else list(map(relettered, target))
+        output, choices = _ANSWER.sub(lambda line: line[1] + relettered(line[2]), output), order
     details = {
         "input": prompt if isinstance(prompt, str) else [f"{m.role}: {m.text}" for m in prompt],
-        "choices": sample.choices or "",
+        "choices": choices or "",
         "target": target,
     }
     texts = {key: mended(t if isinstance(t, str) else "\n".join(t)) for key, t in details.items()}
     # As an empty output, a failure would get the score of another model's empty answer.
     has_failed = sample.error and not sample.scores
-    output = f"[error] {sample.error.message}" if has_failed else sample.output.completion
+    output = f"[error] {sample.error.message}" if has_failed else output
     return Logged(f"{task}/{sample.id}/{sample.epoch}", model, mended(output), texts, metrics)
+
+
+def _relettered(choices: Sequence[str], order: Sequence[str], letters: str) -> str:
+    """Each run may shuffle the choices in its own way, and its letters then mean other things."""
+    # Equal choices keep their order, so that the map is one to one.
+    old, new = (sorted(range(len(order)), key=each.__getitem__) for each in (choices, order))
+    renames = {_letter(before): _letter(after) for before, after in zip(old, new, strict=True)}
+    return re.sub(r"[A-Za-z]|\d+", lambda found: renames.get(found[0].upper(), found[0]), letters)
+
+
+def _letter(place: int) -> str:
+    return string.ascii_uppercase[place] if place < 26 else str(place - 25)

@@ -16,7 +16,13 @@ from jaxsel.data.pool import MISSING
 from jaxsel.errors import InputError, first_few, naming
 from jaxsel.formats.hints import Hints
 from jaxsel.formats.ids import aligned
-from jaxsel.formats.lm_eval_files import Sample, files_by_task, read_lines, sample_in
+from jaxsel.formats.lm_eval_files import (
+    Sample,
+    files_by_task,
+    read_lines,
+    require_same_documents,
+    sample_in,
+)
 from jaxsel.formats.spelling import in_natural_order
 from jaxsel.formats.table import Column
 
@@ -42,6 +48,7 @@ def read_logs(name: str, files: Sequence[Path], hints: Hints) -> Collection:
         samples = {model: read_lines(file, sample_in) for model, file in by_model.items()}
         filters = list(dict.fromkeys(s.filter for own in samples.values() for s in own))
         with naming(f"the task {task}"):
+            require_same_documents((model, s) for model, own in samples.items() for s in own)
             documents = _documents(task, samples, chosen_filter(filters, hints.filter))
             usable = _usable_metrics(documents)
             metrics[task] = _chosen_metric(documents, usable, hints.logged_metric)

@@ -4,7 +4,7 @@ import dataclasses
 import os
 import re
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -28,6 +28,7 @@ class Sample:
     """What one model answered on one document, under one filter."""
 
     doc_id: str
+    doc_hash: str  # of the document's content, or empty in older logs
     filter: str
     target: str
     metrics: Mapping[str, Any]
@@ -116,6 +117,19 @@ def read_lines(file: Path, parse: Callable[[Mapping[str, Any]], Parsed]) -> list
     return samples
 
 
+def require_same_documents(samples: Iterable[tuple[str, Sample]]) -> None:
+    """A doc_id only counts the documents, so another version of a data set reuses it."""
+    first: dict[str, tuple[str, str]] = {}
+    for model, sample in samples:
+        if sample.doc_hash:
+            other, doc_hash = first.setdefault(sample.doc_id, (model, sample.doc_hash))
+            if doc_hash != sample.doc_hash:
+                raise InputError(
+                    f"{other} and {model} got different documents as number {sample.doc_id}: the "
+                    "doc_hash differs. Run them on the same version of the task and its data."
+                )
+
+
 def _is_log(file: Path) -> bool:
     """A table of predictions may have such a name too, but not with the harness's date."""
     if _DATE.search(stem(file)):
@@ -152,6 +166,7 @@ def sample_in(record: Mapping[str, Any]) -> Sample:
     is_text = len(responses) == 1 and isinstance(responses[0], str)
     return Sample(
         doc_id=as_text(record["doc_id"]),
+        doc_hash=as_text(record.get("doc_hash")),
         filter=as_text(record.get("filter", "none")),
         target=mended(str(record["target"])).strip(),
         metrics={name: record[name] for name in metrics if name != "bypass"},

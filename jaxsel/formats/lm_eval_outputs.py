@@ -39,6 +39,7 @@ def read_tasks(files: Sequence[Path], hints: Hints) -> dict[str, list[Logged]]:
         filters = list(dict.fromkeys(line.sample.filter for _, line in lines))
         logged_filters.update(filters)
         with naming(f"the task {task}"):
+            lm_eval_files.require_same_documents((model, line.sample) for model, line in lines)
             chosen = chosen_filter(filters, hints.filter)
         prompts: dict[str, str] = {}  # Chat templates differ, so the first model's prompt is shown.
         for model, (sample, prompt, output, metrics) in lines:

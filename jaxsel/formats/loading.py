@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import os
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,8 @@ from jaxsel.data.simulated import generate
 from jaxsel.data.stand_ins import STAND_INS
 from jaxsel.errors import InputError, unknown_name
 from jaxsel.formats.answers import read_answers
-from jaxsel.formats.arrays import KEYS, from_arrays
+from jaxsel.formats.arguments import listed
+from jaxsel.formats.arrays import KEYS, OUTPUTS, from_arrays
 from jaxsel.formats.class_maps import ClassMap, read_class_map
 from jaxsel.formats.graded import GRADED_KEYS, from_graded_arrays, holds_grades, read_scale
 from jaxsel.formats.hints import Hints
@@ -63,12 +64,12 @@ def load(
     """
     hints = Hints(
         id=id,
-        models=_listed(models),
-        ignore=_listed(ignore),
+        models=_names("models", models),
+        ignore=_names("ignore", ignore),
         label_column=label_column,
         class_map=read_class_map(class_map),
-        logged_metric=_listed(logged_metric),
-        filter=_listed(filter),
+        logged_metric=_names("logged_metric", logged_metric),
+        filter=_names("filter", filter),
         metric=metric,
         positive=None if positive is None else as_text(positive),
         threshold=threshold,
@@ -79,6 +80,8 @@ def load(
 
 def load_within(limits: Limits, source: Any, hints: Hints) -> Collection:
     """Does the work of `load`, and refuses a source that is past the limits before reading it."""
+    if isinstance(source, Iterator | Set):  # such as the paths that `glob` gives
+        source = listed("source", source)
     is_name = isinstance(source, str) and source.isidentifier()
     if is_name and (source in CATALOGUE or not Path(source).exists()):
         collection = by_name(source)
@@ -97,14 +100,16 @@ def load_within(limits: Limits, source: Any, hints: Hints) -> Collection:
     elif isinstance(source, Mapping) and holds_grades(source, hints):
         if strays := [key for key in source if key not in GRADED_KEYS]:
             raise unknown_name("key", str(strays[0]), GRADED_KEYS)
+        for key in ("scores", "outputs"):
+            SizeCheck(limits, hints).outputs(getattr(source.get(key), "shape", ()))
         collection = from_graded_arrays("collection", source, hints.grade)
         collection = for_metric(with_hints(collection, hints), hints)
     else:
         arrays = source if isinstance(source, Mapping) else {"predictions": source}
         if strays := [key for key in arrays if key not in KEYS]:
             raise unknown_name("key", str(strays[0]), KEYS)
-        first = arrays.get("predictions", arrays.get("probabilities"))
-        SizeCheck(limits, hints).shape(getattr(first, "shape", ()))
+        for key in OUTPUTS:
+            SizeCheck(limits, hints).shape(getattr(arrays.get(key), "shape", ()))
         collection = for_metric(with_hints(from_arrays("collection", arrays, hints), hints), hints)
     for note in collection.notes:
         warnings.warn(note, stacklevel=3)
@@ -118,12 +123,14 @@ def with_label_file(hints: Hints, path: PathLike) -> Hints:
     with contextlib.suppress(InputError, OSError):
         label_columns = [*filter(None, [hints.label_column]), "label"]
         answers = read_answers(Path(path).expanduser(), label_columns, [hints.id or "id"])
-    labels = dict.fromkeys(label for answer in answers for label in answer.labels)
+    labels = dict.fromkeys(
+        label for answer in answers if not answer.is_rejected for label in answer.labels
+    )
     return dataclasses.replace(hints, has_label_file=True, given_labels=list(labels))
 
 
-def _listed(names: Sequence[str] | None) -> Sequence[str]:
-    return [names] if isinstance(names, str) else list(map(str, () if names is None else names))
+def _names(argument: str, given: Any) -> list[str]:
+    return list(map(str, listed(argument, given)))
 
 
 def _first_row(frame: Any) -> dict[str, str]:

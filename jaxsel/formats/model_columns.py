@@ -10,6 +10,7 @@ from jaxsel.errors import InputError, first_few, naming
 from jaxsel.formats import roles
 from jaxsel.formats.hints import Hints
 from jaxsel.formats.ids import PREDICTION
+from jaxsel.formats.lookalikes import require_no_outcomes
 from jaxsel.formats.numbers import holds_numbers
 from jaxsel.formats.score_columns import is_score_name, is_score_word
 from jaxsel.formats.spelling import class_key
@@ -101,6 +102,8 @@ def check_models(
     has_labels: bool,
 ) -> list[str]:
     """Refuses true labels in a model's place. Returns notes on what may be misjudged."""
+    for model, (_, column) in sources.items():
+        require_no_outcomes(column, wide[model])
     with_role = [*hints.ignore, hints.label_column or ""]
     doubtful = {
         model: column

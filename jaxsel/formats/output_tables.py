@@ -11,6 +11,7 @@ from jaxsel.errors import InputError, first_few
 from jaxsel.formats import joins, roles
 from jaxsel.formats.hints import Hints
 from jaxsel.formats.ids import PREDICTION
+from jaxsel.formats.lookalikes import OUTCOME
 from jaxsel.formats.numbers import holds_numbers, numbers
 from jaxsel.formats.output_rows import OutputRows, describes_item
 from jaxsel.formats.table import INDEX, Table, fold
@@ -21,7 +22,8 @@ _HEADINGS = {
     "costs": "costs?(_usd)?",
 }
 _IDS = ("item", "question_id", "prompt_id", "sample_id", "doc_id")
-_BOOLEANS = {"true": "1", "false": "0"}
+_BOOLEANS = dict.fromkeys(("true", "yes", "pass", "passed"), "1")
+_BOOLEANS |= dict.fromkeys(("false", "no", "fail", "failed"), "0")
 _ADVICE = "If these are outputs that each get a grade, give the scale, as in --grade 1:5."
 
 
@@ -109,6 +111,16 @@ def rows_in(table: Table, hints: Hints, file_model: str | None = None) -> list[O
     ]
 
 
+def fewest_models(headings: Sequence[str]) -> int:
+    """How many models a table without a column named model has at least."""
+    if any(_named(kind, headings) for kind in _HEADINGS):
+        return 1
+    # Names such as small and small_score are one model's.
+    own = (name for name in headings if not describes_item(name) and fold(name) not in _IDS)
+    ending = rf"[_.: ]({'|'.join([*_HEADINGS.values(), OUTCOME])})$"
+    return len({re.sub(ending, "", fold(name)) for name in own})
+
+
 def _named(kind: str, headings: Iterable[str]) -> list[str]:
     return [name for name in headings if re.fullmatch(_HEADINGS[kind], fold(name))]
 
@@ -116,6 +128,8 @@ def _named(kind: str, headings: Iterable[str]) -> list[str]:
 def _value_columns(table: Table, free: Sequence[str], hints: Hints) -> dict[str, str]:
     """The headings of the outputs, the scores and the costs, as far as the table has them."""
     found = {kind: _named(kind, free) for kind in _HEADINGS}
+    if not found["scores"]:
+        found["scores"] = [name for name in free if re.fullmatch(OUTCOME, fold(name))]
     if hints.label_column:
         found["scores"] = [table.require(hints.label_column)]
     for kind, names in found.items():
@@ -133,6 +147,8 @@ def _wide(
     for name in free:
         ending = re.split("[_.: ]", name)[-1]
         kind = next((kind for kind in _HEADINGS if _named(kind, [ending])), None)
+        if ending != name and re.fullmatch(OUTCOME, fold(ending)):
+            kind = "scores"
         if kind and not describes_item(name):
             by_model.setdefault(name[: -len(ending) - 1], {})[kind] = name
         elif fold(name) in wanted or not (wanted or describes_item(name)):

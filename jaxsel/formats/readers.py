@@ -1,6 +1,7 @@
 """Collections stored as arrays: an .npz file, or a folder of .npy files."""
 
 import contextlib
+import dataclasses
 import json
 import math
 import tokenize
@@ -13,10 +14,16 @@ from typing import Any
 import numpy as np
 
 from jaxsel.data.collection import Collection
-from jaxsel.errors import InputError, first_few
+from jaxsel.errors import InputError, first_few, naming
+from jaxsel.formats import roles
 from jaxsel.formats.arrays import KEYS, OUTPUTS, from_arrays
 from jaxsel.formats.graded import GRADED_KEYS, from_graded_arrays, holds_grades
 from jaxsel.formats.hints import Hints
+from jaxsel.formats.joins import BY_POSITION
+from jaxsel.formats.limits import SizeCheck
+from jaxsel.formats.scores import sum_to_one
+from jaxsel.formats.table import find_name, fold
+from jaxsel.formats.table_files import model_names
 
 FORMAT = 1
 PER_ITEM = ("labels", "item_ids", "embeddings")
@@ -39,26 +46,77 @@ def holds_arrays(folder: Path) -> bool:
     return (folder / "manifest.json").exists() or (folder / "predictions.npy").exists()
 
 
-def read_arrays(
-    path: Path, hints: Hints, check_shape: ShapeCheck = lambda shape: None
-) -> Collection:
+def read_arrays(path: Path, hints: Hints, check: SizeCheck) -> Collection:
     """Reads an .npz file or a folder of arrays. Nothing is ever unpickled."""
     if path.is_dir():
         read_folder = _read_manifest if (path / "manifest.json").exists() else _read_pair
-        return from_arrays(path.resolve().name, read_folder(path, check_shape), hints)
-    if _is_graded(path, hints):
-        arrays = read_npz(path, GRADED_KEYS, FORMAT, check_shape)
-        return from_graded_arrays(path.stem, arrays, hints.grade)
-    return from_arrays(path.stem, read_npz(path, KEYS, FORMAT, check_shape), hints)
+        return from_arrays(path.resolve().name, read_folder(path, check.shape), hints)
+    stored = _names_in(path)
+    is_graded = holds_grades(stored, hints)
+    keys = GRADED_KEYS if is_graded else KEYS
+    arrays = read_npz(path, keys, FORMAT, check.outputs if is_graded else check.shape)
+    if is_graded:
+        collection = from_graded_arrays(path.stem, arrays, hints.grade)
+    else:
+        collection = from_arrays(path.stem, arrays, hints)
+    if not (unread := [name for name in stored if name not in (*keys, "format")]):
+        return collection
+    note = (
+        f"Not read from {path.name}: {first_few(unread, 10)}. Its arrays may be {', '.join(keys)}."
+    )
+    return dataclasses.replace(collection, notes=(*collection.notes, note))
 
 
-def _is_graded(path: Path, hints: Hints) -> bool:
+def read_columns(
+    name: str, files: Sequence[Path], hints: Hints, check_shape: ShapeCheck
+) -> Collection:
+    """Reads an .npy file for each model, and any that is named for the labels or the ids."""
+    arrays, models = dict[str, Any](), dict[str, np.ndarray]()
+    for file, model in model_names(files).items():
+        with naming(file.name):
+            array = _mapped(file)
+        is_named = find_name(model, hints.models)
+        if fold(model) in ("item_ids", "item_id", "ids", "id") and not is_named:
+            arrays["item_ids"] = np.array(array)
+        elif fold(model) in ("labels", "label", "oracle") and not is_named:
+            arrays["labels"] = np.array(array)
+        elif roles.suggests_truth(model) and not hints.models:
+            raise InputError(
+                f"{file.name} may hold true labels, which would pass for a perfect model. If so, "
+                "rename it to labels.npy. Otherwise name all models with --models."
+            )
+        else:
+            models[model] = array[:, 0] if array.shape[1:] == (1,) else array
+    if not models:
+        raise InputError("none of the .npy files holds predictions.")
+    (first, shape), *others = ((model, array.shape) for model, array in models.items())
+    if len(shape) == 2 and not (others or _are_probabilities(models[first])):  # a model a column
+        check_shape(shape)
+        return from_arrays(first, arrays | {"predictions": np.array(models[first])}, hints)
+    if len({array.dtype.kind in "US" for array in models.values()}) > 1:
+        raise InputError("some of the .npy files hold text, and others numbers.")
+    if len(shape) not in (1, 2):
+        raise InputError(f"{first} must have a row per item, and has the shape {shape}.")
+    for model, own in others:
+        if own != shape:
+            raise InputError(f"{model} has the shape {own}, and {first} has {shape}.")
+    check_shape((shape[0], len(models), *shape[1:]))
+    arrays |= {"predictions": np.stack(list(models.values()), axis=1), "model_names": list(models)}
+    collection = from_arrays(name, arrays, hints)
+    notes = (*collection.notes, BY_POSITION) if others else collection.notes
+    return dataclasses.replace(collection, notes=notes)
+
+
+def _are_probabilities(array: np.ndarray) -> bool:
+    return array.dtype.kind == "f" and bool(sum_to_one(array[:1000]).all())
+
+
+def _names_in(path: Path) -> list[str]:
     with _intact("the file"):
         if not zipfile.is_zipfile(path):
-            return False
+            return []
         with zipfile.ZipFile(path) as archive:
-            names = [name.lower().removesuffix(".npy") for name in archive.namelist()]
-    return holds_grades(names, hints)
+            return [name.lower().removesuffix(".npy") for name in archive.namelist()]
 
 
 def read_npz(
@@ -171,6 +229,7 @@ def _read_manifest(folder: Path, check_shape: ShapeCheck) -> dict[str, Any]:
     arrays["predictions"] = _PerModel(folder / "predictions", num_models)[slice(None)]
     if (folder / "probabilities").exists():
         arrays["probabilities"] = _PerModel(folder / "probabilities", num_models)
+        check_shape(arrays["probabilities"].shape)
     return arrays
 
 

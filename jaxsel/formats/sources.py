@@ -21,6 +21,7 @@ from jaxsel.formats import (
     output_tables,
     ranks,
     readers,
+    trainer_folders,
     wide,
 )
 from jaxsel.formats.arrays import as_numbers
@@ -28,10 +29,11 @@ from jaxsel.formats.combining import combine
 from jaxsel.formats.hints import Hints
 from jaxsel.formats.limits import UNLIMITED, Limits, SizeCheck
 from jaxsel.formats.logged_scores import scored_rows
+from jaxsel.formats.lookalikes import require_no_votes
 from jaxsel.formats.score_columns import gathered
 from jaxsel.formats.scores import at_thresholds, positive_among
 from jaxsel.formats.table import Table
-from jaxsel.formats.table_files import OTHER_SPREADSHEETS, is_table, read_table, stem
+from jaxsel.formats.table_files import OTHER_SPREADSHEETS, is_table, model_names, read_table, stem
 
 
 @dataclasses.dataclass
@@ -40,6 +42,7 @@ class _Found:
 
     tables: list[Path] = dataclasses.field(default_factory=list)
     arrays: list[Path] = dataclasses.field(default_factory=list)
+    columns: list[Path] = dataclasses.field(default_factory=list)  # an .npy file for each model
     logs: list[Path] = dataclasses.field(default_factory=list)
     inspect_logs: list[Path] = dataclasses.field(default_factory=list)
     passed_over: list[Path] = dataclasses.field(default_factory=list)
@@ -57,6 +60,7 @@ def read(*paths: Path, hints: Hints | None = None, limits: Limits = UNLIMITED) -
 
 def from_table(name: str, table: Table, hints: Hints) -> Collection:
     """Makes a collection of one table, wide or long."""
+    require_no_votes(table, hints)
     if hints.grade:
         return output_rows.joined(name, output_tables.rows_in(table, hints), hints)
     return output_tables.advised([table], hints, lambda: _of_classes(name, table, hints))
@@ -139,14 +143,18 @@ def _read(name: str, paths: Sequence[Path], hints: Hints, limits: Limits) -> Col
             "first also for those of Inspect."
         )
     logged_models = set(lm_eval_files.model_names(found.logs).values()) if found.logs else set()
-    num_sources = len(found.tables) + len(found.arrays) + len(logged_models)
+    num_sources = len(found.tables) + len(found.arrays) + bool(found.columns) + len(logged_models)
     check = SizeCheck(limits, hints, other_sources=num_sources - 1)
     check.shape((0, 1))
 
     tables, collections = {}, {}
     for path in found.arrays:
         with _naming_among(path, paths):
-            collections[str(path)] = readers.read_arrays(path, hints, check.shape)
+            collections[str(path)] = readers.read_arrays(path, hints, check)
+    if found.columns:
+        collections["the .npy files"] = readers.read_columns(
+            name, found.columns, hints, check.shape
+        )
     has_graded_arrays = any(collection.is_graded for collection in collections.values())
     if (
         collections
@@ -156,9 +164,10 @@ def _read(name: str, paths: Sequence[Path], hints: Hints, limits: Limits) -> Col
         raise InputError("arrays cannot be joined with other sources as graded outputs.")
     if found.logs and not hints.grade:
         collections["the logs"] = lm_eval.read_logs(name, found.logs, hints)
-    for path, model in _model_names(found.tables).items():
+    for path, model in model_names(found.tables).items():
         with _naming_among(path, paths):
             tables[model] = read_table(path, check.table, keeps_spaces=bool(hints.grade))
+            require_no_votes(tables[model], hints)
 
     if len(paths) == len(tables) == 1 and not paths[0].is_dir():
         collection = from_table(name, next(iter(tables.values())), hints)
@@ -218,36 +227,36 @@ def _find(paths: Sequence[Path], wants_grades: bool) -> _Found:
             files = sorted(path.glob("[!.~]*"))
             archives = [file for file in files if file.suffix.lower() == ".npz"]
             sheets = [file for file in files if file.suffix.lower() in OTHER_SPREADSHEETS]
-            if tables := list(filter(is_table, files)):
+            tables = list(filter(is_table, files))
+            if of_trainers := trainer_folders.predictions_in(
+                path, has_others=bool(tables or archives)
+            ):
+                found.tables += of_trainers
+            elif tables:
                 found.tables += tables
                 found.passed_over += [f for f in files if not is_table(f) and f.suffix != ".md"]
             elif archives or sheets:
                 found.arrays += archives
                 found.tables += sheets  # Reading one says what to save it as.
+            elif columns := [file for file in files if file.suffix.lower() == ".npy"]:
+                found.columns += columns
             elif logs := inspect_logs.logs_in(path):
                 found.inspect_logs += logs
             else:
                 has_folders = any(map(Path.is_dir, files))
                 with _naming_among(path, paths):
                     raise InputError(
-                        "the folder holds no predictions: no table, no .npz file, no manifest.json "
-                        "or predictions.npy, and no samples_*.jsonl of lm-evaluation-harness."
+                        "the folder holds no predictions: no table, no .npz or .npy file, no "
+                        "manifest.json, and no samples_*.jsonl of lm-evaluation-harness."
                         + (f" To read its folders, give {path / '*'}." if has_folders else "")
                     )
         elif is_table(path) or path.suffix.lower() in (".gz", ".json", *OTHER_SPREADSHEETS):
             found.tables.append(path)
+        elif path.suffix.lower() == ".npy":
+            found.columns.append(path)
         else:
             found.arrays.append(path)
     return found
-
-
-def _model_names(files: Sequence[Path]) -> dict[Path, str]:
-    """A file of one model names it. Where files have the same name, their folders do."""
-    by_stem = len(set(map(stem, files))) == len(files)
-    names = [stem(file) if by_stem else file.resolve().parent.name for file in files]
-    if repeated := [name for name, times in Counter(names).items() if times > 1]:
-        raise InputError(f"two files would give their models the name {repeated[0]!r}. Rename one.")
-    return dict(zip(files, names, strict=True))
 
 
 def _long_ones_split(tables: Mapping[str, Table], hints: Hints) -> dict[str, Table]:

@@ -9,6 +9,7 @@ import json
 import re
 import zipfile
 import zlib
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import IO, Any
@@ -16,6 +17,7 @@ from typing import IO, Any
 from jaxsel.errors import InputError, first_few
 from jaxsel.formats import delimited
 from jaxsel.formats.table import Row, Table, as_exact_text, require_within_cells, split_header
+from jaxsel.formats.trainer_folders import names_no_model
 
 TableCheck = Callable[[Mapping[str, str]], Callable[[int], None]]
 """Takes a table's first row by column, and returns a function that may refuse a number of rows."""
@@ -39,6 +41,18 @@ def is_table(path: Path) -> bool:
 def stem(path: Path) -> str:
     """A file's name without its ending, which may be a double one such as .csv.gz."""
     return Path(path.stem).stem if _is_gzipped(path) else path.stem
+
+
+def model_names(files: Sequence[Path]) -> dict[Path, str]:
+    """A file of one model names it. Where files have the same name, their folders do."""
+    are_distinct = len(set(map(stem, files))) == len(files)
+    names = [
+        stem(file) if are_distinct and not names_no_model(file) else file.resolve().parent.name
+        for file in files
+    ]
+    if repeated := [name for name, times in Counter(names).items() if times > 1]:
+        raise InputError(f"two files would give their models the name {repeated[0]!r}. Rename one.")
+    return dict(zip(files, names, strict=True))
 
 
 def read_table(path: Path, check: TableCheck | None = None, keeps_spaces: bool = False) -> Table:

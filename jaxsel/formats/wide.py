@@ -13,6 +13,7 @@ from jaxsel.formats import quantities, roles
 from jaxsel.formats.class_maps import mapped_classes, renames_by_model
 from jaxsel.formats.hints import Hints
 from jaxsel.formats.ids import source_of, unique_ids
+from jaxsel.formats.lookalikes import require_no_outcomes
 from jaxsel.formats.scored import with_predictions
 from jaxsel.formats.spelling import class_key, gap_note, in_natural_order, means_no_label, spellings
 from jaxsel.formats.table import MAX_COLUMNS, Column, Table, fold
@@ -48,6 +49,8 @@ def from_table(name: str, table: Table, hints: Hints) -> Collection:
     counts[0] = scored.listed_classes() | counts[0]
     spelling, spelling_notes = spellings(counts)
     by_heading = [] if hints.models else [key for key in models if key not in hints.known_models]
+    for key in by_heading:
+        require_no_outcomes(key, models[key])
     if sum(key in spelling for key in by_heading) > len(models) / 2:
         raise InputError(f"it has no header: {first_few(list(models))} are classes, not models.")
     classes = in_natural_order(set(spelling.values()) - {""})

@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from jaxsel.errors import InputError, first_few, naming
 from jaxsel.formats.answers import Answer
@@ -12,7 +12,7 @@ from jaxsel.live.database import DamagedError
 from jaxsel.live.ledger import Ledger
 from jaxsel.live.settling import Names, settle
 from jaxsel.live.slips import Slips, slip_notes
-from jaxsel.live.store import Store
+from jaxsel.live.store import Event, Store
 from jaxsel.live.vocabulary import Classes, Numbers, loosely
 
 _PASS_OVER = "If it has left the pool, --pass-over leaves out all such answers."
@@ -48,12 +48,16 @@ def take_in(
     slips: Slips | None = None,
 ) -> Receipt:
     """`pass_over` allows ids that the pool never had, and `slips` holds back odd numbers."""
-    settings, receipt, by_item = ledger.settings, Receipt(), defaultdict(list)
+    settings, receipt, by_item = ledger.settings, Receipt(), defaultdict[int, list[Answer]](list)
     answers = answers if by is None else _signed(answers, by, origin)
     classes = (
         Classes.of(settings, ledger, new_classes) if ledger.classes else Numbers(settings.scale)
     )
-    notes = classes.survey(sorted({label for answer in answers for label in answer.labels}), origin)
+    rejected = [answer for answer in answers if answer.is_rejected]
+    answers, notes = _as_labels([a for a in answers if not a.is_rejected], ledger.classes)
+    notes += classes.survey(
+        sorted({label for answer in answers for label in answer.labels}), origin
+    )
     texts, names = _Texts(store), Names(ledger)
     for answer in answers:
         try:
@@ -79,6 +83,11 @@ def take_in(
         )
 
     store.append(classes.events)
+    if rejected:
+        ledger, taken_back = _without_rejected(rejected, by_item, store, ledger, origin)
+        notes.append(f"Rows of {origin} that are left out as rejected work: {len(rejected):,}.")
+        if taken_back:
+            notes.append(f"Of those, {taken_back:,} had been told before, and are taken back.")
     remarks: list[str] = []
     for item, given in by_item.items():
         item_id = store.item(item)[0]
@@ -91,6 +100,39 @@ def take_in(
         store.append(event | {"item": item, "from": origin} for event in events)
     receipt.notes = (*notes, *slip_notes(remarks))
     return receipt
+
+
+def _as_labels(answers: Sequence[Answer], classes: Sequence[str]) -> tuple[list[Answer], list[str]]:
+    """To deny one of two classes is to give the other. Among more, a denial is no label."""
+    given, unclear = [], 0
+    for answer in answers:
+        if answer.is_denial:
+            others = [name for name in classes if loosely(name) not in map(loosely, answer.labels)]
+            is_clear = len(classes) == 2 and len(others) == 1
+            answer = answer._replace(labels=tuple(others) if is_clear else ())
+            unclear += not is_clear
+        given.append(answer)
+    note = f"Answers that only reject a class, and so leave the true one open: {unclear:,}."
+    return given, [note] if unclear else []
+
+
+def _without_rejected(
+    rejected: Sequence[Answer],
+    accepted: Mapping[int, Sequence[Answer]],
+    store: Store,
+    ledger: Ledger,
+    origin: str,
+) -> tuple[Ledger, int]:
+    """Takes back the work that was told before it was rejected, and says how much that was."""
+    names, events = Names(ledger), dict[tuple[int, str], Event]()
+    for answer in rejected:
+        item, by = _item_of(answer, ledger, store, pass_over=True), names.of(answer.by)
+        if item is None or any(other.by == by for other in accepted.get(item, ())):
+            continue
+        if item in ledger.cases and by in ledger.cases[item].votes:
+            events[item, by] = {"kind": "retract", "item": item, "by": by, "from": origin}
+    store.append(events.values())
+    return Ledger(ledger.settings, store.history()) if events else ledger, len(events)
 
 
 def _signed(answers: Sequence[Answer], by: str, origin: str) -> list[Answer]:

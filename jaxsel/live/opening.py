@@ -31,9 +31,13 @@ from jaxsel.live.store import Event
 from jaxsel.scoring.metric import Metric
 from jaxsel.scoring.registry import METRICS
 
-LIMITS = Limits(items=2_000_000, models=2000, predictions=100_000_000)
-MOST_PROBABILITIES = 100_000_000
-MOST_OUTPUTS = 2_000_000
+LIMITS = Limits(
+    items=2_000_000,
+    models=2000,
+    predictions=100_000_000,
+    probabilities=100_000_000,
+    outputs=2_000_000,
+)
 
 
 def with_named_classes(hints: Hints, labels: Any, costs: Any) -> Hints:
@@ -89,24 +93,19 @@ def with_models(collection: Collection, order: Sequence[int]) -> Collection:
 
 def within_limits(collection: Collection, metric: str) -> Collection:
     """Leaves out probabilities that are too many to keep, unless the metric needs them."""
-    LIMITS.require(collection.num_items, collection.num_models)
-    if collection.is_graded:
-        require_few_outputs(collection.predictions.size)
-    size = collection.predictions.size * collection.num_classes
-    if collection.probabilities is None or size <= MOST_PROBABILITIES:
+    cells = collection.predictions.size
+    size = 0 if collection.probabilities is None else cells * collection.num_classes
+    LIMITS.require(
+        collection.num_items,
+        collection.num_models,
+        probabilities=size if "probabilities" in METRICS[metric].needs else 0,
+        outputs=cells if collection.is_graded else 0,
+    )
+    if size <= LIMITS.probabilities:
         return collection
-    excess = f"There are {size:,} probabilities, over the limit of {MOST_PROBABILITIES:,}."
-    if "probabilities" in METRICS[metric].needs:
-        raise InputError(f"{excess} The metric {metric} needs them: give fewer items or models.")
+    excess = f"There are {size:,} probabilities, over the limit of {LIMITS.probabilities:,}."
     warnings.warn(f"{excess} It goes on with the predicted classes alone.", stacklevel=4)
     return dataclasses.replace(collection, probabilities=None)
-
-
-def require_few_outputs(count: int) -> None:
-    if count > MOST_OUTPUTS:
-        raise InputError(
-            f"there are {count:,} outputs, over the limit of {MOST_OUTPUTS:,}. Give fewer items."
-        )
 
 
 def as_stored(collection: Collection, metric: str) -> Collection:

@@ -17,9 +17,9 @@ from jaxsel.files import locked
 from jaxsel.formats.graded import from_graded_arrays, read_scale
 from jaxsel.formats.loading import PathLike
 from jaxsel.formats.prices import read_prices
-from jaxsel.live import opening
 from jaxsel.live.calls import Call, Calls, Evaluate
 from jaxsel.live.entries import named
+from jaxsel.live.opening import LIMITS
 from jaxsel.live.selection import Selection
 from jaxsel.live.status import Status
 
@@ -72,10 +72,10 @@ def race(
     require_count("workers", workers)
     if budget is not None:
         require_count("budget", budget)
-    opening.require_few_outputs(length_hint(items) * length_hint(models))  # before any slow work
-    path, models = Path(into).expanduser(), named("models", models, int(opening.LIMITS.models))
-    items = named("items", items, opening.MOST_OUTPUTS // len(models))
-    opening.require_few_outputs(len(items) * len(models))
+    LIMITS.require(0, 0, outputs=length_hint(items) * length_hint(models))  # before any slow work
+    path, models = Path(into).expanduser(), named("models", models, int(LIMITS.models))
+    items = named("items", items, int(LIMITS.outputs) // len(models))
+    LIMITS.require(len(items), len(models), outputs=len(items) * len(models))
     names = sorted(models)
     arrays = {"scores": np.full((len(items), len(names)), np.nan), "model_names": names}
     if costs is not None:

@@ -36,6 +36,11 @@ def _reading(audit: Audit) -> Iterator[str]:
             "A pruner stops poor trials, so those that finished flatter the search space. It can "
             "also make random trials look like an optimiser's."
         )
+    if "infeasible" in audit.left_out:
+        yield (
+            "An infeasible trial broke one of the study's constraints. The figures describe only "
+            "the part of the search space that meets them."
+        )
     if audit.hyperparameters:
         yield f"Hyperparameters (drop any with --ignore): {', '.join(audit.hyperparameters)}."
     if audit.untested_because is None:

@@ -14,6 +14,7 @@ from jaxsel.data.catalogue import simulated_note
 from jaxsel.engine.comparisons import Entrant, entrants
 from jaxsel.engine.results import Result
 from jaxsel.errors import InputError, unknown_name
+from jaxsel.formats import arguments
 from jaxsel.report import styles
 from jaxsel.report.grids import draw_grid
 from jaxsel.report.lines import Curve, as_text, draw
@@ -188,7 +189,7 @@ def _subset(results: Sequence[Result], strategies: str | Sequence[str] | None) -
     known = list(dict.fromkeys(name for result in results for name in result.runs))
     if strategies is None:
         return known
-    names = [strategies] if isinstance(strategies, str) else list(strategies)
+    names = arguments.listed("strategies", strategies)
     if strays := [name for name in names if name not in known]:
         raise unknown_name("strategies", str(strays[0]), known)
     return names

@@ -66,6 +66,19 @@ def results(table: Table) -> list[str]:
     return [name for name in names if values(table, name).dtype != object]
 
 
+def is_infeasible(table: Table, ignored: Collection[str]) -> np.ndarray:
+    """[rows] Whether a trial breaks one of Optuna's constraints, which hold at or below zero."""
+    found = np.zeros(len(table), bool)
+    for name, column in table.columns.items():
+        if fold(name).startswith("system_attrs_constraints") and name not in ignored:
+            listed = (
+                re.findall(r"(?<![\w.])-?(?:inf|\d+\.?\d*(?:e[-+]?\d+)?)", text)
+                for text in column.values
+            )
+            found |= np.array([any(float(x) > 0 for x in each) for each in listed])[column.codes]
+    return found
+
+
 def values(table: Table, name: str) -> np.ndarray:
     """[rows] Returns a column's numbers with NaN for a gap, or else its text."""
     column = table.columns[name].mapped(_without_gap_marks)

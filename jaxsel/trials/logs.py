@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from jaxsel.errors import InputError, first_few, naming
+from jaxsel.formats.arguments import listed
 from jaxsel.formats.numbers import numbers
 from jaxsel.formats.table import Table, fold
 from jaxsel.formats.table_files import OTHER_SPREADSHEETS, is_table, read_table
@@ -73,7 +74,7 @@ def read_log(
     minimize: bool | None = None,
 ) -> Log:
     """Reads a table or an Optuna storage at a path or URL, a data frame, or an Optuna study."""
-    ignore = [ignore] if isinstance(ignore, str) else [str(name) for name in ignore]
+    ignore = [str(name) for name in listed("ignore", ignore)]
     by, score, study = (None if name is None else str(name) for name in (by, score, study))
     if isinstance(trials, str | os.PathLike):
         source = storages.without_password(str(trials))
@@ -138,6 +139,7 @@ def _from_record(
     scores = numbers(table, score)
     groups = table.columns[by].spelt_alike().cells() if by else np.full(len(table), ALL, object)
     reasons = np.select([~np.isfinite(scores), groups == ""], [f"no {score}", f"no {by}"], "")
+    reasons = np.where(columns.is_infeasible(table, ignored), "infeasible", reasons)
     if state:
         states = _states(table, state, is_ignored=state in ignored)
         reasons = np.where(np.isin(states, _FINISHED), reasons, states)

@@ -77,6 +77,11 @@ def _row(trial: "optuna.trial.FrozenTrial", objectives: list[str]) -> dict[str, 
         # As text, None stays a choice like any other, and does not become a gap.
         **{f"params_{name}": str(value) for name, value in trial.params.items()},
         **{
+            f"system_attrs_{name}": str(value)
+            for name, value in trial.system_attrs.items()
+            if name.startswith("constraints")
+        },
+        **{
             f"user_attrs_{name}": value
             for name, value in trial.user_attrs.items()
             if isinstance(value, str | int | float)

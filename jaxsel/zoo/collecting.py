@@ -3,12 +3,13 @@
 import dataclasses
 import os
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
 from pathlib import Path
 from typing import Any
 
 from jaxsel.data.collection import Collection
 from jaxsel.formats import loading
+from jaxsel.formats.arguments import listed
 from jaxsel.formats.roles import Hints
 from jaxsel.formats.table import as_text
 from jaxsel.zoo.collector import Collector
@@ -50,6 +51,8 @@ def collect(
         UserWarning: For each model that fails and each image that cannot be read. They are left
             out of the collection.
     """
+    if isinstance(inputs, Iterator | Set):
+        inputs = listed("inputs", inputs, is_ordered=True)
     if isinstance(inputs, str | os.PathLike):
         found = read_inputs(Path(inputs).expanduser(), None, Hints())
     elif isinstance(inputs, list | tuple) and all(isinstance(value, str) for value in inputs):
@@ -57,20 +60,25 @@ def collect(
     else:
         found = Inputs(kind="other", values=inputs)
     if ids is not None:
-        found = dataclasses.replace(found, ids=[as_text(item_id) for item_id in ids])
+        found = dataclasses.replace(
+            found, ids=list(map(as_text, listed("ids", ids, is_ordered=True)))
+        )
     if labels is not None:
-        found = dataclasses.replace(found, labels=[as_text(label) for label in labels])
-    named = dict(models) if isinstance(models, Mapping) else {str(m): str(m) for m in models}
+        found = dataclasses.replace(
+            found, labels=list(map(as_text, listed("labels", labels, is_ordered=True)))
+        )
+    if not isinstance(models, Mapping):
+        models = {str(name): str(name) for name in listed("models", models)}
     collector = Collector(
         inputs=found,
         out=Path(out).expanduser(),
-        classes=[as_text(name) for name in classes],
+        classes=[as_text(name) for name in listed("classes", classes)],
         class_map=loading.read_class_map(class_map),
         batch_size=batch_size,
         resume=resume,
         trust_remote_code=trust_remote_code,
     )
-    collection = collector.collect(named, embed)
+    collection = collector.collect(dict(models), embed)
     for problem in collector.problems:
         warnings.warn(problem, stacklevel=2)
     return collection

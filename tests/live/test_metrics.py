@@ -9,6 +9,7 @@ from sklearn import metrics as sk
 
 import jaxsel
 from jaxsel.formats.batches import Question, write_batch
+from jaxsel.formats.limits import Limits
 from jaxsel.live import opening
 from jaxsel.report import wording
 from jaxsel.scoring.registry import METRICS
@@ -185,8 +186,10 @@ def test_what_cannot_be_selected_is_named(start, table, monkeypatch, unjudged):
         start(table(SCORES), metric="log_loss").tell({0: "gnu"}, new_classes=True)
     with pytest.raises(jaxsel.InputError, match="no valid test for rmse"):
         start(table(GUESSES), metric="rmse").confirm("a")
-    monkeypatch.setattr(opening, "MOST_PROBABILITIES", 1000)
-    with pytest.raises(jaxsel.InputError, match="1,800 probabilities, over the limit of 1,000"):
+    monkeypatch.setattr(opening, "LIMITS", Limits(probabilities=1000))
+    with pytest.raises(
+        jaxsel.InputError, match="1,000 probabilities, and there are at least 1,800"
+    ):
         start(table(SCORES), metric="roc_auc")
     with pytest.warns(UserWarning, match="goes on with the predicted classes alone"):
         start(table(SCORES))

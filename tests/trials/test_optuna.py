@@ -190,3 +190,19 @@ def test_the_figure_is_written_and_replaces_nothing_unasked(study, tmp_path):
     assert figure.read_text() == "mine"
     said("journal.txt", "--figure", figure, "--force")
     assert figure.read_bytes().startswith(b"%PDF")
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_trials_that_break_a_constraint_are_left_out(tmp_path):
+    def too_fast(trial):
+        return -1e-9, np.float64(trial.params["rate"] - 1e-3)
+
+    sampler = optuna.samplers.TPESampler(n_startup_trials=40, seed=0, constraints_func=too_fast)
+    study = optuna.create_study(sampler=sampler)
+    study.optimize(loss, 40)
+    feasible = [trial.value for trial in study.trials if trial.params["rate"] <= 1e-3]
+    study.trials_dataframe().to_csv(tmp_path / "trials.csv")
+    for found in (jaxsel.audit(study), jaxsel.audit(tmp_path / "trials.csv", minimize=True)):
+        assert found.left_out == {"infeasible": 40 - len(feasible)}
+        assert found.groups[0].best == pytest.approx(min(feasible))
+    assert "broke one of the study's constraints" in command("audit", tmp_path / "trials.csv")
