@@ -37,26 +37,22 @@ def candidates(tasks: dict[str, list[Run]]) -> tuple[dict[Path, str], list[str]]
     telling = list(dict.fromkeys(key for runs in rivals.values() for key in _differences(runs)))
     has_one_model = len({model for _, model in rivals}) == 1
 
-    names: dict[Path, str] = {}
-    for (task, model), runs in rivals.items():
-        for run in runs:
-            settings = _settings(run.log)
-            said = [f"{key}={settings[key]}" for key in telling if key in settings]
-            if (
-                has_one_model
-                and len(said) == len(telling) == 1
-                and settings[telling[0]].isidentifier()
-            ):
-                name = settings[telling[0]]
-            else:
-                name = f"{model} ({', '.join(said)})" if said else model
-            if twin := next((other for other in runs if names.get(other.file) == name), None):
+    def name_of(log: Any) -> str:
+        settings = _settings(log)
+        said = [f"{key}={settings[key]}" for key in telling if key in settings]
+        if has_one_model and len(said) == len(telling) == 1 and settings[telling[0]].isidentifier():
+            return settings[telling[0]]
+        return f"{log.eval.model} ({', '.join(said)})" if said else log.eval.model
+
+    files: dict[tuple[str, str], Path] = {}
+    for task, runs in tasks.items():
+        for file, log in runs:
+            if (earlier := files.setdefault((task, name_of(log)), file)) != file:
                 raise InputError(
-                    f"{model} has two runs of {task}: {twin.file.name} and {run.file.name}. "
+                    f"{log.eval.model} has two runs of {task}: {earlier.name} and {file.name}. "
                     "Move one of them away."
                 )
-            names[run.file] = name
-    return names, telling
+    return {file: name for (_, name), file in files.items()}, telling
 
 
 def _have_one_task(one: Any, other: Any) -> bool:

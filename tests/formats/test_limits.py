@@ -75,3 +75,40 @@ def test_too_many_files_are_refused_unopened(write, tmp_path):
         write(f"runs/{model}.csv", "")
     with pytest.raises(jaxsel.InputError, match="up to 4 models"):
         read(tmp_path / "runs", limits=SMALL)
+
+
+@pytest.mark.parametrize(
+    "header", ["item_id,model,output", "item_id,prompt,a,a_score,b,b_score", "item_id,output"]
+)
+def test_graded_tables_are_refused_unread(write, header):
+    """Every row has the same id, which a reader would report if it got that far."""
+    limits, rows = Limits(outputs=100), 50 if "prompt" in header else 100
+    row = ",".join(["1"] * len(header.split(","))) + "\n"
+
+    def refusal(count):
+        text = f"{header}\n{row.replace('1', '0').replace('0', '1', 2)}{row * (count - 1)}"
+        with pytest.raises(jaxsel.InputError) as refused:
+            read(write("a.csv", text), hints=Hints(grade=(0, 1)), limits=limits)
+        return str(refused.value)
+
+    assert "up to 100 outputs" in refusal(rows + 1)
+    assert "up to" not in refusal(rows)
+
+
+@pytest.mark.parametrize(
+    ("key", "shape", "options", "message"),
+    [
+        ("scores", (1_000_000, 3), {"grade": (0, 1)}, "2,000,000 outputs"),
+        ("probabilities", (50_000, 3, 1000), {"metric": "log_loss"}, "100,000,000 probabilities"),
+    ],
+)
+def test_too_many_grades_or_probabilities_show_in_a_header(tmp_path, key, shape, options, message):
+    header = {"descr": "<f4", "fortran_order": False, "shape": shape}
+    with (
+        zipfile.ZipFile(tmp_path / "a.npz", "w") as archive,
+        archive.open(f"{key}.npy", "w") as file,
+    ):
+        np.lib.format.write_array_header_1_0(file, header)
+    for source in (tmp_path / "a.npz", {key: np.broadcast_to(np.inf, shape)}):
+        with pytest.raises(jaxsel.InputError, match=f"up to {message}"):
+            jaxsel.Selection.start(source, tmp_path / "a.jaxsel", **options)

@@ -1,0 +1,231 @@
+"""Files of other tools that look like predictions or labels, and mean something else."""
+
+import csv
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import jaxsel
+from jaxsel.errors import InputError
+from jaxsel.formats.table_files import write_delimited
+from tests.helpers import write_rows
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+LOGS = Path(__file__).parent / "logs"
+PREDICTIONS = pd.DataFrame({"item_id": list("pqrs"), "a": ["cat"] * 4, "b": ["cat", "dog"] * 2})
+
+
+@pytest.fixture
+def selection(tmp_path):
+    return jaxsel.Selection.start(PREDICTIONS, tmp_path / "pick")
+
+
+def lines(records):
+    return "".join(json.dumps(record) + "\n" for record in records)
+
+
+def test_prodigys_rejection_is_the_other_of_two_classes(selection, write, tmp_path):
+    answers = zip("pqr", ["accept", "reject", "ignore"], strict=True)
+    file = write("a.jsonl", lines({"item_id": i, "label": "cat", "answer": a} for i, a in answers))
+    assert selection.tell(file).skipped == ["r"]
+    assert selection.labels() == {"p": "cat", "q": "dog"}
+    of_three = jaxsel.Selection.start(PREDICTIONS, tmp_path / "three", classes=["eel"])
+    assert "only reject a class" in of_three.tell(file).notes[0]
+    assert of_three.labels() == {"p": "cat"}
+
+
+def test_prodigys_choices_count_only_if_the_task_was_accepted(selection, write):
+    answers = zip("pq", ["accept", "reject"], strict=True)
+    selection.tell(
+        write("a.jsonl", lines({"item_id": i, "accept": ["dog"], "answer": a} for i, a in answers))
+    )
+    assert selection.labels() == {"p": "dog"}
+
+
+def test_work_that_mturk_rejected_does_not_count_even_if_it_was_told_before(selection, tmp_path):
+    def batch(status, reason):
+        work = [("p", "W1", "dog", "Approved", ""), ("q", "W1", "dog", "Approved", "")]
+        work += [(item, "W2", "cat", status, "") for item in "pqr"] + [
+            ("s", "W3", "cat", "Submitted", reason)
+        ]
+        headings = "Input.item_id", "WorkerId", "Answer.label", "AssignmentStatus", "Reject"
+        return write_rows(
+            tmp_path / "b.csv", [dict(zip(headings, row, strict=True)) for row in work]
+        )
+
+    assert selection.tell(batch("Submitted", "")).disputed == ["p", "q"]
+    for _ in range(2):
+        selection.tell(batch("Rejected", "Too quick"))
+        assert selection.labels() == {"p": "dog", "q": "dog"}
+
+
+@pytest.mark.parametrize(("at_once", "ignore"), [(True, ()), (True, ["retrieved"]), (False, ())])
+def test_a_missing_score_is_not_copied_from_another_context(tmp_path, ignore, at_once):
+    def file(name, context, score):
+        row = {"item_id": "q", "retrieved": context, "response": "At nine.", "score": score}
+        return write_rows(tmp_path / f"{name}.csv", [row | {"model": name}])
+
+    files = [file("strong", "It opens at nine.", 1), file("weak", "No dogs.", "")]
+    first = jaxsel.load(files if at_once else files[0], grade=(0, 1), ignore=ignore)
+    selection = jaxsel.Selection.start(first, tmp_path / "pick")
+    if not at_once:
+        selection.add(files[1])
+    assert selection.grades() == [("q", "strong", 1, "")]
+
+
+def test_an_added_output_keeps_its_own_score_beside_an_equal_text(tmp_path):
+    def scored(model, score):
+        return {"outputs": [["Yes."]], "scores": [[score]], "model_names": [model], "scale": (0, 1)}
+
+    selection = jaxsel.Selection.start(scored("a", 0), tmp_path / "pick")
+    selection.add(scored("b", 1))
+    assert (selection.status().best, selection.status().tied) == ("b", [])
+
+
+@pytest.fixture
+def inspect_run(write):
+    """Writes one of Inspect's own logs again, with some changes."""
+    pytest.importorskip("inspect_ai")
+
+    def run(name, edit=lambda sample: None, **spec):
+        log = json.loads(next(LOGS.glob("inspect/plain/*.json")).read_text())
+        log["eval"] |= spec
+        for sample in log["samples"]:
+            edit(sample)
+        return write(f"logs/{name}.json", json.dumps(log)).parent
+
+    return run
+
+
+@pytest.mark.parametrize("tasks", [("quiz", "quiz"), ("quiz_terse", "quiz_kind")])
+def test_inspects_runs_of_two_prompts_are_two_candidates(inspect_run, tasks):
+    def wrong(sample):
+        sample["scores"]["match"]["value"] = "I"
+
+    inspect_run("1", wrong, task=tasks[0], task_args={"prompt": "terse", "shots": 0})
+    folder = inspect_run("2", task=tasks[1], task_args={"prompt": "kind", "shots": 0})
+    found = jaxsel.load(folder, grade=(0, 1))
+    assert (found.model_names, found.scores.tolist()) == (("terse", "kind"), [[0, 1]] * 3)
+
+
+def test_inspects_tasks_on_other_samples_stay_apart(inspect_run):
+    def other(sample):
+        sample["input"], sample["target"] = "Another question?", "No"
+
+    inspect_run("1")
+    found = jaxsel.load(inspect_run("2", other, task="exam"), grade=(0, 1))
+    assert (found.num_items, found.model_names) == (6, ("mockllm/large",))
+
+
+def test_inspects_shuffled_choices_are_mapped_back(inspect_run):
+    def choosing(choices, said):
+        def edit(sample):
+            sample["choices"], sample["target"] = choices, "ABC"[choices.index("Paris")]
+            sample["output"]["completion"] = f"A guess.\nANSWER: {'ABC'[choices.index(said)]}"
+            sample["scores"]["match"]["value"] = "C" if said == "Paris" else "I"
+
+        return edit
+
+    inspect_run("1", choosing(["Paris", "Lyon", "Nice"], "Paris"), model="mockllm/a")
+    inspect_run("2", choosing(["Nice", "Paris", "Lyon"], "Nice"), model="mockllm/b")
+    folder = inspect_run("3", choosing(["Lyon", "Nice", "Paris"], "Paris"), model="mockllm/c")
+    found = jaxsel.load(folder, grade=(0, 1))
+    assert [text[-1] for text in found.outputs[0]] == ["A", "C", "A"]
+    assert (found.details["target"][0], found.predictions[0].tolist()) == ("A", [0, 1, 0])
+
+
+@pytest.mark.parametrize("grade", [None, (0, 1)])
+def test_the_harnesss_logs_of_other_documents_are_refused(tmp_path, grade):
+    for model in ("large", "small"):
+        (tmp_path / model).mkdir()
+        file = Path(
+            shutil.copy(next(LOGS.glob(f"lm_eval/{model}/samples_choose*")), tmp_path / model)
+        )
+    assert jaxsel.load(tmp_path, grade=grade).num_items == 3
+    records = list(map(json.loads, file.read_text().splitlines()))
+    file.write_text(lines([records[0] | {"doc_hash": "another"}, *records[1:]]))
+    with pytest.raises(InputError, match="different documents as number 0"):
+        jaxsel.load(tmp_path, grade=grade)
+
+
+@pytest.mark.parametrize("heading", ["passed", "Is Correct"])
+@pytest.mark.parametrize("form", ["long", "files", "wide"])
+def test_a_column_of_outcomes_is_no_prediction(tmp_path, heading, form):
+    long = pd.DataFrame({"item_id": [1, 2, 3] * 2, "model": list("aaabbb")})
+    source = long.assign(**{heading: [True, True, False, False, True, False]})
+    if form == "wide":
+        source = source.pivot(index="item_id", columns="model", values=heading).add_suffix(
+            "_passed"
+        )
+    elif form == "files":
+        for model, part in source.groupby("model"):
+            part.drop(columns="model").to_csv(tmp_path / f"{model}.csv", index=False)
+        source = tmp_path
+    with pytest.raises(InputError, match="add --grade 0:1"):
+        jaxsel.load(source)
+    found = jaxsel.load(source, grade=(0, 1))
+    assert (found.model_names, found.scores.T.tolist()) == (("a", "b"), [[1, 1, 0], [0, 1, 0]])
+
+
+@pytest.mark.parametrize("winners", [list("xzzyxz"), ["model_a", "model_b", "tie"] * 2])
+def test_a_log_of_votes_is_refused(winners):
+    votes = pd.DataFrame({"model_a": list("xyzxyz"), "model_b": list("yzxyxy"), "label": winners})
+    with pytest.raises(InputError, match="a log of votes"):
+        jaxsel.load(votes)
+    assert jaxsel.load(votes.assign(model_b=list("xzxyxy"), label=list("xyzxyz"))).num_models == 2
+
+
+def test_an_unknown_array_is_named(tmp_path):
+    np.savez(tmp_path / "a.npz", predictions=np.eye(2, dtype=int), y_true=[0, 1])
+    with pytest.warns(UserWarning, match="Not read from a.npz: 'y_true'"):
+        jaxsel.load(tmp_path / "a.npz")
+
+
+@pytest.mark.parametrize("as_saved", [lambda said: said, lambda said: np.eye(3)[said] * 0.7 + 0.1])
+def test_an_npy_file_for_each_model(tmp_path, as_saved):
+    said = {"large": np.array([0, 1, 2, 2]), "small": np.array([0, 1, 1, 0])}
+    for model, classes in said.items():
+        np.save(tmp_path / f"{model}.npy", as_saved(classes))
+    np.save(tmp_path / "labels.npy", [0, 1, 2, 0])
+    for source in (tmp_path, sorted(tmp_path.iterdir())):
+        found = jaxsel.load(source)
+        assert dict(zip(found.model_names, found.predictions.T.tolist(), strict=True)) == {
+            model: classes.tolist() for model, classes in said.items()
+        }
+        assert found.labels.tolist() == [0, 1, 2, 0]
+    (tmp_path / "labels.npy").rename(tmp_path / "y_true.npy")
+    with pytest.raises(InputError, match="may hold true labels"):
+        jaxsel.load(tmp_path)
+
+
+def test_the_folders_of_hugging_faces_trainer(write, tmp_path):
+    for model, second in (("bert", "yes"), ("roberta", "no")):
+        write(
+            f"runs/{model}/predict_results_rte.txt",
+            f"index\tprediction\n0\tno\n1\t{second}\n2\tyes\n",
+        )
+        for other in ("vocab.txt", "config.json", "training_args.bin", "checkpoint-9/vocab.txt"):
+            write(f"runs/{model}/{other}", "[PAD]\n")
+    for source in (tmp_path / "runs", sorted((tmp_path / "runs").iterdir())):
+        found = jaxsel.load(source)
+        assert found.model_names == ("bert", "roberta")
+        assert found.predictions.T.tolist() == [[0, 1, 1], [0, 0, 1]]
+    (tmp_path / "runs/bert/predict_results_rte.txt").unlink()
+    with pytest.raises(InputError, match=r"bert is a folder of .* --do_predict"):
+        jaxsel.load(tmp_path / "runs")
+
+
+def test_a_long_cell_is_read_and_the_csv_modules_limit_stays(write):
+    limit = csv.field_size_limit()
+    found = jaxsel.load(write("a.csv", f"text,a,b\n{'x' * (limit + 1)},0,1\ny,1,1\n"))
+    assert (len(found.details["text"][0]), csv.field_size_limit()) == (limit + 1, limit)
+
+
+def test_a_lone_carriage_return_starts_no_row(tmp_path):
+    write_delimited(tmp_path / "a.csv", rows := [["id", "text"], ["1", "one\r=1+1"]])
+    with (tmp_path / "a.csv").open(newline="") as file:
+        assert list(csv.reader(file)) == rows
