@@ -12,11 +12,14 @@ _MOST_VALUES = 2_000_000
 def listed(name: str, given: Any, is_ordered: bool = False) -> list[Any]:
     """One value, or those of a list, a series, an array, a set, a generator or a lone column.
 
-    If `is_ordered`, each value belongs to the row at its place, and so a set will not do.
+    If `is_ordered`, each value belongs to the row at its place, so a set will not do, and
+    a string gives its characters.
     """
     shape = getattr(given, "shape", None)
-    if isinstance(given, bytes) or (is_ordered and isinstance(given, Set | Mapping | str)):
+    if isinstance(given, bytes) or (is_ordered and isinstance(given, Set | Mapping)):
         raise InputError(f"{name} must be a list, not {type(given).__name__}.")
+    if isinstance(given, str) and is_ordered:
+        return list(given)
     if isinstance(given, str) or not hasattr(given, "__iter__") or shape == ():
         return [] if given is None else [given]
     if shape and shape[1:]:  # A data frame would give the names of its columns.

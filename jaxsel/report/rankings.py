@@ -18,7 +18,7 @@ def ranking_table(collections: Sequence[Collection], top: int) -> Table:
     if len(names) < 2 or len(collections) < 2:
         raise InputError("it takes two collections that share the names of at least two models.")
     accuracy = np.array([_accuracies(collection, names) for collection in collections])
-    ranks = stats.rankdata(-accuracy, method="min", axis=1)
+    ranks = stats.rankdata(-accuracy, method="min", axis=1).astype(int)  # floats since SciPy 1.18
     table = plain_table("Model", *(collection.title for collection in collections))
     table.title = f"Accuracy in %, and rank among {len(names):,} shared models"
     table.caption = "τ and the points lost compare with the first collection, and its best model."

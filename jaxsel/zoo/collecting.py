@@ -72,7 +72,10 @@ def collect(
     collector = Collector(
         inputs=found,
         out=Path(out).expanduser(),
-        classes=[as_text(name) for name in listed("classes", classes)],
+        classes=[
+            as_text(name)
+            for name in listed("classes", classes, is_ordered=isinstance(classes, str))
+        ],
         class_map=loading.read_class_map(class_map),
         batch_size=batch_size,
         resume=resume,

@@ -187,9 +187,7 @@ def test_what_cannot_be_selected_is_named(start, table, monkeypatch, unjudged):
     with pytest.raises(jaxsel.InputError, match="no valid test for rmse"):
         start(table(GUESSES), metric="rmse").confirm("a")
     monkeypatch.setattr(opening, "LIMITS", Limits(probabilities=1000))
-    with pytest.raises(
-        jaxsel.InputError, match="1,000 probabilities, and there are at least 1,800"
-    ):
+    with pytest.raises(jaxsel.InputError, match="up to 1,000 probabilities"):
         start(table(SCORES), metric="roc_auc")
     with pytest.warns(UserWarning, match="goes on with the predicted classes alone"):
         start(table(SCORES))

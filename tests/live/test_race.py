@@ -104,7 +104,7 @@ def test_a_race_is_not_mixed_with_another(race):
         ({"scale": (1, 0)}, "a scale is"),
         ({"workers": 0}, "workers must be"),
         ({"costs": {"a": 1}}, "no cost for 'b'"),
-        ({"items": range(1_000_001)}, "over the limit"),
+        ({"items": range(1_000_001)}, "up to 2,000,000 outputs"),
     ],
 )
 def test_bad_arguments_leave_no_file(tmp_path, arguments, message):
