@@ -88,3 +88,11 @@ def write_rows(path, records, **dialect):
         writer.writeheader()
         writer.writerows(records)
     return path
+
+
+def mostly_thorough(cases, *kept):
+    """The cases of a costly test, of which every run takes only those that are kept."""
+    assert set(kept) <= set(cases)
+    return [
+        case if case in kept else pytest.param(case, marks=pytest.mark.thorough) for case in cases
+    ]

@@ -82,12 +82,12 @@ QUICK = {
     "load grade": ([1, 5], lambda _, v: jaxsel.load({"scores": [[1, 2]]}, grade=v).scale),
     "audit ignore": (["aa", "bb"], lambda _, v: jaxsel.audit(TRIALS, ignore=v).hyperparameters),
     "plot strategies": (["aa", "bb"], lambda _, v: lines(strategies=v)),
+}
+SLOW = {
     "collect inputs": (["a", "bb"], lambda f, v: collect(f, v)),
     "collect ids": (["z", "y", "x"], lambda f, v: collect(f, ids=v)),
     "collect labels": (["1", "0", "0"], lambda f, v: collect(f, labels=v)),
     "collect classes": (["0", "1"], lambda f, v: collect(f, classes=v)),
-}
-SLOW = {
     "start classes": (["ww", "zz"], lambda f, v: start(f, classes=v).classes),
     "drop models": (["aa", "bb"], lambda f, v: drop(f, models=v)),
     "drop items": (["i1", "i3"], lambda f, v: drop(f, items=v)),

@@ -7,11 +7,13 @@ import pytest
 import jaxsel
 from jaxsel.engine import checks
 from jaxsel.strategies.registry import STRATEGIES
-from tests.helpers import python, simulated_arrays
+from tests.helpers import mostly_thorough, python, simulated_arrays
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", STRATEGIES)
+@pytest.mark.parametrize(
+    "name", mostly_thorough(STRATEGIES, "model_picker", "bayes_picker", "bayes_race")
+)
 def test_x64_changes_no_result(name):
     def run():
         strategy = STRATEGIES[name]()

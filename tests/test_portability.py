@@ -20,7 +20,7 @@ from jaxsel.trials.benchmarks import nats_bench
 from jaxsel.trials.space import Space
 from jaxsel.trials.study import SAMPLERS
 
-pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::UserWarning")]
 PRODUCTS = "dot_general", "conv_general_dilated"
 SCATTERS = "scatter-add", "scatter-sub", "scatter-mul"
 
@@ -103,7 +103,6 @@ def job(metric):
     return data, {"metric": metric} | {key: options[key] for key in METRICS[metric].takes}
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("metric", METRICS)
 def test_a_metric_in_a_simulation_and_in_a_selection(simulated, monkeypatch, tmp_path, metric):
     data, options = job(metric)

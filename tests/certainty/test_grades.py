@@ -6,6 +6,7 @@ import pytest
 from experiments.misleading_grades import traps
 from jaxsel.certainty.grades import GradeEvidence
 from jaxsel.scoring.grades import MeanGrade
+from tests.helpers import mostly_thorough
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -25,7 +26,9 @@ def test_the_range_of_a_lead_is_that_of_all_completions(seed):
 
 
 @pytest.mark.heavy
-@pytest.mark.parametrize("name", traps())
+@pytest.mark.parametrize(
+    "name", mostly_thorough(traps(), "A near tie in passes", "A fifth of the rival's wins fail")
+)
 def test_a_misleading_pool_is_seldom_confirmed(name):
     trap = traps()[name]
     assert trap.gap > 0

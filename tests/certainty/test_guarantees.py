@@ -10,7 +10,7 @@ from jaxsel.certainty import confirmation
 from jaxsel.certainty.evidence import Gains
 from jaxsel.certainty.means import MeanEvidence
 from jaxsel.scoring.accuracy import Accuracy
-from tests.helpers import simulated
+from tests.helpers import mostly_thorough, simulated
 
 TRAPS = confirming.traps()
 
@@ -32,7 +32,10 @@ def test_certain_means_that_no_labelling_of_the_rest_could_undo_it(seed):
 
 
 @pytest.mark.heavy
-@pytest.mark.parametrize("name", TRAPS)
+@pytest.mark.parametrize(
+    "name",
+    mostly_thorough(TRAPS, "decoys on the candidate's wins", "a rival one item past the tolerance"),
+)
 def test_a_misleading_pool_is_seldom_confirmed(name):
     hits = (TRAPS[name].predictions == 0).sum(axis=0)
     assert hits[1] - hits[0] == confirming.TOLERANCE + 1

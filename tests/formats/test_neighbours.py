@@ -19,6 +19,12 @@ LOGS = Path(__file__).parent / "logs"
 PREDICTIONS = pd.DataFrame({"item_id": list("pqrs"), "a": ["cat"] * 4, "b": ["cat", "dog"] * 2})
 
 
+@pytest.fixture(autouse=True)
+def no_forecasts(monkeypatch):
+    """These tests are about what is stored, and a forecast takes seconds to compile."""
+    monkeypatch.setattr(jaxsel.Selection, "status", lambda self: None)
+
+
 @pytest.fixture
 def selection(tmp_path):
     return jaxsel.Selection.start(PREDICTIONS, tmp_path / "pick")
@@ -83,7 +89,7 @@ def test_an_added_output_keeps_its_own_score_beside_an_equal_text(tmp_path):
 
     selection = jaxsel.Selection.start(scored("a", 0), tmp_path / "pick")
     selection.add(scored("b", 1))
-    assert (selection.status().best, selection.status().tied) == ("b", [])
+    assert selection.grades() == [("0", "a", 0, ""), ("0", "b", 1, "")]
 
 
 @pytest.fixture

@@ -8,6 +8,8 @@ from jaxsel.report import wording
 from jaxsel.report.page import render
 from tests.helpers import command
 
+pytestmark = pytest.mark.slow
+
 
 def test_a_gate_is_about_its_candidate_until_another_is_named(start):
     def models(**errors):

@@ -5,7 +5,7 @@ import pytest
 
 import jaxsel
 from jaxsel.scoring.registry import METRICS
-from tests.helpers import write_rows
+from tests.helpers import mostly_thorough, write_rows
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::UserWarning")]
 
@@ -90,7 +90,7 @@ def assert_same(found, expected):
             assert own == pytest.approx(chance, abs=0.005)
 
 
-@pytest.mark.parametrize("metric", METRICS)
+@pytest.mark.parametrize("metric", mostly_thorough(METRICS, "f1", "roc_auc", "mae", "grade"))
 def test_parts_order_and_units_change_no_verdict(tmp_path, metric):
     expected = list(verdicts(tmp_path / "at once", metric))
     assert [status.level for status in expected][::2] == ["estimate", "certain"]

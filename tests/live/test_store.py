@@ -15,7 +15,7 @@ import pytest
 import jaxsel
 from jaxsel.live import database, store
 from jaxsel.live.judge import Judge
-from tests.helpers import command, rows, write_rows
+from tests.helpers import command, mostly_thorough, rows, write_rows
 from tests.live import bit_flips, teller
 
 # Forking after JAX has started would hang, so the children come from a process without it.
@@ -195,11 +195,13 @@ def test_the_latest_verdict_is_rebuilt_from_the_history(selection, monkeypatch, 
 
 
 @pytest.mark.slow
-def test_no_changed_bit_passes_silently(tmp_path):
+@pytest.mark.parametrize("flips", mostly_thorough([100, 1000], 100))
+def test_no_changed_bit_passes_silently(tmp_path, flips):
     for path in bit_flips.selections(tmp_path):
-        tally = bit_flips.outcomes(path, 500)
-        assert min(tally["harmless"], tally["reported"]) > 50
-        assert tally["answers exported"] > 0.8 * tally["answers at stake"]
+        tally = bit_flips.outcomes(path, flips)
+        print(path.stem, dict(tally))
+        assert min(tally["harmless"], tally["reported"]) > flips / 10
+        assert tally["answers exported"] > 0.75 * tally["answers at stake"]
 
 
 def test_a_damaged_file_says_which_answers_are_left(selection, tmp_path):

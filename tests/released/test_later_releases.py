@@ -87,6 +87,7 @@ def test_a_selection_gives_its_verdict_and_goes_on(files, name):
     assert f"Take {status.best}" in (files / "report.html").read_text()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("commit", EARLIER)
 def test_the_formats_in_between_open_whole(files, commit):
     then = json.loads((files / f"{commit}.json").read_text())

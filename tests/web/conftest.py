@@ -1,10 +1,15 @@
 import contextlib
+import re
 import shutil
+from pathlib import Path
 
 import pytest
 
+import jaxsel
 from experiments.served import Server
 from tests.conftest import quick_compilation
+
+STATIC = Path(jaxsel.__file__).parent / "web/static"
 
 
 @pytest.fixture
@@ -34,7 +39,7 @@ def errors():
 
 
 @pytest.fixture
-def visit(browser, errors, serve):
+def visit(browser, errors, serve, request):
     """Opens a tab, and gives the name if there is one. The tabs close before their server."""
 
     def visit(url, name=None):
@@ -49,4 +54,10 @@ def visit(browser, errors, serve):
 
     with browser.new_context() as context:
         context.set_default_timeout(60_000)
+        if not getattr(request.module, "WAITS_AS_A_PERSON", False):  # hundreds of waits add up
+            script = re.sub(r"GLANCE_MS = \d+", "GLANCE_MS = 0", (STATIC / "dom.js").read_text())
+            context.route(
+                "**/dom.js",
+                lambda route: route.fulfill(body=script, content_type="text/javascript"),
+            )
         yield visit

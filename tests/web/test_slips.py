@@ -7,6 +7,7 @@ from tests.web import simulated
 from tests.web.test_browser import answer, shown
 
 pytestmark = pytest.mark.slow
+WAITS_AS_A_PERSON = True
 # It presses as soon as the next item is there, which is the worst that a second press can do.
 PRESS_TWICE = """async (how) => {
   const item = document.querySelector("#item"), first = item.dataset.ticket;
