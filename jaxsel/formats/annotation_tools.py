@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from jaxsel.errors import InputError, first_few
 from jaxsel.formats.table import Column, Table, fold
 
 DENIED = "(denied)"
@@ -29,8 +30,12 @@ def _from_prodigy(table: Table, label_columns: Sequence[str]) -> Table:
     if not (answer and label) or answer == label:
         return table
     verdicts = table.columns[answer].mapped(fold)
-    if not verdicts.counts() or not verdicts.counts().keys() <= _PRODIGYS_ANSWERS:
+    if not verdicts.counts().keys() & _PRODIGYS_ANSWERS:
         return table
+    if others := sorted(verdicts.counts().keys() - _PRODIGYS_ANSWERS):
+        if not table.find("_task_hash", "_view_id"):
+            return table  # Those words are then among the answers to some question.
+        raise InputError(f"Prodigy's answer is accept, reject or ignore, not {first_few(others)}.")
     said = verdicts.cells()
     is_denied = (said == "reject") & (fold(label) != "accept")  # of choices, it rejects the task
     labels = Column.of(np.where((said == "accept") | is_denied, table.columns[label].cells(), ""))
@@ -43,13 +48,16 @@ def _from_prodigy(table: Table, label_columns: Sequence[str]) -> Table:
 
 def _from_mechanical_turk(table: Table) -> Table:
     """Work is rejected by its status, or by a reason in Reject before the file is sent back."""
-    if not (status := table.find("AssignmentStatus")):
+    if not (status := table.find("AssignmentStatus", "assignment_status")):
         return table
     is_rejected = table.columns[status].mapped(fold).cells() == "rejected"
     if reason := table.find("Reject"):
         is_rejected |= table.columns[reason].cells() != ""
     columns = table.columns | {REJECTED: _marks(is_rejected)}
-    usual_names = {"annotator": ["WorkerId"], "label": ["Answer.label", "Answer.category.label"]}
+    usual_names = {
+        "annotator": ["WorkerId", "worker_id"],
+        "label": ["Answer.label", "Answer.category.label"],
+    }
     for name in table.columns:  # Input.label would be data that was imported, and no answer.
         if fold(name).startswith("input.") and fold(name) not in ("input.label", "input.skip"):
             usual_names.setdefault(name[len("input.") :], []).append(name)
