@@ -119,9 +119,10 @@ def reading_of(collection: Collection, metric: str) -> Reading:
     """Without what it says of other models, which may come later with other classes or scores."""
     reading, models = collection.reading, collection.model_names
     has_ranks = Hints(metric=metric).wants_ranks and collection.probabilities is not None
+    mapped = [*models, *dict.fromkeys(["label", reading.label_column or "label"])]
     return dataclasses.replace(
         reading,
-        class_map=renames_by_model(reading.class_map, models),
+        class_map=renames_by_model(reading.class_map, mapped),
         own_thresholds={m: value for m, value in reading.own_thresholds.items() if m in models},
         margins=ranks.models_with_margins(collection) if has_ranks else [],
     )

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from jaxsel.data.collection import Collection
+from jaxsel.data.diagnosis import diagnose
 from jaxsel.data.pool import MISSING
 from jaxsel.data.reading import Reading
 from jaxsel.errors import InputError, first_few
@@ -55,17 +56,18 @@ def conformed(old: Collection, given: Collection, settings: Settings) -> Collect
     maps = _maps_beside(reading, own.class_map)
     if any(model in maps for model in given.model_names):
         given = with_hints(given, Hints(class_map=maps, remembered=list(maps)))
-    elif "class_map" in reading.unrecorded:
-        _require_known_classes(old, given)
+    if any(find_name(typed, old.model_names) for typed in own.class_map):
+        reading = _now_knowing("class_map", reading)
+    elif "class_map" in reading.unrecorded and old.num_classes:
+        _require_no_lost_map(old, given)
     reading = dataclasses.replace(
         reading,
         class_map=maps | own.class_map,
         has_contexts=reading.has_contexts or own.has_contexts or _differ_in_texts(old, given),
     )
     if given.probabilities is not None and given.num_classes == 2:
-        given, reading = _with_thresholds(
-            old, given, dataclasses.replace(settings, reading=reading)
-        )
+        settings = dataclasses.replace(settings, reading=reading)
+        given, reading = _with_thresholds(old, given, settings)
     return dataclasses.replace(given, reading=reading)
 
 
@@ -117,20 +119,25 @@ def _differ_in_texts(old: Collection, given: Collection) -> bool:
     return any((old.details[name][ours] != given.details[name][theirs]).any() for name in shared)
 
 
-def _require_known_classes(old: Collection, given: Collection) -> None:
-    """A model that suddenly predicts other classes probably had a class map."""
-    known = set(map(class_key, old.class_names))
-    for column, model in enumerate(given.model_names if known and given.num_classes else ()):
-        said = [
-            given.class_names[c] for c in np.unique(given.predictions[:, column]) if c != MISSING
-        ]
-        strays = [name for name in said if class_key(name) not in known]
-        if strays and model in old.model_names and not given.reading.class_map:
-            raise InputError(
-                f"{model!r} predicts {first_few(strays)}, and this selection's format does not say "
-                "whether it was started with a --class-map. Give that map again. If the class is "
-                "new, give a map that takes it to itself."
-            )
+def _now_knowing(part: str, reading: Reading) -> Reading:
+    return dataclasses.replace(reading, unrecorded=[p for p in reading.unrecorded if p != part])
+
+
+def _require_no_lost_map(old: Collection, given: Collection) -> None:
+    """A model that suddenly has other classes, or swaps some, probably had a class map."""
+    known, signs = set(map(class_key, old.class_names)), {}
+    for model, said in zip(given.model_names, given.predictions.T, strict=True):
+        names = [given.class_names[c] for c in np.unique(said) if c != MISSING]
+        if strays := [name for name in names if class_key(name) not in known]:
+            signs[model] = f"predicts {first_few(strays)}"
+    if swapping := diagnose(given).mismapped.keys():
+        signs = dict.fromkeys(swapping - diagnose(old).mismapped.keys(), "swaps classes") | signs
+    if odd := next((name for name in old.model_names if name in signs), None):
+        raise InputError(
+            f"{odd!r} {signs[odd]}, and this selection's format does not say whether it was "
+            "started with a --class-map. Give that map again, and it is stored. If there was none, "
+            "give one that takes a class of this model to itself."
+        )
 
 
 def _with_thresholds(
@@ -140,10 +147,9 @@ def _with_thresholds(
     reading, asked = settings.reading, given.reading.threshold
     new_models = [model for model in given.model_names if model not in old.model_names]
     name = _positive(settings) or given.reading.positive
-    if asked is not None and class_key(given.reading.positive or name or "") != class_key(
-        name or ""
-    ):
-        asked = 1 - asked  # as it is for the other class
+    is_of_other_class = name and class_key(given.reading.positive or name) != class_key(name)
+    if asked is not None and is_of_other_class:
+        asked = 1 - asked
     if "threshold" in reading.unrecorded and not Hints(metric=settings.metric).needs_probabilities:
         reading = _with_told_threshold(old, reading, name, asked, has_new_models=bool(new_models))
     if asked is not None:
@@ -189,8 +195,9 @@ def _with_told_threshold(
                 f"the threshold {told:g} does not give the selection's own predictions. Give the "
                 "one that it was started with, or a file of predicted classes."
             )
-    unrecorded = [part for part in reading.unrecorded if part != "threshold"]
-    return dataclasses.replace(reading, threshold=told, positive=positive, unrecorded=unrecorded)
+    return dataclasses.replace(
+        _now_knowing("threshold", reading), threshold=told, positive=positive
+    )
 
 
 def _with_scores_from(
@@ -215,7 +222,5 @@ def _with_scores_from(
             )
         scores[:, column] = own
     if len(repeated) == old.num_models:
-        unrecorded = [part for part in given.reading.unrecorded if part != "scores"]
-        reading = dataclasses.replace(given.reading, unrecorded=unrecorded)
-        given = dataclasses.replace(given, reading=reading)
+        given = dataclasses.replace(given, reading=_now_knowing("scores", given.reading))
     return dataclasses.replace(old, probabilities=scores), given

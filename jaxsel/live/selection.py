@@ -1,10 +1,9 @@
 """A selection as its users hold it."""
 
-import contextlib
 import dataclasses
 import os
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -29,8 +28,8 @@ from jaxsel.live.outputs import Grade, grades_in, questions
 from jaxsel.live.settings import Settings
 from jaxsel.live.settling import Names
 from jaxsel.live.status import Status
+from jaxsel.live.verdicts import with_status
 from jaxsel.live.vocabulary import Classes
-from jaxsel.live.votes import people
 from jaxsel.scoring.choosing import metric_for, metric_name
 from jaxsel.scoring.registry import METRICS
 
@@ -343,27 +342,8 @@ class Selection:
 
     def status(self) -> Status:
         """Which model to take, how sure that is, and whether to stop."""
-        with self._with_status() as (_, _, status):
+        with with_status(self._mirror) as (_, _, status):
             return status
-
-    @contextlib.contextmanager
-    def _with_status(self) -> Iterator[tuple[store.Store, Ledger, Status]]:
-        """The file, and a ledger and a status that are both of its present pool."""
-        with self._mirror.open() as (stored, ledger):
-            if verdict := stored.verdict(ledger.revision):
-                yield stored, ledger, _status(verdict, ledger, stored)
-                return
-        while True:
-            with self._mirror.thinking() as (judge, before):
-                verdict = dataclasses.asdict(judge.verdict(before))
-            # On a full or read-only disk the verdict is worked out again next time.
-            with contextlib.suppress(OSError), self._mirror.open(writing=True) as (stored, ledger):
-                if ledger.has_pool_of(before) and not stored.verdict(ledger.revision):
-                    stored.put_verdict(before.revision, verdict)
-            with self._mirror.open() as (stored, ledger):
-                if ledger.has_pool_of(before):
-                    yield stored, before, _status(verdict, before, stored)
-                    return
 
     def labels(self) -> dict[str, str]:
         """The label of each item that has one, by id."""
@@ -399,25 +379,6 @@ class Selection:
         """The classes that a label may have. Numbers and grades have none."""
         with self._mirror.open() as (_, ledger):
             return ledger.classes
-
-
-def _status(verdict: Mapping[str, Any], ledger: Ledger, stored: store.Store) -> Status:
-    settings = ledger.settings
-    return Status.of(
-        verdict,
-        items=settings.num_items,
-        tolerance=settings.tolerance,
-        tolerance_items=settings.tolerance_items,
-        wanted_confidence=settings.confidence,
-        pending=len(ledger.out),
-        awaited=len(ledger.awaited),
-        candidate=ledger.candidate,
-        skipped=len(ledger.having("skip")),
-        disputed=[stored.item(item)[0] for item in ledger.having("dispute")],
-        metric=settings.metric,
-        outputs=settings.num_outputs,
-        people=people(ledger.cases.values(), settings),
-    )
 
 
 def _answers(

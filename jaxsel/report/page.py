@@ -9,17 +9,18 @@ import numpy as np
 
 from jaxsel.live import measuring, store
 from jaxsel.live.ledger import Ledger
+from jaxsel.live.mirror import Mirror
 from jaxsel.live.outputs import grades_in
-from jaxsel.live.selection import Selection
 from jaxsel.live.settings import Settings
 from jaxsel.live.status import Status
+from jaxsel.live.verdicts import with_status
 from jaxsel.report import charts, comparison, facts, wording
 from jaxsel.scoring.registry import METRICS
 
 
 def render(path: Path, title: str | None = None, description: str | None = None) -> str:
     """The title and the description are by default those that the selection was started with."""
-    with Selection(path)._with_status() as (stored, ledger, status):
+    with with_status(Mirror(path.expanduser())) as (stored, ledger, status):
         settings = stored.settings()
         find_facts = _facts_from_grades if settings.scale else _facts_from_labels
         from_labels = find_facts(stored, settings, ledger, status)

@@ -162,3 +162,20 @@ def test_a_released_selection_asks_for_a_class_map_that_seems_to_be_missing(tmp_
         selection.add(more)
     selection.add(jaxsel.load(more, class_map={"poor": {"LABEL_1": "dog"}}))
     assert stored(selection)["poor"].endswith("catdog")
+
+
+def test_a_released_selection_asks_about_a_model_that_swaps_its_classes(tmp_path):
+    selection, said = released("prices", tmp_path), ["cat", "dog", "eel"] * 20
+    more = frame(map(str, range(60)), good=said, fair=said, poor=["dog", "cat", "eel"] * 20)
+    with pytest.raises(jaxsel.InputError, match="'poor' swaps classes"):
+        selection.add(more)
+    selection.add(jaxsel.load(more[:59], class_map={"poor": {"cat": "dog", "dog": "cat"}}))
+    selection.add(frame("z", good=["cat"], fair=["cat"], poor=["dog"]))
+    assert stored(selection)["poor"].endswith("catdogcat")
+
+
+def test_a_class_map_stays_with_the_labels_too(start):
+    table = frame("pq", a=list("xy"), b=list("xx"), label=list("yx"))
+    selection = start(jaxsel.load(table, class_map={"label": {"x": "y", "y": "x"}}))
+    selection.add(table.assign(item_id=list("rs")))
+    assert selection.labels() == dict(zip("pqrs", "xyxy", strict=True))
