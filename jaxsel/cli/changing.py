@@ -29,12 +29,13 @@ def add(
     from jaxsel.live.selection import Selection
 
     selection = Selection(path)
-    hints = hints_for(selection.settings, selection.classes, hints)
-    found = read(*predictions, hints=hints, limits=LIMITS)
+    own_hints = hints_for(selection.settings, selection.classes, hints)
+    found = read(*predictions, hints=own_hints, limits=LIMITS)
     introduce(found)
     for note in found.notes:
         warn(note)
-    say("\n".join([*selection.add(found, items=items, prices=prices), ""]))
+    sentences = selection.add(found, items=items, prices=prices, threshold=hints.threshold)
+    say("\n".join([*sentences, ""]))
     verdicts.print_status(selection, briefly=True)
 
 

@@ -32,9 +32,15 @@ def _from_prodigy(table: Table, label_columns: Sequence[str]) -> Table:
     verdicts = table.columns[answer].mapped(fold)
     if not verdicts.counts().keys() & _PRODIGYS_ANSWERS:
         return table
-    if others := sorted(verdicts.counts().keys() - _PRODIGYS_ANSWERS):
-        if not table.find("_task_hash", "_view_id"):
-            return table  # Those words are then among the answers to some question.
+    others = sorted(verdicts.counts().keys() - _PRODIGYS_ANSWERS)
+    if not table.find("_task_hash", "_input_hash", "_view_id"):
+        if others or table.find("ticket"):
+            return table  # The column only describes the items.
+        raise InputError(
+            f"its column {answer!r} may accept or reject each label, as in Prodigy. If so, keep "
+            "Prodigy's column _task_hash. Otherwise rename or delete the column."
+        )
+    if others:
         raise InputError(f"Prodigy's answer is accept, reject or ignore, not {first_few(others)}.")
     said = verdicts.cells()
     is_denied = (said == "reject") & (fold(label) != "accept")  # of choices, it rejects the task

@@ -71,7 +71,11 @@ def from_arrays(name: str, arrays: Mapping[str, Any], hints: Hints | None = None
             columns, class_names, probabilities, notes = _from_scores(
                 columns, class_names, models, hints
             )
+        are_signs = class_names is None and probabilities is None and _are_signs(columns)
         columns = {key: _classes(key, array) for key, array in columns.items()}
+        if are_signs:
+            columns = {key: array.astype(str) for key, array in columns.items()}
+            notes.append("With no class but 1 beside it, -1 is taken as a class, and not as a gap.")
         indices, class_names = _number_classes(columns, class_names, probabilities)
 
     item_ids = names_in(arrays, "item_ids", num_items)
@@ -233,6 +237,13 @@ def _classes(key: str, array: np.ndarray) -> np.ndarray:
             "For regression, add --metric mae or --metric rmse."
         )
     return filled.astype(np.int64)
+
+
+def _are_signs(columns: Mapping[str, np.ndarray]) -> bool:
+    """Whether the classes are -1 and 1, as those of an SVM."""
+    if any(a.dtype.kind not in "if" or (np.abs(a) != 1).any() for a in columns.values()):
+        return False
+    return len(np.unique(columns["predictions"])) == 2
 
 
 def _number_classes(

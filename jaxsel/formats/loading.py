@@ -95,7 +95,7 @@ def load_within(limits: Limits, source: Any, hints: Hints) -> Collection:
     elif hasattr(source, "columns"):
         SizeCheck(limits, hints).table(_first_row(source))(len(source))
         numbered = [str(name) for name in source.columns if not isinstance(name, str)]
-        hints = dataclasses.replace(hints, known_models=numbered)
+        hints = dataclasses.replace(hints, known_models=[*hints.known_models, *numbered])
         collection = for_metric(from_table("collection", Table.from_frame(source), hints), hints)
     elif isinstance(source, Mapping) and holds_grades(source, hints):
         if strays := [key for key in source if key not in GRADED_KEYS]:

@@ -102,8 +102,7 @@ def check_models(
     has_labels: bool,
 ) -> list[str]:
     """Refuses true labels in a model's place. Returns notes on what may be misjudged."""
-    for model, (_, column) in sources.items():
-        require_no_outcomes(column, wide[model])
+    require_no_outcomes({column: wide[model] for model, (_, column) in sources.items()})
     with_role = [*hints.ignore, hints.label_column or ""]
     doubtful = {
         model: column

@@ -2,7 +2,7 @@
 
 import dataclasses
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from jaxsel.errors import InputError, first_few
 from jaxsel.formats import joins, roles
 from jaxsel.formats.hints import Hints
 from jaxsel.formats.ids import PREDICTION
-from jaxsel.formats.lookalikes import OUTCOME
+from jaxsel.formats.lookalikes import outcomes
 from jaxsel.formats.numbers import holds_numbers, numbers
 from jaxsel.formats.output_rows import OutputRows, describes_item
 from jaxsel.formats.table import INDEX, Table, fold
@@ -83,6 +83,13 @@ def rows_in(table: Table, hints: Hints, file_model: str | None = None) -> list[O
             {*items}
         )
         found |= {"outputs": answer} if answer in free and not is_shared else {}
+    is_right = outcomes({name: table.columns[name] for name in free})
+    if "scores" not in found and (bare := [name for name, of in is_right.items() if not of]):
+        # Beside outputs, it may as well be the reference, or say that a call succeeded.
+        if "outputs" in found or bare[1:] or hints.grade != (0, 1):
+            notes.append(f"If {first_few(bare)} holds grades, name it with --label-column.")
+        else:
+            found["scores"] = bare[0]
     if model:
         groups = [(_filled(table, model), found)]
     elif file_model and found:
@@ -90,7 +97,8 @@ def rows_in(table: Table, hints: Hints, file_model: str | None = None) -> list[O
     elif found:
         raise InputError(f"beside {first_few([*found.values()])}, it needs a column named model.")
     else:
-        by_model, notes = _wide(table, free, own)
+        by_model, wide_notes = _wide(table, free, own)
+        notes += wide_notes
         if file_model and len(by_model) == 1:
             by_model = {file_model: by_model.popitem()[1]}
         groups = [(np.full(len(table), m, object), columns) for m, columns in by_model.items()]
@@ -117,7 +125,7 @@ def fewest_models(headings: Sequence[str]) -> int:
         return 1
     # Names such as small and small_score are one model's.
     own = (name for name in headings if not describes_item(name) and fold(name) not in _IDS)
-    ending = rf"[_.: ]({'|'.join([*_HEADINGS.values(), OUTCOME])})$"
+    ending = rf"[_.: ]({'|'.join(_HEADINGS.values())}|passed|correct|resolved|solved|success)$"
     return len({re.sub(ending, "", fold(name)) for name in own})
 
 
@@ -128,8 +136,6 @@ def _named(kind: str, headings: Iterable[str]) -> list[str]:
 def _value_columns(table: Table, free: Sequence[str], hints: Hints) -> dict[str, str]:
     """The headings of the outputs, the scores and the costs, as far as the table has them."""
     found = {kind: _named(kind, free) for kind in _HEADINGS}
-    if not found["scores"]:
-        found["scores"] = [name for name in free if re.fullmatch(OUTCOME, fold(name))]
     if hints.label_column:
         found["scores"] = [table.require(hints.label_column)]
     for kind, names in found.items():
@@ -147,12 +153,14 @@ def _wide(
     for name in free:
         ending = re.split("[_.: ]", name)[-1]
         kind = next((kind for kind in _HEADINGS if _named(kind, [ending])), None)
-        if ending != name and re.fullmatch(OUTCOME, fold(ending)):
-            kind = "scores"
         if kind and not describes_item(name):
             by_model.setdefault(name[: -len(ending) - 1], {})[kind] = name
         elif fold(name) in wanted or not (wanted or describes_item(name)):
             plain.append(name)
+    for name, model in _outcomes_of_models(table, plain, by_model).items():
+        plain.remove(name)
+        if hints.grade == (0, 1):
+            by_model.setdefault(model, {}).setdefault("scores", name)
     # Beside a column of scores, even numbers are outputs.
     numeric = [n for n in plain if n not in by_model and holds_numbers(table.columns[n])]
     texts = [n for n in plain if n not in numeric and table.columns[n].counts()]
@@ -170,6 +178,17 @@ def _wide(
         )
     note = f"Each of {first_few(plain, 10)} is taken as the {kind} of a model."
     return groups, [note] if plain and (kind == "scores" or not wanted) else []
+
+
+def _outcomes_of_models(
+    table: Table, plain: Sequence[str], with_endings: Container[str]
+) -> dict[str, str]:
+    """Columns such as small_passed, by the model that each is about, if that is clear."""
+    found = {n: of for n, of in outcomes({n: table.columns[n] for n in plain}).items() if of}
+    texts = [name for name in plain if not holds_numbers(table.columns[name])]
+    if list(found) == texts == plain:
+        return found
+    return {name: of for name, of in found.items() if of in with_endings or of in texts}
 
 
 def _values(table: Table, kind: str, name: str) -> np.ndarray:

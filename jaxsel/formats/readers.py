@@ -28,6 +28,8 @@ from jaxsel.formats.table_files import model_names
 FORMAT = 1
 PER_ITEM = ("labels", "item_ids", "embeddings")
 _TABLES = (*OUTPUTS, "scores", "outputs")  # Each has a row per item and a column per model.
+_PER_ITEM_FILES = dict.fromkeys(("item_ids", "item_id", "ids", "id"), "item_ids")
+_PER_ITEM_FILES |= dict.fromkeys(("labels", "label", "oracle"), "labels")
 _DAMAGE = (
     ValueError,
     EOFError,
@@ -71,22 +73,26 @@ def read_columns(
     name: str, files: Sequence[Path], hints: Hints, check_shape: ShapeCheck
 ) -> Collection:
     """Reads an .npy file for each model, and any that is named for the labels or the ids."""
-    arrays, models = dict[str, Any](), dict[str, np.ndarray]()
-    for file, model in model_names(files).items():
+    arrays, columns = dict[str, Any](), dict[Path, np.ndarray]()
+    for file in files:
         with naming(file.name):
             array = _mapped(file)
-        is_named = find_name(model, hints.models)
-        if fold(model) in ("item_ids", "item_id", "ids", "id") and not is_named:
-            arrays["item_ids"] = np.array(array)
-        elif fold(model) in ("labels", "label", "oracle") and not is_named:
-            arrays["labels"] = np.array(array)
-        elif roles.suggests_truth(model) and not hints.models:
+            if array.dtype.kind not in "biufUS":
+                raise InputError(f"it must hold numbers or text, not {array.dtype}.")
+        key = None if find_name(file.stem, hints.models) else _PER_ITEM_FILES.get(fold(file.stem))
+        has_role = hints.models or find_name(file.stem, hints.ignore)
+        if key and key in arrays and not np.array_equal(arrays[key], array):
+            raise InputError(f"the files named {file.name} differ. Give only one.")
+        if key:
+            arrays[key] = np.array(array)
+        elif not has_role and _may_describe_items(file.stem):
             raise InputError(
-                f"{file.name} may hold true labels, which would pass for a perfect model. If so, "
-                "rename it to labels.npy. Otherwise name all models with --models."
+                f"{file.name} may hold true labels or ids, which would pass for a model. If so, "
+                "rename it to labels.npy or item_ids.npy. Otherwise name all models with --models."
             )
         else:
-            models[model] = array[:, 0] if array.shape[1:] == (1,) else array
+            columns[file] = array[:, 0] if array.shape[1:] == (1,) else array
+    models = {model: columns[file] for file, model in model_names(list(columns)).items()}
     if not models:
         raise InputError("none of the .npy files holds predictions.")
     (first, shape), *others = ((model, array.shape) for model, array in models.items())
@@ -105,6 +111,12 @@ def read_columns(
     collection = from_arrays(name, arrays, hints)
     notes = (*collection.notes, BY_POSITION) if others else collection.notes
     return dataclasses.replace(collection, notes=notes)
+
+
+def _may_describe_items(stem: str) -> bool:
+    """Whether a name is like y_true, test_labels or val_indices."""
+    last_word = fold(stem).rpartition("_")[2]
+    return roles.suggests_truth(stem) or last_word in (*_PER_ITEM_FILES, "indices", "index", "idx")
 
 
 def _are_probabilities(array: np.ndarray) -> bool:

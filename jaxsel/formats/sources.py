@@ -228,10 +228,10 @@ def _find(paths: Sequence[Path], wants_grades: bool) -> _Found:
             archives = [file for file in files if file.suffix.lower() == ".npz"]
             sheets = [file for file in files if file.suffix.lower() in OTHER_SPREADSHEETS]
             tables = list(filter(is_table, files))
-            if of_trainers := trainer_folders.predictions_in(
-                path, has_others=bool(tables or archives)
-            ):
+            of_trainers, others = trainer_folders.predictions_in(path, tables, bool(archives))
+            if of_trainers:
                 found.tables += of_trainers
+                found.passed_over += others
             elif tables:
                 found.tables += tables
                 found.passed_over += [f for f in files if not is_table(f) and f.suffix != ".md"]

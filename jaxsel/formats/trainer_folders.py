@@ -1,5 +1,6 @@
 """The output folders of Hugging Face's Trainer, in which most files are no predictions."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from jaxsel.errors import InputError, first_few
@@ -13,11 +14,15 @@ def names_no_model(file: Path) -> bool:
     return file.match(_PREDICTIONS) and len(list(file.parent.glob(_PREDICTIONS))) == 1
 
 
-def predictions_in(folder: Path, has_others: bool) -> list[Path]:
-    """The table of such a folder or, unless it `has_others`, of each one in it."""
-    below = [] if has_others else sorted(folder.glob("*/"))
-    runs = [folder] if _is_trainers(folder) else list(filter(_is_trainers, below))
-    return [_table_of(run) for run in runs]
+def predictions_in(
+    folder: Path, tables: Sequence[Path], has_archives: bool
+) -> tuple[list[Path], list[Path]]:
+    """The table of such a folder or of each one in it, and the other folders in it."""
+    if _is_trainers(folder) and all(table.suffix == ".txt" for table in tables):
+        return [_table_of(folder)], []
+    below = [] if tables or has_archives else sorted(folder.glob("[!.]*/"))
+    runs = list(filter(_is_trainers, below))
+    return list(map(_table_of, runs)), [other for other in below if other not in runs]
 
 
 def _is_trainers(folder: Path) -> bool:

@@ -49,8 +49,7 @@ def from_table(name: str, table: Table, hints: Hints) -> Collection:
     counts[0] = scored.listed_classes() | counts[0]
     spelling, spelling_notes = spellings(counts)
     by_heading = [] if hints.models else [key for key in models if key not in hints.known_models]
-    for key in by_heading:
-        require_no_outcomes(key, models[key])
+    require_no_outcomes({key: models[key] for key in by_heading})
     if sum(key in spelling for key in by_heading) > len(models) / 2:
         raise InputError(f"it has no header: {first_few(list(models))} are classes, not models.")
     classes = in_natural_order(set(spelling.values()) - {""})

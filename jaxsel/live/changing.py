@@ -23,10 +23,18 @@ from jaxsel.live.intake import take_in
 from jaxsel.live.ledger import Ledger
 from jaxsel.live.slips import Slips
 from jaxsel.live.store import Event, Store
+from jaxsel.live.vocabulary import Classes
 from jaxsel.scoring.registry import METRICS
 
 
-def add(stored: Store, ledger: Ledger, given: Collection, items: Any, prices: Any) -> list[str]:
+def add(
+    stored: Store,
+    ledger: Ledger,
+    given: Collection,
+    items: Any,
+    prices: Any,
+    threshold: float | None,
+) -> list[str]:
     old, settings = stored.whole_collection(ledger.classes), ledger.settings
     given = as_numbers(given) if old.is_numeric else given
     if (given.contents, given.scale) != (old.contents, old.scale):
@@ -37,9 +45,11 @@ def add(stored: Store, ledger: Ledger, given: Collection, items: Any, prices: An
     (name, *others) = given.model_names
     if not others and fold(name) in PREDICTION and name not in old.model_names:
         given = dataclasses.replace(given, model_names=(given.name,))  # the file names the model
-    given = reading.conformed(old, opening.as_stored(given, settings.metric), settings)
-    given, notes = merging.fitted(old, given)
-    notes += reading.notes_on(old, given)
+    classes = Classes.of(settings, ledger, may_grow=False)
+    given = opening.as_stored(given, settings.metric)
+    given, notes = reading.conformed(old, given, settings, classes, threshold)
+    given, fit_notes = merging.fitted(old, given)
+    notes += [*fit_notes, *reading.notes_on(old, given)]
     if settings.wants_ranks:
         old, given, scale_notes = reading.on_one_scale(old, given)
         notes += scale_notes
@@ -68,6 +78,7 @@ def add(stored: Store, ledger: Ledger, given: Collection, items: Any, prices: An
         known_prices |= dict(zip(unpriced, read_prices(prices, unpriced), strict=True))
 
     stored.append({"kind": "class", "name": name} for name in new.class_names[old.num_classes :])
+    stored.append(classes.events)
     said = _put(stored, ledger, old, new, known_prices)
     after = Ledger(stored.settings(), stored.history())
     known, standing = list(opening.known_grades(new)), after.labels

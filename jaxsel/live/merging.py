@@ -50,7 +50,7 @@ def fitted(old: Collection, given: Collection) -> tuple[Collection, list[str]]:
     if given.probabilities is not None:
         stored = given.probabilities[np.arange(given.num_items)]
         probabilities = np.zeros((*given.predictions.shape, len(classes.names)), stored.dtype)
-        probabilities[:, :, numbers[:-1]] = stored
+        np.add.at(probabilities.T, numbers[:-1], stored.T)
     renamed = dataclasses.replace(
         given,
         predictions=numbers[given.predictions].astype(old.predictions.dtype),

@@ -14,41 +14,61 @@ from jaxsel.formats import ranks
 from jaxsel.formats.graded import read_scale
 from jaxsel.formats.hints import Hints
 from jaxsel.formats.ids import rows_of
-from jaxsel.formats.scores import at_thresholds
+from jaxsel.formats.scores import at_thresholds, positive_among
 from jaxsel.formats.sources import with_hints
 from jaxsel.formats.spelling import class_key
 from jaxsel.formats.table import find_name
 from jaxsel.live.settings import Settings
+from jaxsel.live.vocabulary import Classes
 
 _USUAL_THRESHOLD = 0.5
 
 
 def hints_for(settings: Settings, classes: Sequence[str], hints: Hints) -> Hints:
-    """The user's own hints, and the selection's wherever those are silent."""
+    """The user's own hints, and the selection's wherever those are silent.
+
+    No threshold is applied with them, as each model may have its own. `conformed` does that.
+    """
     reading = settings.reading
     stored = {
         option: value
-        for option in ("id", "label_column", "logged_metric", "filter", "threshold")
+        for option in ("id", "label_column", "logged_metric", "filter")
         if (value := getattr(reading, option)) and not getattr(hints, option)
     }
     maps = _maps_beside(reading, hints.class_map)
     hints = dataclasses.replace(
-        hints, class_map={**maps, **hints.class_map}, remembered=[*stored, *maps], **stored
+        hints,
+        class_map={**maps, **hints.class_map},
+        known_models=settings.models,
+        remembered=[*stored, *maps, "threshold"],
+        **stored,
     )
     if settings.scale:
         return dataclasses.replace(hints, grade=read_scale(settings.scale))
+    positive, threshold = hints.positive or _positive(settings), reading.threshold
+    if threshold and not _are_one_class(positive, _positive(settings)):
+        threshold = _for_other_class(threshold)
+    # The file may have a word of its own for a class that the selection knows only as "not" this.
+    named = [name for name in classes if name == positive or name != f"not {_positive(settings)}"]
     return dataclasses.replace(
         hints,
         metric=settings.metric,
-        positive=hints.positive or _positive(settings),
-        classes=classes,
-        given_labels=classes,
+        positive=positive,
+        threshold=hints.threshold or threshold or None,
+        classes=named,
+        given_labels=named,
         margins=reading.margins,
     )
 
 
-def conformed(old: Collection, given: Collection, settings: Settings) -> Collection:
-    """The additions with each model's class map and threshold, however they were loaded.
+def conformed(
+    old: Collection,
+    given: Collection,
+    settings: Settings,
+    classes: Classes,
+    threshold: float | None,
+) -> tuple[Collection, list[str]]:
+    """The additions with each model's class map and threshold, however they were loaded, and notes.
 
     Their `reading` is the one that the selection has afterwards.
     """
@@ -65,10 +85,15 @@ def conformed(old: Collection, given: Collection, settings: Settings) -> Collect
         class_map=maps | own.class_map,
         has_contexts=reading.has_contexts or own.has_contexts or _differ_in_texts(old, given),
     )
-    if given.probabilities is not None and given.num_classes == 2:
+    names, notes = classes.in_own_words(given.class_names)
+    renames = dict(zip(map(class_key, given.class_names), names, strict=True))
+    positive = own.positive and renames.get(class_key(own.positive), own.positive)
+    own = dataclasses.replace(own, positive=positive, threshold=threshold or own.threshold)
+    given = dataclasses.replace(given, class_names=tuple(names), reading=own)
+    if threshold or (given.probabilities is not None and given.num_classes == 2):
         settings = dataclasses.replace(settings, reading=reading)
         given, reading = _with_thresholds(old, given, settings)
-    return dataclasses.replace(given, reading=reading)
+    return dataclasses.replace(given, reading=reading), notes
 
 
 def on_one_scale(old: Collection, given: Collection) -> tuple[Collection, Collection, list[str]]:
@@ -102,7 +127,18 @@ def notes_on(old: Collection, given: Collection) -> list[str]:
 
 
 def _positive(settings: Settings) -> str | None:
-    return settings.reading.positive or settings.positive
+    implied = positive_among(settings.classes, None)
+    named = settings.reading.positive or settings.positive
+    return named or (None if implied is None else settings.classes[implied])
+
+
+def _are_one_class(one: str | None, other: str | None) -> bool:
+    """A class that is not named is taken for the one that is."""
+    return not (one and other) or class_key(one) == class_key(other)
+
+
+def _for_other_class(threshold: float) -> float:
+    return round(1 - threshold, 12)  # or 0.7 would become 0.30000000000000004
 
 
 def _maps_beside(reading: Reading, class_map: Mapping[str, object]) -> dict[str, dict[str, str]]:
@@ -147,11 +183,12 @@ def _with_thresholds(
     reading, asked = settings.reading, given.reading.threshold
     new_models = [model for model in given.model_names if model not in old.model_names]
     name = _positive(settings) or given.reading.positive
-    is_of_other_class = name and class_key(given.reading.positive or name) != class_key(name)
-    if asked is not None and is_of_other_class:
-        asked = 1 - asked
+    if asked is not None and not _are_one_class(given.reading.positive, name):
+        asked = _for_other_class(asked)
     if "threshold" in reading.unrecorded and not Hints(metric=settings.metric).needs_probabilities:
         reading = _with_told_threshold(old, reading, name, asked, has_new_models=bool(new_models))
+        if asked == _USUAL_THRESHOLD and not _follows(given, name, asked):
+            asked = None  # It only says that none was given, so the file's own predictions stand.
     if asked is not None:
         for model in [] if new_models else given.model_names:
             if (own := _threshold_of(model, reading) or _USUAL_THRESHOLD) != asked:
@@ -186,18 +223,30 @@ def _with_told_threshold(
             "--threshold that it was started with, which is 0.5 if you gave none, and the same "
             "--positive. They are stored from then on."
         )
-    if old.probabilities is not None and old.num_classes == 2:
-        again = at_thresholds(old, positive, np.full(old.num_models, told))
-        if (again.predictions != old.predictions).any():
-            if has_new_models:
-                return reading
-            raise InputError(
-                f"the threshold {told:g} does not give the selection's own predictions. Give the "
-                "one that it was started with, or a file of predicted classes."
-            )
+    was_none = told == _USUAL_THRESHOLD
+    has_scores = old.probabilities is not None and old.num_classes == 2
+    may_have_own = has_scores and was_none and not _has_one_threshold(old)
+    if has_scores and not (may_have_own or _follows(old, positive, told)):
+        if has_new_models:
+            return reading
+        raise InputError(
+            f"the threshold {told:g} does not give the selection's own predictions. Give the "
+            "one that it was started with, or a file of predicted classes."
+        )
     return dataclasses.replace(
-        _now_knowing("threshold", reading), threshold=told, positive=positive
+        _now_knowing("threshold", reading), threshold=None if was_none else told, positive=positive
     )
+
+
+def _follows(collection: Collection, positive: str | None, threshold: float) -> bool:
+    again = at_thresholds(collection, positive, np.full(collection.num_models, threshold))
+    return np.array_equal(again.predictions, collection.predictions)
+
+
+def _has_one_threshold(collection: Collection) -> bool:
+    """Whether some threshold gives all predictions. If none does, they came beside the scores."""
+    scores, said = np.asarray(collection.probabilities)[..., 1], collection.predictions
+    return bool(scores[said == 0].max(initial=0) < scores[said == 1].min(initial=1))
 
 
 def _with_scores_from(

@@ -11,12 +11,14 @@ from jaxsel.live import database
 from jaxsel.live.database import DamagedError
 from jaxsel.live.ledger import Ledger
 from jaxsel.live.store import Event, Store
+from jaxsel.live.votes import Case, labels_in
 
 
 class Salvage(NamedTuple):
     header: tuple[str, ...]
     rows: list[tuple[str, ...]]  # an answer each
     caveats: list[str]  # sentences about what is lost
+    seed: int  # on which the ids of graded outputs depend
 
 
 def salvage(path: Path) -> Salvage:
@@ -24,14 +26,29 @@ def salvage(path: Path) -> Salvage:
     with database.opened_despite_damage(path) as tables:
         stored = Store(tables)
         settings, (events, caveats) = stored.settings(), _usable_events(stored)
-        labels, rows = Ledger(settings, events).labels, list[tuple[str, ...]]()
-        for item, label in sorted(labels.items()):
-            with contextlib.suppress(DamagedError):
-                rows.append((*stored.names(item), label))
-    if unnamed := len(labels) - len(rows):
+        rows, unnamed = list[tuple[str, ...]](), 0
+        for item, case in sorted(Ledger(settings, events).cases.items()):
+            answers = _answers_in(case)
+            try:
+                names = stored.item(item)[0], *stored.names(item)[1:]
+                rows += [(*names, label, person) for label, person in answers]
+            except DamagedError:
+                unnamed += len(answers)
+    if unnamed:
         caveats.append(f"Answers that are left out, as their item's id is lost: {unnamed:,}.")
+    if caveats and any(person for *_, person in rows):
+        caveats.append("A majority may then be another than it was.")
     header = ("item_id", "model", "grade") if settings.scale else ("item_id", "label")
-    return Salvage(header, rows, caveats)
+    return Salvage((*header, "annotator"), rows, caveats, settings.seed)
+
+
+def _answers_in(case: Case) -> list[tuple[str, str]]:
+    """The labels that count, and who gave each, so that `tell` settles them as they were."""
+    owners = labels_in(case.owners or {})
+    if case.rests_on_owner or not case.votes:
+        return [(label, "") for label in owners]
+    votes = [(label, name) for name, vote in case.votes.items() for label in labels_in(vote)]
+    return [(label, "the owner") for label in owners] + votes
 
 
 @contextlib.contextmanager
@@ -40,15 +57,16 @@ def advising(path: Path) -> Iterator[None]:
     try:
         yield
     except DamagedError as error:
-        advice = "No answer can be exported from it."
+        advice, seed = "No answer can be exported from it.", ""
         with contextlib.suppress(InputError, OSError):
             if (left := salvage(path)).rows:
                 command = f"jaxsel export {shlex.quote(str(path))} --salvage"
                 count = f"{len(left.rows):,}{'' if left.caveats else ', which is all of them'}"
                 advice = " ".join([f"Answers that `{command}` can write: {count}.", *left.caveats])
+                seed = f" with --seed {left.seed}" if left.seed else ""
         raise DamagedError(
-            f"{error} {advice} Restore it from a copy, or start a new selection and tell it your "
-            "answers."
+            f"{error} {advice} Restore it from a copy, or start a new selection{seed} and tell it "
+            "your answers."
         ) from error
 
 

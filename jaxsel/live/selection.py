@@ -309,6 +309,7 @@ class Selection:
         *,
         items: Any = None,
         prices: Any = None,
+        positive: str | None = None,
         threshold: float | None = None,
     ) -> list[str]:
         """Adds models, items or both, and returns sentences about what that did.
@@ -320,15 +321,17 @@ class Selection:
                 item, and a new item every model. Its labels or scores count.
             items: A table with what labellers should see of the new items.
             prices: Those of the new models, if the selection has prices.
+            positive: The class that the scores are of, if it is not the selection's.
             threshold: That of the new models' scores, if it is not the selection's.
         """
+        hints = Hints(positive=None if positive is None else as_text(positive), threshold=threshold)
         if not isinstance(predictions, Collection):
-            hints = reading.hints_for(self.settings, self.classes, Hints(threshold=threshold))
+            hints = reading.hints_for(self.settings, self.classes, hints)
             predictions = load_within(opening.LIMITS, predictions, hints)
-        elif threshold is not None:
-            raise InputError("this collection has its classes already. Give threshold to load.")
+        elif positive is not None:
+            raise InputError("this collection has its classes already. Give positive to load.")
         with self._mirror.open(writing=True) as (stored, ledger):
-            return changing.add(stored, ledger, predictions, items, prices)
+            return changing.add(stored, ledger, predictions, items, prices, threshold)
 
     def drop(self, *, models: Sequence[str] = (), items: Any = ()) -> list[str]:
         """Drops models, items or both, and returns sentences about what that did.

@@ -72,12 +72,8 @@ class Classes:
     def of(cls, settings: Settings, ledger: Ledger, may_grow: bool) -> Self:
         classes, metric = cls(ledger.classes, may_grow), METRICS[settings.metric]
         classes._synonyms = dict(ledger.synonyms)
-        # Scores name only the positive class, so the labellers' word for the other is not known.
-        if len(ledger.classes) == 2 and not ledger.synonyms:
-            by_negation = {f"not {name}" for name in ledger.classes} & classes._exact
-            classes._unnamed = (
-                by_negation.pop() if settings.has_probabilities and by_negation else None
-            )
+        if settings.has_probabilities and not ledger.synonyms:
+            classes._unnamed = _negation_among(ledger.classes)
         # A loss has no value for a new class, and the test of a ratio counts on two classes.
         if metric.is_loss or (ledger.freeze and not metric.resolution and not metric.takes):
             classes._fixed_by = metric.name
@@ -114,6 +110,25 @@ class Classes:
             is_known = class_key(name) in keys or (is_respelling and loosely(name) in numbers)
             if name not in self._exact and (not is_known or _has_spare_zero(name)):
                 self._add(name)
+
+    def in_own_words(self, names: Sequence[str]) -> tuple[list[str], list[str]]:
+        """Other models' classes as they are called here, and notes. A new class keeps its name."""
+        unknown, notes = [name for name in names if not self.knows(name)], list[str]()
+        if (negation := _negation_among(names)) in unknown and len(unknown) == 1:
+            positive = self.meant_by(next(name for name in names if name != negation))
+            if len(others := [name for name in self.names if name != positive]) > 1:
+                raise InputError(f"{negation!r} could be any of {first_few(others)}.")
+            return [others[0] if name == negation else positive for name in names], notes
+        own_negation = _negation_among(self.names)
+        known = {self.meant_by(name) for name in names if self.knows(name)}
+        if unknown and known and own_negation and own_negation not in known:
+            self._unnamed = None if self._synonyms else own_negation
+            if not (notes := self._name_the_unnamed(unknown)):
+                raise InputError(
+                    f"it is unclear whether {first_few(unknown)} means {own_negation!r}. Say so "
+                    "with a --class-map."
+                )
+        return [self.meant_by(name) if self.knows(name) else name for name in names], notes
 
     def knows(self, typed: str) -> bool:
         return loosely(typed) in self._alike or caseless(typed) in self._synonyms
@@ -155,7 +170,7 @@ class Classes:
             return []
         self._synonyms[word] = self._unnamed
         self.events.append({"kind": "synonym", "word": word, "name": self._unnamed})
-        return [f"The label {unknown[0]!r} is taken to mean {self._unnamed!r}, now and later."]
+        return [f"The class {unknown[0]!r} is taken to mean {self._unnamed!r}, now and later."]
 
     def _add(self, name: str) -> None:
         self.names.append(name)
@@ -174,6 +189,12 @@ class Classes:
             f"no model predicts {typed!r}. The classes are {first_few(self.names, 20)}. "
             "If it is a class too, allow it with --new-classes."
         )
+
+
+def _negation_among(classes: Sequence[str]) -> str | None:
+    """Scores name only the positive class. The other is "not" that, whatever people call it."""
+    negations = {f"not {name}" for name in classes} & set(classes)
+    return negations.pop() if negations and len(classes) == 2 else None
 
 
 def _has_spare_zero(text: str) -> bool:

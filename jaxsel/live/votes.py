@@ -30,7 +30,7 @@ class Case:
     def said(self) -> list[str]:
         """Every label that counts, once for each time that it was given."""
         events = filter(None, [self.owners, *self.votes.values()])
-        return [label for event in events for label in _labels_in(event)]
+        return [label for event in events for label in labels_in(event)]
 
     @property
     def awaits_review(self) -> bool:
@@ -104,5 +104,5 @@ def spelt(number: float) -> str:
     return repr(number + 0.0).removesuffix(".0")
 
 
-def _labels_in(event: Event) -> list[str]:
+def labels_in(event: Event) -> list[str]:
     return event.get("labels", [] if event.get("label") is None else [event["label"]])

@@ -36,7 +36,8 @@ def lines(records):
 
 def test_prodigys_rejection_is_the_other_of_two_classes(selection, write, tmp_path):
     answers = zip("pqr", ["accept", "reject", "ignore"], strict=True)
-    file = write("a.jsonl", lines({"item_id": i, "label": "cat", "answer": a} for i, a in answers))
+    tasks = ({"item_id": i, "label": "cat", "answer": a, "_task_hash": 1} for i, a in answers)
+    file = write("a.jsonl", lines(tasks))
     assert selection.tell(file).skipped == ["r"]
     assert selection.labels() == {"p": "cat", "q": "dog"}
     of_three = jaxsel.Selection.start(PREDICTIONS, tmp_path / "three", classes=["eel"])
@@ -46,10 +47,16 @@ def test_prodigys_rejection_is_the_other_of_two_classes(selection, write, tmp_pa
 
 def test_prodigys_choices_count_only_if_the_task_was_accepted(selection, write):
     answers = zip("pq", ["accept", "reject"], strict=True)
-    selection.tell(
-        write("a.jsonl", lines({"item_id": i, "accept": ["dog"], "answer": a} for i, a in answers))
-    )
+    tasks = ({"item_id": i, "accept": ["dog"], "answer": a, "_task_hash": 1} for i, a in answers)
+    selection.tell(write("a.jsonl", lines(tasks)))
     assert selection.labels() == {"p": "dog"}
+
+
+def test_a_column_that_only_looks_like_prodigys_turns_no_label(selection, write):
+    with pytest.raises(InputError, match="may accept or reject each label"):
+        selection.tell(write("a.csv", "item_id,answer,label\np,reject,cat\n"))
+    selection.tell(write("b.csv", "ticket,item_id,answer,label\n,p,reject,cat\n"))
+    assert selection.labels() == {"p": "cat"}
 
 
 def test_work_that_mturk_rejected_does_not_count_even_if_it_was_told_before(selection, tmp_path):
@@ -177,6 +184,41 @@ def test_a_column_of_outcomes_is_no_prediction(tmp_path, heading, form):
     assert (found.model_names, found.scores.T.tolist()) == (("a", "b"), [[1, 1, 0], [0, 1, 0]])
 
 
+@pytest.mark.parametrize("heading", ["success", "correct"])
+def test_beside_outputs_an_outcome_is_no_grade_until_it_is_named(heading):
+    table = pd.DataFrame({"item_id": 1, "model": list("ab"), "output": list("xy"), heading: True})
+    found = jaxsel.load(table, grade=(0, 1))
+    assert np.isnan(found.scores).all()
+    assert "name it with --label-column" in found.notes[0]
+    assert jaxsel.load(table, grade=(0, 1), label_column=heading).scores.tolist() == [[1, 1]]
+
+
+def test_a_score_goes_before_an_outcome():
+    table = pd.DataFrame({"a_score": [0.25], "a_passed": True, "b_correct": 1, "b_score": 0.5})
+    found = jaxsel.load(table, grade=(0, 1))
+    assert (found.model_names, found.scores.tolist()) == (("a", "b"), [[0.25, 0.5]])
+
+
+@pytest.mark.parametrize("grade", [None, (0, 1)])
+@pytest.mark.parametrize("names", [("single_pass", "two_pass"), ("gpt_self", "gpt_self_correct")])
+def test_a_models_name_may_end_like_an_outcome(names, grade):
+    table = pd.DataFrame([[0, 1], [1, 1], [0, 0]], columns=names)
+    assert jaxsel.load(table, grade=grade).model_names == names
+
+
+def test_two_sides_need_not_be_votes(tmp_path):
+    said = ["cat", "dog"] * 3
+    pairs = pd.DataFrame({"left": list("uvwxyz"), "right": list("vwxyzu"), "label": said})
+    assert jaxsel.load(pairs.assign(a=said, b=said), ignore=["left", "right"]).num_models == 2
+    table = pd.DataFrame({"item_id": list("uvwxyz"), "model_a": said, "label": said})
+    assert jaxsel.load(table.assign(model_b=list(map(str.upper, said)))).num_classes == 2
+    numbered, names = table.assign(model_b=["L0", "L1"] * 3), {"L0": "cat", "L1": "dog"}
+    assert jaxsel.load(numbered, class_map={"model_b": names}).num_classes == 2
+    selection = jaxsel.Selection.start(table.assign(model_b=said), tmp_path / "pick")
+    selection.add(table.assign(item_id=list("abcdef"), model_b=said[::-1]))
+    assert len(selection.labels()) == 12
+
+
 @pytest.mark.parametrize("winners", [list("xzzyxz"), ["model_a", "model_b", "tie"] * 2])
 def test_a_log_of_votes_is_refused(winners):
     votes = pd.DataFrame({"model_a": list("xyzxyz"), "model_b": list("yzxyxy"), "label": winners})
@@ -208,6 +250,30 @@ def test_an_npy_file_for_each_model(tmp_path, as_saved):
         jaxsel.load(tmp_path)
 
 
+def test_npy_files_of_one_name_with_signs_as_classes(tmp_path):
+    files = {"a/said": [1, -1, -1], "b/said": [1, 1, -1], "labels": [1, -1, 1]}
+    for name, signs in files.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        np.save(tmp_path / name, signs)
+    found = jaxsel.load(sorted(tmp_path.rglob("*.npy")))
+    assert (found.model_names, found.class_names) == (("a", "b"), ("-1", "1"))
+    assert found.labels.tolist() == [1, 0, 1]
+
+
+@pytest.mark.parametrize("name", ["test_labels", "val_labels", "indices", "dates"])
+def test_an_npy_file_about_the_items_is_no_model(tmp_path, name):
+    np.save(tmp_path / "a.npy", [0.0, 1.0])
+    np.save(tmp_path / name, np.array([0, 1], "datetime64[D]" if name == "dates" else int))
+    with pytest.raises(InputError, match=f"{name}.npy"):
+        jaxsel.load(tmp_path)
+
+
+def test_tables_beside_a_trainers_files_are_read(write, tmp_path):
+    for name in ("a.csv", "b.csv", "training_args.bin"):
+        write(name, "id,prediction\np,no\nq,yes\n")
+    assert jaxsel.load(tmp_path).model_names == ("a", "b")
+
+
 def test_the_folders_of_hugging_faces_trainer(write, tmp_path):
     for model, second in (("bert", "yes"), ("roberta", "no")):
         write(
@@ -220,6 +286,8 @@ def test_the_folders_of_hugging_faces_trainer(write, tmp_path):
         found = jaxsel.load(source)
         assert found.model_names == ("bert", "roberta")
         assert found.predictions.T.tolist() == [[0, 1, 1], [0, 0, 1]]
+    write("runs/other/predictions.csv", "prediction\nno\nno\nno\n")
+    assert "Not read: 'other'" in " ".join(jaxsel.load(tmp_path / "runs").notes)
     (tmp_path / "runs/bert/predict_results_rte.txt").unlink()
     with pytest.raises(InputError, match=r"bert is a folder of .* --do_predict"):
         jaxsel.load(tmp_path / "runs")

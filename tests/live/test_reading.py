@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 import jaxsel
+from jaxsel.data.reading import Reading
 from tests.helpers import command
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -123,6 +124,45 @@ def test_equal_scores_in_two_precisions_tie(start):
     assert "compared as float32" in " ".join(selection.add(frame("r", a=[0.7])))
     first, _, last = stored(selection, "scores")["a"]
     assert first == last
+
+
+@pytest.mark.parametrize("metric", ["accuracy", "log_loss"])
+def test_a_models_word_for_the_unnamed_class_is_that_class(start, metric):
+    selection = start(frame("pq", a=[0.1, 0.9]), positive="fraud", metric=metric)
+    selection.add(frame("pq", b=[0.2, 0.3], label=["ok", "fraud"]))
+    selection.add(frame("pq", c=[0.2, 0.3]), positive="ok")
+    selection.add(jaxsel.load(frame("pq", d=[0.7, 0.3]), positive="ok"))
+    assert selection.labels() == {"p": "not fraud", "q": "fraud"}
+    assert selection.classes == ["fraud", "not fraud"]
+    both = {"a": "not fraudfraud", "b": "not fraudnot fraud", "c": "fraudfraud"}
+    assert stored(selection) == both | {"d": both["a"]}
+    with pytest.raises(jaxsel.InputError, match="whether 'fine' means 'not fraud'"):
+        selection.add(frame("pq", e=[0.2, 0.3], label=["fine", "fraud"]))
+
+
+def test_the_unnamed_class_is_the_selections_other_one(start):
+    selection = start(frame("pq", a=list("xy"), b=list("yy")))
+    selection.add(jaxsel.load(frame("pq", c=[0.9, 0.2]), positive="x"))
+    assert (selection.classes, stored(selection)["c"]) == (["x", "y"], "xy")
+    unnamed = start(frame("pq", a=[0.1, 0.9]), positive="x")
+    unnamed.add(frame("pq", b=list("ox")))
+    assert stored(unnamed)["a"] == stored(unnamed)["b"]
+
+
+def test_a_threshold_for_the_other_class_is_the_same_one(start):
+    selection = start(frame("pq", a=[0.2, 0.4]), threshold=0.3)
+    with pytest.warns(UserWarning, match=r"A score of 0\.7 or more predicts '0'"):
+        selection.add(frame("r", a=[0.6]), positive="0")
+    selection.add(frame("s", a=[0.8]), positive="0", threshold=0.7)
+    assert stored(selection) == {"a": "0110"}
+
+
+def test_saying_that_there_was_no_threshold_keeps_a_models_own_predictions(start, monkeypatch):
+    unrecorded = Reading(unrecorded=["threshold"])
+    monkeypatch.setattr("jaxsel.live.opening.reading_of", lambda *_: unrecorded)
+    selection = start(frame("pqr", a=[0, 1, 1], a_score=[0.1, 0.2, 0.3], b=[0.25, 0.3, 0.9]))
+    selection.add(frame("st", a=[0, 1], a_score=[0.05, 0.4], b=[0.4, 0.6]), threshold=0.5)
+    assert stored(selection) == {"a": "01101", "b": "00101"}
 
 
 def released(name, folder):

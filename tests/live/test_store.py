@@ -211,7 +211,26 @@ def test_a_damaged_file_says_which_answers_are_left(selection, tmp_path):
     said = command("export", selection.path, "--out", out, status=2)
     assert "--salvage` can write: 2. Of its 4 events, these are lost: 3." in said
     assert "these are lost: 3" in command("export", selection.path, "--out", out, "--salvage")
-    assert rows(out) == [{"item_id": "000", "label": "cat"}, {"item_id": "002", "label": "eel"}]
+    assert rows(out) == [
+        {"item_id": "000", "label": "cat", "annotator": ""},
+        {"item_id": "002", "label": "eel", "annotator": ""},
+    ]
+
+
+@pytest.mark.parametrize(("scale", "said"), [(None, ["a", "b"]), ((1, 5), [1, 5])])
+def test_salvaged_answers_can_be_told_to_a_new_selection(tmp_path, monkeypatch, scale, said):
+    monkeypatch.setattr(jaxsel.Selection, "status", lambda self: None)
+    pool = {"outputs" if scale else "predictions": [["a", "b"]] * 3}
+    old, new = (jaxsel.Selection.start(pool, tmp_path / name, grade=scale) for name in "xy")
+    with old._mirror.open() as (stored, _):
+        disputed, outvoted, owners = (stored.item(item)[0] for item in range(3))
+    old.tell({disputed: said[0], outvoted: said[0]}, by="one")
+    old.tell({disputed: said[1], outvoted: said[1]}, by="two")
+    old.tell({outvoted: said[1]}, by="three")
+    old.tell({owners: said[0]})
+    command("export", old.path, "--out", tmp_path / "left.csv", "--salvage")
+    assert new.tell(tmp_path / "left.csv").disputed == [disputed]
+    assert new.labels() == {outvoted: str(said[1]), owners: str(said[0])}
 
 
 def test_no_answer_is_salvaged_across_a_lost_change(selection, tmp_path):
@@ -220,7 +239,7 @@ def test_no_answer_is_salvaged_across_a_lost_change(selection, tmp_path):
     selection.tell({"005": "eel"})
     alter(selection.path, "UPDATE history SET time = 0 WHERE kind = 'change'")
     command("export", selection.path, "--out", tmp_path / "left.csv", "--salvage")
-    assert rows(tmp_path / "left.csv") == [{"item_id": "005", "label": "eel"}]
+    assert rows(tmp_path / "left.csv") == [{"item_id": "005", "label": "eel", "annotator": ""}]
 
 
 def test_a_released_file_gets_checksums_with_its_next_answer(tmp_path):
