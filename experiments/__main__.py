@@ -33,7 +33,7 @@ from experiments import (
 from experiments.study import Study
 from jaxsel.cache import keep_compilations
 from jaxsel.console import escape_unencodable
-from jaxsel.engine.devices import make_cores_devices
+from jaxsel.engine.runtime.devices import make_cores_devices
 
 THESIS = (
     datasets.table_4_1,

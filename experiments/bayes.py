@@ -13,8 +13,8 @@ from experiments.output import Cell, cell, panels, save, write_table
 from experiments.study import Study, collection
 from jaxsel.data.catalogue import find
 from jaxsel.data.collection import Collection
-from jaxsel.engine import measures
-from jaxsel.engine.results import Result
+from jaxsel.engine.results import measures
+from jaxsel.engine.results.result import Result
 from jaxsel.strategies.bayes_picker import bayes_picker
 from jaxsel.strategies.coda import MAX_CLASSES, coda
 from jaxsel.strategies.model_picker import model_picker

@@ -10,8 +10,8 @@ import numpy as np
 
 from experiments.output import Cell, panels, save, write_table
 from experiments.study import Study
-from jaxsel.engine.chunks import Execution
-from jaxsel.report import samplers
+from jaxsel.engine.runtime.chunks import Execution
+from jaxsel.report.studies import samplers
 from jaxsel.trials import measures
 from jaxsel.trials import study as trials
 from jaxsel.trials.benchmarks import nats_bench

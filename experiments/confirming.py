@@ -12,7 +12,7 @@ from jaxsel.certainty.confirmation import Attempt, attempt_level, run_to_end
 from jaxsel.certainty.means import MeanEvidence
 from jaxsel.data.pool import MISSING
 from jaxsel.engine.pools import require_labels
-from jaxsel.scoring.accuracy import Accuracy
+from jaxsel.kinds.classes.accuracy import Accuracy
 from jaxsel.strategies.bayes_picker import bayes_picker
 
 DELTA = 0.05

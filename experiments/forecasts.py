@@ -12,7 +12,7 @@ from experiments.study import Study, collection, real_collections
 from jaxsel.data.catalogue import find
 from jaxsel.data.collection import Collection
 from jaxsel.data.simulated import Recipe, generate
-from jaxsel.formats.loading import load
+from jaxsel.loader import load
 from jaxsel.strategies.bayes_picker import bayes_picker
 from jaxsel.strategies.coda import coda
 from jaxsel.strategies.sampling import uniform

@@ -8,8 +8,8 @@ import numpy as np
 from experiments.output import Cell, cell, write_table
 from experiments.study import Study, real_collections
 from jaxsel.data.collection import Collection
-from jaxsel.engine.measures import first_stops, right_at
-from jaxsel.engine.results import Result
+from jaxsel.engine.results.measures import first_stops, right_at
+from jaxsel.engine.results.result import Result
 from jaxsel.strategies.bandits import ucb_e
 from jaxsel.strategies.bayes_race import bayes_race
 from jaxsel.strategies.sampling import uniform

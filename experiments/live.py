@@ -16,9 +16,9 @@ from experiments.study import Study, collection, real_collections
 from jaxsel.data.collection import Collection
 from jaxsel.data.pool import only
 from jaxsel.data.statistics import describe
-from jaxsel.live.measuring import Gauge
+from jaxsel.kinds.classes.metric_options import metric_for
 from jaxsel.live.selection import Selection
-from jaxsel.scoring.choosing import metric_for
+from jaxsel.live.verdict.sample import Gauge
 from jaxsel.strategies.bayes_picker import bayes_picker
 from jaxsel.strategies.contract import Belief, Strategy
 

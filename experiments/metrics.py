@@ -9,10 +9,10 @@ import numpy as np
 from experiments.output import Cell, cell, write_table
 from experiments.study import Study, real_collections
 from jaxsel.certainty.confirmation import Draw, attempt_level, draw_batch
-from jaxsel.certainty.trial import Trial, evidence_for, testable
+from jaxsel.certainty.sequential import Trial, evidence_for, testable
+from jaxsel.core.metric import Metric
 from jaxsel.data.pool import Pool, only
-from jaxsel.scoring.metric import Metric
-from jaxsel.scoring.registry import METRICS
+from jaxsel.kinds.registry import METRICS
 from jaxsel.strategies.bayes_picker import bayes_picker
 
 TESTED = ("accuracy", "f1", "balanced_accuracy", "roc_auc", "cost", "log_loss", "mae")

@@ -8,8 +8,8 @@ import numpy as np
 from experiments.output import Cell, write_table
 from experiments.study import Study
 from jaxsel.certainty.confirmation import attempt_level
-from jaxsel.certainty.grades import GradeEvidence, play_grades
-from jaxsel.scoring.grades import MeanGrade
+from jaxsel.kinds.grades.evidence import GradeEvidence, play_grades
+from jaxsel.kinds.grades.metric import MeanGrade
 
 ITEMS = 200
 

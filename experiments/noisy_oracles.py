@@ -7,9 +7,9 @@ from experiments.output import Cell, cell, write_curves, write_table
 from experiments.published import THESIS, TUNING_ORACLES
 from experiments.study import Study, collection
 from jaxsel.data.collection import Collection
-from jaxsel.engine import measures
 from jaxsel.engine.pools import require_labels
-from jaxsel.engine.results import Result
+from jaxsel.engine.results import measures
+from jaxsel.engine.results.result import Result
 from jaxsel.tuning.methods import FIXED, best_epsilon
 from jaxsel.tuning.oracles import ORACLES
 

@@ -8,10 +8,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from jaxsel.data.collection import Collection
-from jaxsel.engine.results import Result
+from jaxsel.engine.results.result import Result
 from jaxsel.files import staged
-from jaxsel.report.folder import write_csv
-from jaxsel.report.lines import Curve, draw
+from jaxsel.report.simulation.folder import write_csv
+from jaxsel.report.simulation.lines import Curve, draw
 
 
 @dataclasses.dataclass(frozen=True)

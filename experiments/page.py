@@ -10,7 +10,7 @@ import numpy as np
 from experiments.output import Cell, write_table
 from experiments.study import Study, collection
 from jaxsel.data.collection import Collection
-from jaxsel.live.desk import Desk
+from jaxsel.live.answers.queue import Desk
 from jaxsel.live.selection import Selection
 
 

@@ -12,9 +12,9 @@ import numpy as np
 
 from experiments.output import Cell, cell, write_table
 from experiments.study import Study, collection, real_collections
-from jaxsel.engine.comparisons import Measure, against, entrants
-from jaxsel.engine.paired import ALPHA
-from jaxsel.engine.results import Result, Runs
+from jaxsel.engine.results.comparisons import Measure, against, entrants
+from jaxsel.engine.results.paired import ALPHA
+from jaxsel.engine.results.result import Result, Runs
 from jaxsel.strategies.bayes_race import bayes_race
 from jaxsel.strategies.model_picker import model_picker
 from jaxsel.strategies.registry import STRATEGIES

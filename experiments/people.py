@@ -10,7 +10,7 @@ import numpy as np
 from experiments.output import Cell, write_table
 from experiments.study import Study, real_collections
 from jaxsel.data.collection import Collection
-from jaxsel.formats.batches import Question
+from jaxsel.formats.exchange.batches import Question
 from jaxsel.live.selection import Selection
 from jaxsel.strategies.bayes_picker import bayes_picker
 

@@ -13,8 +13,8 @@ from typing import Any, NamedTuple, Self
 
 import httpx
 
-from jaxsel.formats.table_files import write_delimited
-from jaxsel.live import store
+from jaxsel.formats.tables.files import write_delimited
+from jaxsel.live.history import store
 from jaxsel.live.selection import Selection
 
 _JAXSEL = sys.executable, "-m", "jaxsel"

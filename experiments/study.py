@@ -11,13 +11,13 @@ from typing import Any
 from experiments import published
 from jaxsel.data.catalogue import data_folder
 from jaxsel.data.collection import Collection
-from jaxsel.engine.chunks import Execution
 from jaxsel.engine.pools import true_oracle
 from jaxsel.engine.protocol import Protocol
-from jaxsel.engine.results import Result
+from jaxsel.engine.results.result import Result
+from jaxsel.engine.runtime.chunks import Execution
 from jaxsel.engine.simulation import compare
 from jaxsel.files import staged
-from jaxsel.formats.loading import by_name, load
+from jaxsel.loader import by_name, load
 from jaxsel.strategies.contract import Strategy
 from jaxsel.strategies.model_picker import DEFAULT_GRID, model_picker
 from jaxsel.strategies.registry import STRATEGIES

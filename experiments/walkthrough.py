@@ -14,7 +14,7 @@ from experiments.output import cell, write_table
 from experiments.study import Study, collection
 from jaxsel.cli import app
 from jaxsel.data.collection import Collection
-from jaxsel.formats.table_files import write_delimited
+from jaxsel.formats.tables.files import write_delimited
 
 _WORDS = np.array(["dog", "elephant", "giraffe", "guitar", "horse", "house", "person"])
 

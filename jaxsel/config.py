@@ -14,7 +14,8 @@ from jaxsel.data.catalogue import BUILT, CATALOGUE
 from jaxsel.data.collection import Collection
 from jaxsel.engine.protocol import Protocol
 from jaxsel.errors import InputError, missing_extra, unknown_name
-from jaxsel.formats.loading import by_name, read
+from jaxsel.formats.sources import read
+from jaxsel.loader import by_name
 from jaxsel.strategies.contract import Strategy
 from jaxsel.strategies.model_picker import DEFAULT_GRID
 from jaxsel.strategies.registry import STRATEGIES

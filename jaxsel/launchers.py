@@ -11,7 +11,7 @@ from hydra.experimental.callback import Callback
 from hydra.types import RunMode
 from omegaconf import DictConfig
 
-from jaxsel.engine.devices import num_cores
+from jaxsel.engine.runtime.devices import num_cores
 
 # A job's config holds only its own overrides, so the sweep tells it the rest in the environment.
 _JOBS = "JAXSEL_SWEEP_JOBS_AT_ONCE"

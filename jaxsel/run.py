@@ -18,7 +18,7 @@ from omegaconf.errors import OmegaConfBaseException
 from jaxsel import config, launchers
 from jaxsel.cache import keep_compilations
 from jaxsel.console import escape_unencodable, printable
-from jaxsel.engine import devices, joining
+from jaxsel.engine.runtime import devices, hosts
 from jaxsel.errors import InputError
 from jaxsel.tasks.common import working_in
 
@@ -35,11 +35,11 @@ def job(settings: DictConfig) -> None:
         task = config.typed(settings)
         share = launchers.take_share(HydraConfig.get())
         if isinstance(task, config.OnCollection):
-            joining.join(task.processes, task.coordinator, task.process_id)
+            hosts.join(task.processes, task.coordinator, task.process_id)
         devices.make_cores_devices(at_least=task.devices)
         if devices.mesh(task.devices).devices[0].platform == "cpu" and not task.devices:
             task = dataclasses.replace(task, devices=share)
-        joining.require_contact()
+        hosts.require_contact()
         with working_in(folder):
             importlib.import_module(f"jaxsel.tasks.{task.name}").run(task, folder)
     finally:

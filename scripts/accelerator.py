@@ -30,12 +30,12 @@ import jaxsel
 from jaxsel.data.collection import Collection
 from jaxsel.data.simulated import Recipe, generate
 from jaxsel.data.stand_ins import STAND_INS
-from jaxsel.engine import devices, stacking
-from jaxsel.engine.dispatch import label_on_mesh
-from jaxsel.engine.plan import Plan
+from jaxsel.engine.loop.plan import Plan
 from jaxsel.engine.pools import Realisations
 from jaxsel.engine.protocol import Protocol
-from jaxsel.engine.results import Result
+from jaxsel.engine.results.result import Result
+from jaxsel.engine.runtime import devices, padding
+from jaxsel.engine.runtime.dispatch import label_on_mesh
 from jaxsel.strategies.model_picker import model_picker
 from jaxsel.strategies.registry import STRATEGIES
 
@@ -277,8 +277,8 @@ def _prepared(grid: Grid) -> tuple[Plan, jax.sharding.Mesh, tuple[Any, Any]]:
     collection, strategy = generate(grid.collection, STAND_INS[grid.collection]), model_picker()
     pools = Realisations(collection, Protocol.of(collection, realisations=grid.realisations))
     problems = [pools.problem(number, strategy) for number in range(grid.realisations)]
-    mesh, shapes = devices.mesh(), stacking.common_shapes(problems, problems[:32])
-    stacked = stacking.stack(problems, shapes, -(-len(problems) // mesh.size) * mesh.size)
+    mesh, shapes = devices.mesh(), padding.common_shapes(problems, problems[:32])
+    stacked = padding.stack(problems, shapes, -(-len(problems) // mesh.size) * mesh.size)
     placed = jax.device_put(stacked, jax.NamedSharding(mesh, jax.P(devices.AXIS)))
     return Plan.of(strategy, pools), mesh, (strategy.params, placed)
 

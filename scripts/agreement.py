@@ -12,8 +12,8 @@ import math
 
 import numpy as np
 
-from jaxsel.engine import measures
-from jaxsel.engine.results import Result, Runs
+from jaxsel.engine.results import measures
+from jaxsel.engine.results.result import Result, Runs
 
 SCORE_TOLERANCE = 1e-3  # relative; near ε = 0.5, two layouts on one CPU already differ by 1e-4
 CONFIDENCE_TOLERANCE = 0.01  # a confidence is a share of draws, some of which lie on the edge

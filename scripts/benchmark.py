@@ -35,9 +35,9 @@ from timing import (
 from jaxsel.data.catalogue import CATALOGUE, data_folder, find
 from jaxsel.data.collection import Collection
 from jaxsel.data.simulated import Recipe, generate
-from jaxsel.engine.devices import num_cores
-from jaxsel.formats.loading import by_name
+from jaxsel.engine.runtime.devices import num_cores
 from jaxsel.live.selection import Selection
+from jaxsel.loader import by_name
 from jaxsel.strategies.registry import STRATEGIES
 from jaxsel.trials.benchmarks import nats_bench
 

@@ -22,7 +22,7 @@ from typing import Any
 import numpy as np
 
 import jaxsel
-from jaxsel.formats.batches import write_batch
+from jaxsel.formats.exchange.batches import write_batch
 
 _OFFLINE = {
     "COLLECT_ANALYTICS": "false",

@@ -13,7 +13,7 @@ import numpy as np
 from timing import Timing, process
 
 from jaxsel.data.collection import Collection
-from jaxsel.formats.table_files import write_delimited
+from jaxsel.formats.tables.files import write_delimited
 from jaxsel.live.selection import Selection
 
 _BATCH, _CYCLES = 10, 100

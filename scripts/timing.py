@@ -19,13 +19,13 @@ import psutil
 from threadpoolctl import threadpool_limits
 
 from jaxsel.data.collection import Collection
-from jaxsel.engine import devices, stacking
-from jaxsel.engine.chunks import Execution
-from jaxsel.engine.dispatch import label_on_mesh
-from jaxsel.engine.plan import Plan
+from jaxsel.engine.loop.plan import Plan
 from jaxsel.engine.pools import Realisations, true_oracle
 from jaxsel.engine.protocol import Protocol
-from jaxsel.formats.loading import by_name
+from jaxsel.engine.runtime import devices, padding
+from jaxsel.engine.runtime.chunks import Execution
+from jaxsel.engine.runtime.dispatch import label_on_mesh
+from jaxsel.loader import by_name
 from jaxsel.strategies import model_picker
 from jaxsel.strategies.contract import Strategy
 from jaxsel.trials.benchmarks import Benchmark
@@ -92,9 +92,9 @@ def grid_seconds(name: str, settings: dict[str, Any], strategy: Strategy | None 
     protocol, mesh = Protocol.of(collection, **settings), devices.mesh()
     pools = Realisations(collection, protocol, true_oracle)
     problems = [pools.problem(number, strategy) for number in range(protocol.realisations)]
-    shapes = stacking.common_shapes(problems, problems[:32])
+    shapes = padding.common_shapes(problems, problems[:32])
     count = -(-len(problems) // mesh.size) * mesh.size
-    arguments = strategy.params, stacking.stack(problems, shapes, count)
+    arguments = strategy.params, padding.stack(problems, shapes, count)
     plan = Plan.of(strategy, pools)
     call = label_on_mesh.lower(plan, mesh, None, *arguments).compile()
     with threadpool_limits(1):

@@ -15,8 +15,8 @@ import pytest
 
 import jaxsel
 from jaxsel import cache, executables, fingerprints
-from jaxsel.scoring.accuracy import Accuracy
-from jaxsel.scoring.prices import Bargain
+from jaxsel.core.claim import Bargain
+from jaxsel.kinds.classes.accuracy import Accuracy
 from jaxsel.strategies.driver import Pick
 from jaxsel.strategies.model_picker import model_picker
 from jaxsel.strategies.registry import STRATEGIES

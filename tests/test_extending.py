@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 
 import jaxsel
+from jaxsel.core.metric import MeanMetric
 from jaxsel.forecasters import registry as forecasters
 from jaxsel.forecasters.contract import Comparison, Contenders, Forecaster
 from jaxsel.forecasters.patterns import find_patterns
-from jaxsel.scoring.metric import MeanMetric
-from jaxsel.scoring.registry import METRICS
+from jaxsel.kinds.registry import METRICS
 from tests.helpers import simulated
 
 COLLECTION = simulated(items=40, models=4)

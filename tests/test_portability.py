@@ -14,7 +14,7 @@ from jaxsel import executables
 from jaxsel.certainty import confirmation
 from jaxsel.certainty.evidence import Gains
 from jaxsel.engine import checks
-from jaxsel.scoring.registry import METRICS
+from jaxsel.kinds.registry import METRICS
 from jaxsel.strategies.registry import STRATEGIES
 from jaxsel.trials.benchmarks import nats_bench
 from jaxsel.trials.space import Space

@@ -12,8 +12,8 @@ import time
 
 import pytest
 
-from jaxsel.engine.devices import num_cores
-from jaxsel.report.sweep import Sweep
+from jaxsel.engine.runtime.devices import num_cores
+from jaxsel.report.simulation.sweep import Sweep
 from tests.helpers import command, python, rows
 
 RUN = ["-m", "jaxsel.run", "dataset=emotion", "pool_size=300", "plots=false"]

@@ -15,7 +15,7 @@ from jaxlib.xla_client import generate_pjrt_gpu_plugin_options
 from omegaconf import read_write
 
 from jaxsel import InputError, config, launchers
-from jaxsel.engine import cgroups, devices, joining
+from jaxsel.engine.runtime import cgroups, devices, hosts
 
 GB = 10**9
 
@@ -149,9 +149,9 @@ def test_the_coordinator_leaves_loopback_only_for_the_machines_one_address(
 ):
     monkeypatch.setattr(socket, "gethostname", lambda: "host0.example")
     monkeypatch.setattr(socket, "gethostbyname", lambda name: "127.0.1.1")
-    monkeypatch.setattr(joining, "_network_addresses", lambda: addresses)
+    monkeypatch.setattr(hosts, "_network_addresses", lambda: addresses)
     with mock.patch.object(jax.distributed, "initialize") as initialize:
-        joining.join(2, f"{host}:9911", 0)
+        hosts.join(2, f"{host}:9911", 0)
     assert initialize.call_args.args[0] == f"{bound}:9911"
     assert initialize.call_args.kwargs["coordinator_bind_address"] == f"{bound}:9911"
     assert ("coordinator=198.51.100.1:9911" in capsys.readouterr().err) == (len(addresses) > 1)
@@ -168,5 +168,5 @@ def test_the_coordinator_leaves_loopback_only_for_the_machines_one_address(
 def test_jax_picks_a_tasks_gpu_unless_it_has_the_node_to_itself(variables, gpus):
     os.environ.update(variables, SLURM_NTASKS="2")
     with mock.patch.object(jax.distributed, "initialize") as initialize:
-        joining.join(2, None, None)
+        hosts.join(2, None, None)
     assert initialize.call_args.kwargs["local_device_ids"] == gpus

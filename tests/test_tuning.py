@@ -5,9 +5,9 @@ import pytest
 from scipy import stats
 
 import jaxsel
-from jaxsel.engine.chunks import Execution
 from jaxsel.engine.protocol import Protocol
-from jaxsel.report.terminal import print_tuning
+from jaxsel.engine.runtime.chunks import Execution
+from jaxsel.report.simulation.terminal import print_tuning
 from jaxsel.tuning.methods import METHODS, Searcher
 from jaxsel.tuning.oracles import ORACLES
 from tests.helpers import python, simulated, simulated_arrays

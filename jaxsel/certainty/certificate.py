@@ -1,7 +1,7 @@
 """Certain: what holds for any labels of the remaining items, and so follows from counting."""
 
-from jaxsel.scoring.metric import Array
-from jaxsel.scoring.ranges import Range
+from jaxsel.core.metric import Array
+from jaxsel.core.ranges import Range
 
 
 class FinalLead(Range):

@@ -19,8 +19,8 @@ import numpy as np
 
 from jaxsel.certainty.certificate import cannot_win
 from jaxsel.certainty.evidence import Gains
+from jaxsel.core.metric import Array
 from jaxsel.data.pool import MISSING
-from jaxsel.scoring.metric import Array
 
 STAKES = np.array([0.05, 0.1, 0.2, 0.4, 0.8], np.float32)
 """The shares of the wealth that are bet. Each has an account, and the wealth is their mean."""

@@ -12,9 +12,9 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxsel.certainty.certificate import FinalLead
+from jaxsel.core.metric import Metric
+from jaxsel.core.ranges import Range
 from jaxsel.data.pool import has_label
-from jaxsel.scoring.metric import Metric
-from jaxsel.scoring.ranges import Range
 
 
 class Gains(NamedTuple):

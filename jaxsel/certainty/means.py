@@ -3,8 +3,8 @@
 import numpy as np
 
 from jaxsel.certainty.evidence import BoundedEvidence, Gains
-from jaxsel.scoring.metric import MeanMetric
-from jaxsel.scoring.ranges import Range
+from jaxsel.core.metric import MeanMetric
+from jaxsel.core.ranges import Range
 
 _ROUNDING = 1e-12  # of a sum of floats, relative to its terms
 _ANY_LOSS = 1e100

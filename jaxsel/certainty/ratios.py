@@ -8,8 +8,8 @@ takes for positive, and their sum on the rest.
 import numpy as np
 
 from jaxsel.certainty.evidence import BoundedEvidence, Gains
-from jaxsel.scoring.metric import RatioMetric, Tally
-from jaxsel.scoring.ranges import Range
+from jaxsel.core.metric import RatioMetric, Tally
+from jaxsel.core.ranges import Range
 
 _CONTEXT_MATTERS = 1 / 3  # of the range of a lead
 

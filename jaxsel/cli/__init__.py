@@ -11,21 +11,21 @@ import typer
 from jaxsel import __version__
 from jaxsel.cache import keep_compilations
 from jaxsel.cli import (
-    auditing,
-    changing,
+    answers,
+    audits,
+    changes,
     collections,
     data,
-    inspecting,
-    labelling,
-    racing,
-    serving,
-    starting,
+    inspection,
+    new_selection,
+    races,
+    server,
     sweeps,
     verdicts,
 )
 from jaxsel.console import escape_unencodable, printable
 from jaxsel.errors import InputError
-from jaxsel.live.placement import without_accelerators
+from jaxsel.live.verdict.device import without_accelerators
 
 # These are soon over, and run no code of the user's that might count on the garbage collector.
 _BRIEF_COMMANDS = {"start", "ask", "tell", "status", "confirm"}
@@ -37,22 +37,22 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 for command in (
-    inspecting.inspect,
-    starting.start,
-    racing.race,
-    labelling.ask,
-    labelling.tell,
-    labelling.label,
-    serving.serve,
+    inspection.inspect,
+    new_selection.start,
+    races.race,
+    answers.ask,
+    answers.tell,
+    answers.label,
+    server.serve,
     verdicts.status,
     verdicts.confirm,
     verdicts.report,
     verdicts.export,
-    changing.add,
-    changing.drop,
+    changes.add,
+    changes.drop,
 ):
     app.command(rich_help_panel="Choosing a model")(command)
-for other in (collections.collect, collections.rankings, auditing.audit, sweeps.gather):
+for other in (collections.collect, collections.rankings, audits.audit, sweeps.gather):
     app.command()(other)
 app.add_typer(data.app, name="data")
 

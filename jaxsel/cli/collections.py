@@ -43,9 +43,9 @@ def collect(
     ] = False,
 ) -> None:
     """Run pretrained classifiers over texts or images, and store their predictions."""
-    from jaxsel.formats.loading import read_class_map
-    from jaxsel.formats.roles import Hints
-    from jaxsel.formats.table_files import write_delimited
+    from jaxsel.formats.columns.class_maps import read_class_map
+    from jaxsel.formats.hints import Hints
+    from jaxsel.formats.tables.files import write_delimited
     from jaxsel.zoo.collector import EMBEDDINGS, Collector
     from jaxsel.zoo.inputs import read_inputs
 
@@ -83,7 +83,7 @@ def rankings(
     top: Annotated[int, Option(help="How many models to show.")] = 10,
 ) -> None:
     """Compare how collections that share their models rank them."""
-    from jaxsel.formats.loading import load
-    from jaxsel.report.rankings import ranking_table
+    from jaxsel.loader import load
+    from jaxsel.report.studies.rankings import ranking_table
 
     stdout.print(ranking_table([load(source) for source in collections], top))

@@ -62,7 +62,7 @@ def _credit(name: str) -> str:
 @app.command()
 def example(folder: Annotated[Path, typer.Argument(help="The folder to write it to.")]) -> None:
     """Write a small simulated job to try the commands on."""
-    from jaxsel.formats.example import write_example
+    from jaxsel.formats.exchange.example import write_example
 
     write_example(folder)
     say(f"Wrote simulated predictions.csv, texts.csv and truth.csv, and colleague.py, to {folder}.")

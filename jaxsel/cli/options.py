@@ -99,10 +99,10 @@ def _hints(
     logged_metric: LoggedMetric = None,
     filter_name: Filter = None,
 ) -> "Hints":
-    from jaxsel.formats.class_maps import read_class_map
-    from jaxsel.formats.graded import read_scale
+    from jaxsel.formats.build.graded import read_scale
+    from jaxsel.formats.columns.class_maps import read_class_map
     from jaxsel.formats.hints import Hints
-    from jaxsel.scoring.registry import METRICS
+    from jaxsel.kinds.registry import METRICS
 
     if metric is not None and metric not in METRICS:
         raise unknown_name("metric", metric, METRICS)

@@ -12,8 +12,8 @@ from jaxsel.errors import InputError, first_few, unknown_name
 from jaxsel.files import staged
 
 if TYPE_CHECKING:
-    from jaxsel.engine.results import Result
-    from jaxsel.report.estimates import Estimate
+    from jaxsel.engine.results.result import Result
+    from jaxsel.report.simulation.estimates import Estimate
 
 
 def gather(
@@ -29,8 +29,8 @@ def gather(
     pdf: Annotated[bool, Option("--pdf", help="Write each figure as a PDF too.")] = False,
 ) -> None:
     """Join the runs of a sweep in tables and figures, with their seeds pooled."""
-    from jaxsel.report import estimates, sweep
-    from jaxsel.report.folder import files_in, write_csv, write_figure
+    from jaxsel.report.simulation import estimates, sweep
+    from jaxsel.report.simulation.folder import files_in, write_csv, write_figure
 
     folder = folder.expanduser()
     found = sweep.gather(folder)
@@ -57,9 +57,9 @@ def gather(
 
 
 def _league(results: Mapping[str, "Result"], form: str | None, name: str | None) -> str:
-    from jaxsel.engine.comparisons import Measure
-    from jaxsel.report.league import league
-    from jaxsel.report.markup import FORMATS
+    from jaxsel.engine.results.comparisons import Measure
+    from jaxsel.report.simulation.league import league
+    from jaxsel.report.simulation.markup import FORMATS
 
     if form is None:
         raise InputError("--measure is for a table. Add --table tex or --table md.")
@@ -76,9 +76,9 @@ def _league(results: Mapping[str, "Result"], form: str | None, name: str | None)
 
 
 def _write_pooled(folder: Path, results: Mapping[str, "Result"], pdf: bool) -> None:
-    from jaxsel.engine.comparisons import COLUMNS
-    from jaxsel.report.figures import plot
-    from jaxsel.report.folder import write_csv, write_figure
+    from jaxsel.engine.results.comparisons import COLUMNS
+    from jaxsel.report.simulation.figures import plot
+    from jaxsel.report.simulation.folder import write_csv, write_figure
 
     summary, paired = [], []
     for title, result in results.items():
@@ -92,7 +92,7 @@ def _write_pooled(folder: Path, results: Mapping[str, "Result"], pdf: bool) -> N
 
 
 def _overview(found: Sequence["Estimate"], has_stays: bool) -> Table:
-    from jaxsel.report.styles import BEST_OF_GRID
+    from jaxsel.report.simulation.styles import BEST_OF_GRID
 
     measure = " or ".join(dict.fromkeys(each.measure for each in found))
     table = plain_table("Method", measure, "95% interval", *(["Stays from"] if has_stays else []))

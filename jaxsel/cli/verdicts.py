@@ -67,7 +67,7 @@ def report(
     force: options.Force = False,
 ) -> None:
     """Write one HTML page with the verdict, the leading models and where they differ."""
-    from jaxsel.report.page import render
+    from jaxsel.report.selection.page import render
 
     page = render(path, title, description)
     require_writable([out], path, force)
@@ -86,8 +86,8 @@ def export(
 ) -> None:
     """Write the labels or grades collected so far."""
     from jaxsel.live.selection import Selection
-    from jaxsel.report.export import caveat, write_labels
-    from jaxsel.report.wording import count
+    from jaxsel.report.selection.export import caveat, write_labels
+    from jaxsel.report.selection.wording import count
 
     if out.suffix.lower() not in (".csv", ".xlsx"):
         raise InputError(f"{out}: its name must end in .csv or .xlsx.")
@@ -102,9 +102,9 @@ def export(
 
 
 def _export_what_is_left(path: Path, out: Path, force: bool) -> None:
-    from jaxsel.live.salvage import salvage
-    from jaxsel.report.export import write_rows
-    from jaxsel.report.wording import count
+    from jaxsel.live.history.salvage import salvage
+    from jaxsel.report.selection.export import write_rows
+    from jaxsel.report.selection.wording import count
 
     left = salvage(path)
     require_writable([out], path, force)
@@ -127,7 +127,7 @@ def require_writable(files: Sequence[Path], store: Path, force: bool) -> None:
 def print_status(
     selection: "Selection", briefly: bool = False, in_terminal: bool = False, is_race: bool = False
 ) -> None:
-    from jaxsel.report import wording
+    from jaxsel.report.selection import wording
 
     found = selection.status()
     say(wording.headline(found), style="bold")

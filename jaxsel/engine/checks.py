@@ -12,13 +12,13 @@ from jaxsel.console import printable, stderr
 from jaxsel.data.collection import Collection
 from jaxsel.data.pool import MISSING
 from jaxsel.data.simulated import Recipe, generate
-from jaxsel.engine.chunks import Execution
 from jaxsel.engine.pools import Realisations
 from jaxsel.engine.protocol import Protocol
-from jaxsel.engine.results import Runs
+from jaxsel.engine.results.result import Runs
+from jaxsel.engine.runtime.chunks import Execution
 from jaxsel.engine.simulation import compare
 from jaxsel.errors import InputError
-from jaxsel.formats.graded import from_graded_arrays
+from jaxsel.formats.build.graded import from_graded_arrays
 from jaxsel.strategies.choice import Priority
 from jaxsel.strategies.contract import Strategy
 from jaxsel.strategies.driver import Driver, expanded

@@ -7,13 +7,13 @@ import jax
 import numpy as np
 
 from jaxsel.certainty import confirmation
-from jaxsel.certainty.grades import GradeEvidence, play_grades
-from jaxsel.certainty.trial import evidence_for, play, testable
+from jaxsel.certainty.sequential import evidence_for, play, testable
 from jaxsel.data.pool import MISSING, only
-from jaxsel.engine.measures import first_stops
 from jaxsel.engine.pools import Realisations
 from jaxsel.engine.protocol import Protocol
-from jaxsel.engine.results import Runs
+from jaxsel.engine.results.measures import first_stops
+from jaxsel.engine.results.result import Runs
+from jaxsel.kinds.grades.evidence import GradeEvidence, play_grades
 
 _LOOKS = 50  # at most, at an attempt that cannot be compiled
 

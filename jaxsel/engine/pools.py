@@ -7,17 +7,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from jaxsel.core.claim import Bargain
+from jaxsel.core.metric import Metric
+from jaxsel.core.units import Units
 from jaxsel.data.collection import Collection
 from jaxsel.data.pool import has_label
-from jaxsel.engine.deciding import best_and_wins_needed
+from jaxsel.engine.loop.early_stop import best_and_wins_needed
 from jaxsel.engine.people import Answered, answered
 from jaxsel.engine.protocol import Protocol
 from jaxsel.errors import InputError
-from jaxsel.scoring.choosing import metric_for
-from jaxsel.scoring.grades import MeanGrade
-from jaxsel.scoring.metric import Metric
-from jaxsel.scoring.prices import Bargain
-from jaxsel.scoring.units import Units
+from jaxsel.kinds.classes.metric_options import metric_for
+from jaxsel.kinds.grades.metric import MeanGrade
 from jaxsel.strategies.choice import Priority
 from jaxsel.strategies.contract import Data, Strategy
 from jaxsel.strategies.driver import offered_items

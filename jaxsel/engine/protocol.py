@@ -9,12 +9,12 @@ from typing import Any, Self
 from jaxsel.certainty import tolerance_in_items
 from jaxsel.data.collection import Collection
 from jaxsel.errors import InputError, require_count, unknown_name
-from jaxsel.formats.costs import read_costs
-from jaxsel.formats.prices import read_prices
-from jaxsel.formats.table import as_text
-from jaxsel.scoring.choosing import Costs, metric_name
-from jaxsel.scoring.grades import MeanGrade
-from jaxsel.scoring.registry import METRICS
+from jaxsel.formats.exchange.costs import read_costs
+from jaxsel.formats.exchange.prices import read_prices
+from jaxsel.formats.tables.table import as_text
+from jaxsel.kinds.classes.metric_options import Costs, metric_name
+from jaxsel.kinds.grades.metric import MeanGrade
+from jaxsel.kinds.registry import METRICS
 
 _MOST_PEOPLE = 20
 

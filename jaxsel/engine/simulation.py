@@ -7,19 +7,19 @@ from typing import Any
 
 import numpy as np
 
-from jaxsel.certainty.trial import evidence_for, testable
+from jaxsel.certainty.sequential import evidence_for, testable
 from jaxsel.data.collection import Collection
-from jaxsel.engine import dispatch
-from jaxsel.engine.chunks import Execution
-from jaxsel.engine.devices import require_memory
 from jaxsel.engine.guarantees import with_guarantees
 from jaxsel.engine.pools import Oracle, Realisations, true_oracle
 from jaxsel.engine.protocol import Protocol
-from jaxsel.engine.results import Result
+from jaxsel.engine.results.result import Result
+from jaxsel.engine.runtime import dispatch
+from jaxsel.engine.runtime.chunks import Execution
+from jaxsel.engine.runtime.devices import require_memory
 from jaxsel.errors import InputError, first_few, require_count, unknown_name
 from jaxsel.formats.arguments import listed
-from jaxsel.formats.arrays import as_numbers
-from jaxsel.scoring.registry import METRICS
+from jaxsel.formats.build.arrays import as_numbers
+from jaxsel.kinds.registry import METRICS
 from jaxsel.strategies import registry
 from jaxsel.strategies.contract import Strategy
 from jaxsel.strategies.driver import adapted

@@ -17,8 +17,8 @@ from typing import Any, NamedTuple, TypeVar
 
 import jax
 
+from jaxsel.core.metric import Metric
 from jaxsel.data.pool import Pool
-from jaxsel.scoring.metric import Metric
 
 State = Any
 """A pytree with the labels so far, and the latest fit to them."""

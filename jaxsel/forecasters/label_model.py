@@ -17,7 +17,7 @@ from jax.scipy.linalg import cho_solve, solve_triangular
 
 from jaxsel.forecasters.contract import overridden
 from jaxsel.forecasters.patterns import Patterns
-from jaxsel.forecasters.summing import sum_of
+from jaxsel.forecasters.sums import sum_of
 
 # With probabilities every label has a pattern of its own, so there are more labelled patterns.
 _LABELLED_AT_ONCE, _WITH_PROBABILITIES_AT_ONCE = 32, 96

@@ -14,9 +14,9 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 
+from jaxsel.core.metric import Metric, Totals
 from jaxsel.forecasters.contract import Comparison, Contenders, Forecaster, Survey
-from jaxsel.forecasters.summing import sum_by_class, sum_of
-from jaxsel.scoring.metric import Metric, Totals
+from jaxsel.forecasters.sums import sum_by_class, sum_of
 
 _INDIRECT = 1.0  # the weight, in an item's worth, of what its label says about other items
 

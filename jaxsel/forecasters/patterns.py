@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from jaxsel.core.metric import Array
 from jaxsel.data.pool import MISSING, Pool, distinct_rows, narrowed, vote_groups
 from jaxsel.forecasters.probabilities import log_features
-from jaxsel.scoring.metric import Array
 
 MAX_GROUPS = 12
 """Smaller groups than these count as "none of them" until the item is labelled."""

@@ -1,14 +1,12 @@
-"""The forecasters. Bayes Picker takes the first one that serves the metric."""
+"""x"""
 
-from jaxsel.forecasters import classes, numbers, votes
+from jaxsel.core.metric import Metric
 from jaxsel.forecasters.contract import Forecaster
-from jaxsel.scoring.metric import Metric
+from jaxsel.kinds.classes.forecaster import Classes
+from jaxsel.kinds.classes.vote_forecaster import Votes
+from jaxsel.kinds.numbers.forecaster import Numbers
 
-FORECASTERS: list[type[Forecaster]] = [
-    votes.Votes,
-    classes.Classes,
-    numbers.Numbers,
-]
+FORECASTERS: list[type[Forecaster]] = [Votes, Classes, Numbers]
 
 
 def forecaster_for(metric: Metric) -> Forecaster:

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 from jaxsel.data.reading import Reading
 from jaxsel.errors import InputError, unknown_name
-from jaxsel.formats.table import Table, find_name, fold
+from jaxsel.formats.tables.table import Table, find_name, fold
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -6,11 +6,11 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 
 from jaxsel.errors import InputError
-from jaxsel.formats import joins, roles, score_columns
+from jaxsel.formats.columns import parts, roles, score_headings
+from jaxsel.formats.columns.ids import PREDICTION
+from jaxsel.formats.columns.outputs import fewest_models
 from jaxsel.formats.hints import Hints
-from jaxsel.formats.ids import PREDICTION
-from jaxsel.formats.output_tables import fewest_models
-from jaxsel.formats.table import fold
+from jaxsel.formats.tables.table import fold
 
 _MAY_BE_SCORE = re.compile(r"|[01]([.,]\d+)?(e-\d+)?|\d([.,]\d+)?e-\d+", re.IGNORECASE)
 
@@ -75,7 +75,7 @@ class SizeCheck:
 
     def table(self, first_row: Mapping[str, str]) -> Callable[[int], None]:
         """Returns the check for the number of rows of a table with this first row."""
-        if any(fold(name) in joins.MODEL for name in first_row):
+        if any(fold(name) in parts.MODEL for name in first_row):
             # A long table's rows count neither items nor models, but each one is an output.
             is_whole = self.hints.grade and not (self.hints.models or self.hints.ignore)
             return lambda num_rows: self.limits.require(0, 0, outputs=num_rows if is_whole else 0)
@@ -96,7 +96,7 @@ class SizeCheck:
             # A Parquet file's cells are not known yet, and a probability may be written 0.0.
             scores = [name for name in names if _MAY_BE_SCORE.fullmatch(first_row[name])]
             plain = sum(not roles.is_score(first_row[name]) for name in names)
-            by_class = score_columns.num_models(scores)
+            by_class = score_headings.num_models(scores)
             if by_class < len(scores):
                 num_models = by_class
             elif plain > 1 or self.other_sources:  # Then the scores may be no models.

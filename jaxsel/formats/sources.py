@@ -10,30 +10,22 @@ import numpy as np
 
 from jaxsel.data.collection import Collection
 from jaxsel.errors import InputError, first_few, naming
-from jaxsel.formats import (
-    graded,
-    inspect_logs,
-    joins,
-    lm_eval,
-    lm_eval_files,
-    lm_eval_outputs,
-    output_rows,
-    output_tables,
-    ranks,
-    readers,
-    trainer_folders,
-    wide,
-)
-from jaxsel.formats.arrays import as_numbers
-from jaxsel.formats.combining import combine
+from jaxsel.formats import array_files
+from jaxsel.formats.build import graded, output_rows, ranks, wide
+from jaxsel.formats.build.arrays import as_numbers
+from jaxsel.formats.build.collections import combine
+from jaxsel.formats.build.probabilities import at_thresholds, positive_among
+from jaxsel.formats.columns import outputs
+from jaxsel.formats.columns.lookalikes import require_no_votes
+from jaxsel.formats.columns.parts import MODEL, by_model, is_long, joined
+from jaxsel.formats.columns.score_headings import gathered
 from jaxsel.formats.hints import Hints
 from jaxsel.formats.limits import UNLIMITED, Limits, SizeCheck
-from jaxsel.formats.logged_scores import scored_rows
-from jaxsel.formats.lookalikes import require_no_votes
-from jaxsel.formats.score_columns import gathered
-from jaxsel.formats.scores import at_thresholds, positive_among
-from jaxsel.formats.table import Table
-from jaxsel.formats.table_files import OTHER_SPREADSHEETS, is_table, model_names, read_table, stem
+from jaxsel.formats.logs import inspect_logs, lm_eval, lm_eval_files, lm_eval_outputs
+from jaxsel.formats.logs.logged_scores import scored_rows
+from jaxsel.formats.tables import trainer_folders
+from jaxsel.formats.tables.files import OTHER_SPREADSHEETS, is_table, model_names, read_table, stem
+from jaxsel.formats.tables.table import Table
 
 
 @dataclasses.dataclass
@@ -62,13 +54,13 @@ def from_table(name: str, table: Table, hints: Hints) -> Collection:
     """Makes a collection of one table, wide or long."""
     require_no_votes(table, hints)
     if hints.grade:
-        return output_rows.joined(name, output_tables.rows_in(table, hints), hints)
-    return output_tables.advised([table], hints, lambda: _of_classes(name, table, hints))
+        return output_rows.joined(name, outputs.rows_in(table, hints), hints)
+    return outputs.advised([table], hints, lambda: _of_classes(name, table, hints))
 
 
 def _of_classes(name: str, table: Table, hints: Hints) -> Collection:
-    if joins.is_long(table, hints):
-        return _joined(name, joins.by_model(table, hints), {}, hints)
+    if is_long(table, hints):
+        return _joined(name, by_model(table, hints), {}, hints)
     table = gathered(table, hints)
     hints.require_among(table.columns)
     return wide.from_table(name, table, hints.about(table.columns))
@@ -150,9 +142,9 @@ def _read(name: str, paths: Sequence[Path], hints: Hints, limits: Limits) -> Col
     tables, collections = {}, {}
     for path in found.arrays:
         with _naming_among(path, paths):
-            collections[str(path)] = readers.read_arrays(path, hints, check)
+            collections[str(path)] = array_files.read_arrays(path, hints, check)
     if found.columns:
-        collections["the .npy files"] = readers.read_columns(
+        collections["the .npy files"] = array_files.read_columns(
             name, found.columns, hints, check.shape
         )
     has_graded_arrays = any(collection.is_graded for collection in collections.values())
@@ -176,7 +168,7 @@ def _read(name: str, paths: Sequence[Path], hints: Hints, limits: Limits) -> Col
     elif hints.grade:
         collection = _of_outputs(name, tables, found, hints)
     else:
-        collection = output_tables.advised(
+        collection = outputs.advised(
             tables.values(),
             hints,
             lambda: _joined(name, _long_ones_split(tables, hints), collections, hints),
@@ -201,7 +193,7 @@ def _of_outputs(name: str, tables: Mapping[str, Table], found: _Found, hints: Hi
     is_alone = len(tables) == 1 and not tasks
     for model, table in tables.items():
         with naming(model):
-            parts += output_tables.rows_in(table, hints, None if is_alone else model)
+            parts += outputs.rows_in(table, hints, None if is_alone else model)
     collection = output_rows.joined(name, parts, hints)
     return dataclasses.replace(collection, notes=(*dict.fromkeys(notes), *collection.notes))
 
@@ -217,7 +209,7 @@ def _find(paths: Sequence[Path], wants_grades: bool) -> _Found:
         if times > 1:
             raise InputError(f"{path} is given twice.")
     for path in paths:
-        if path.is_dir() and readers.holds_arrays(path):
+        if path.is_dir() and array_files.holds_arrays(path):
             found.arrays.append(path)
         elif logs := lm_eval_files.logs_in(path):
             found.logs += logs
@@ -263,10 +255,10 @@ def _long_ones_split(tables: Mapping[str, Table], hints: Hints) -> dict[str, Tab
     parts: dict[str, Table] = {}
     for name, table in tables.items():
         own = {name: table}
-        model = table.find(*joins.MODEL)
-        if model and joins.is_long(table, hints) and len(table.columns[model].values) > 1:
+        model = table.find(*MODEL)
+        if model and is_long(table, hints) and len(table.columns[model].values) > 1:
             with naming(name):
-                own = joins.by_model(table, hints)
+                own = by_model(table, hints)
         if repeated := [model for model in own if model in parts]:
             raise InputError(f"two files have a model named {repeated[0]!r}. Rename one.")
         parts |= own
@@ -289,13 +281,13 @@ def _joined(
 
     sources = dict(collections)
     if tables:
-        joined = joins.joined(tables, hints, [other.item_ids for other in collections.values()])
+        together = joined(tables, hints, [other.item_ids for other in collections.values()])
         key = ", ".join(list(tables)[:3])
-        if joined.has_models or not collections:
-            made = wide.from_table(name, joined.table, joined.hints)
-            sources[key] = dataclasses.replace(made, notes=(*made.notes, *joined.notes))
+        if together.has_models or not collections:
+            made = wide.from_table(name, together.table, together.hints)
+            sources[key] = dataclasses.replace(made, notes=(*made.notes, *together.notes))
         else:
-            sources[key] = wide.labels_only(name, joined.table, joined.hints)
+            sources[key] = wide.labels_only(name, together.table, together.hints)
         if not collections:
             return sources[key]
     return combine(name, sources, dict.fromkeys(collections, hints))

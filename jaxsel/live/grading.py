@@ -10,15 +10,15 @@ import numpy as np
 from jaxsel.certainty import outlook
 from jaxsel.certainty.confirmation import Attempt, Draw
 from jaxsel.certainty.evidence import BoundedEvidence, Evidence, Gains
-from jaxsel.certainty.grades import GradeEvidence, GradeTrial
-from jaxsel.certainty.trial import Trial
-from jaxsel.live.advice import Adviser, GradeAdviser
-from jaxsel.live.confirming import HOPELESS, OPTIMISM, LiveConfirmation
-from jaxsel.live.judge import Judge
-from jaxsel.live.ledger import Ledger, mask
-from jaxsel.live.scrutiny import Stakes, stakes_of_grades
-from jaxsel.live.status import Model, Value
-from jaxsel.scoring.grades import MeanGrade
+from jaxsel.certainty.sequential import Trial
+from jaxsel.core.status import Model, Value
+from jaxsel.kinds.grades.evidence import GradeEvidence, GradeTrial
+from jaxsel.kinds.grades.metric import MeanGrade
+from jaxsel.live.history.ledger import Ledger, mask
+from jaxsel.live.verdict.adviser import Adviser, GradeAdviser
+from jaxsel.live.verdict.analysis import Judge
+from jaxsel.live.verdict.confirmation import HOPELESS, OPTIMISM, LiveConfirmation
+from jaxsel.live.verdict.reviews import Stakes, stakes_of_grades
 from jaxsel.strategies import registry
 from jaxsel.strategies.contract import Strategy
 from jaxsel.strategies.driver import adapted

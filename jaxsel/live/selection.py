@@ -8,33 +8,36 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from jaxsel.certainty import tolerance_in_items
+from jaxsel.core.settings import Settings
+from jaxsel.core.status import Status
 from jaxsel.data.collection import Collection
 from jaxsel.errors import InputError, naming, require_count, unknown_name
 from jaxsel.files import require_absent
-from jaxsel.formats.answers import Answer, read_answers
-from jaxsel.formats.arrays import as_numbers
-from jaxsel.formats.batches import Question
-from jaxsel.formats.costs import read_costs
-from jaxsel.formats.graded import read_scale
+from jaxsel.formats.build.arrays import as_numbers
+from jaxsel.formats.build.graded import read_scale
+from jaxsel.formats.exchange.answers import Answer, read_answers
+from jaxsel.formats.exchange.batches import Question
+from jaxsel.formats.exchange.costs import read_costs
+from jaxsel.formats.exchange.prices import read_prices
 from jaxsel.formats.hints import Hints
-from jaxsel.formats.loading import PathLike, load_within
-from jaxsel.formats.prices import read_prices
-from jaxsel.formats.table import as_text
-from jaxsel.live import asking, changing, founding, opening, reading, store
-from jaxsel.live.intake import Receipt, find, row_number_notes, take_in
-from jaxsel.live.ledger import Ledger
-from jaxsel.live.mirror import Mirror
-from jaxsel.live.outputs import Grade, grades_in, questions
-from jaxsel.live.settings import Settings
-from jaxsel.live.settling import Names
-from jaxsel.live.status import Status
-from jaxsel.live.verdicts import with_status
-from jaxsel.live.vocabulary import Classes
-from jaxsel.scoring.choosing import metric_for, metric_name
-from jaxsel.scoring.registry import METRICS
+from jaxsel.formats.tables.table import as_text
+from jaxsel.kinds.classes import additions
+from jaxsel.kinds.classes.metric_options import metric_for, metric_name
+from jaxsel.kinds.classes.reader import Classes
+from jaxsel.kinds.registry import METRICS
+from jaxsel.live.answers import requests
+from jaxsel.live.answers.conflicts import Names
+from jaxsel.live.answers.intake import Receipt, find, row_number_notes, take_in
+from jaxsel.live.answers.questions import Grade, grades_in, questions
+from jaxsel.live.history import store
+from jaxsel.live.history.file import Mirror
+from jaxsel.live.history.ledger import Ledger
+from jaxsel.live.pool import changes, contents, new_file
+from jaxsel.live.verdict.latest import with_status
+from jaxsel.loader import PathLike, load_within
 
 if TYPE_CHECKING:
-    from jaxsel.live.judge import Judge
+    from jaxsel.live.verdict.analysis import Judge
     from jaxsel.strategies.contract import Strategy
 
 Answers = PathLike | Mapping[Any, Any]
@@ -122,7 +125,7 @@ class Selection:
         labels = {} if labels is None or (isinstance(labels, str) and not labels) else labels
         has_label_file = isinstance(labels, str | os.PathLike)
         positive = None if positive is None else as_text(positive)
-        declared, given = opening.read_classes(classes), predictions
+        declared, given = contents.read_classes(classes), predictions
         if not isinstance(given, Collection):
             hints = Hints(
                 label_column=label_column,
@@ -132,24 +135,24 @@ class Selection:
                 threshold=threshold,
                 grade=None if grade is None else read_scale(grade),
             )
-            hints = opening.with_named_classes(hints, labels, costs)
-            given = load_within(opening.LIMITS, predictions, hints)
+            hints = contents.with_named_classes(hints, labels, costs)
+            given = load_within(contents.LIMITS, predictions, hints)
         elif threshold is not None:
             raise InputError("this collection has its classes already. Give threshold to load.")
         elif grade is not None and read_scale(grade) != given.scale:
             raise InputError("this collection does not have that scale. Give grade to load.")
-        given, metric = opening.within_limits(given, metric), metric_name(given, metric)
-        given = opening.as_stored(given, metric)
+        given, metric = contents.within_limits(given, metric), metric_name(given, metric)
+        given = contents.as_stored(given, metric)
         if METRICS[metric].is_numeric and not given.is_graded:
             given = as_numbers(given)
-        label_columns = opening.label_columns(given, label_column)
-        answers, origin = _answers(labels, label_columns, opening.id_columns(given))
-        collection = opening.canonical(given)
-        details = given.details if items is None else opening.read_details(items, given)
+        label_columns = contents.label_columns(given, label_column)
+        answers, origin = _answers(labels, label_columns, contents.id_columns(given))
+        collection = contents.canonical(given)
+        details = given.details if items is None else contents.read_details(items, given)
         if not (collection.is_numeric or collection.is_graded):
             all_classes = Classes(collection.class_names, may_grow=True)
             all_classes.declare(declared)
-            collection = opening.with_classes(collection, all_classes.names)
+            collection = contents.with_classes(collection, all_classes.names)
 
         costs = None if costs is None else read_costs(costs)
         chosen = metric_for(collection, metric, positive, costs)
@@ -160,9 +163,11 @@ class Selection:
         )
         if prices is not None:
             prices = list(read_prices(prices, collection.model_names))
-        positive = opening.positive_class(collection, chosen)
+        positive = contents.positive_class(collection, chosen)
 
-        from jaxsel.live import picking  # JAX is slow to import, so all checks come first
+        from jaxsel.live.verdict.strategy import (
+            settings_of,  # JAX is slow to import, so all checks come first
+        )
 
         settings = Settings(
             name=collection.name,
@@ -170,7 +175,7 @@ class Selection:
             num_items=collection.num_items,
             models=list(collection.model_names),
             classes=list(collection.class_names),
-            detail_columns=opening.detail_columns(details, collection),
+            detail_columns=contents.detail_columns(details, collection),
             tolerance=float(tolerance),
             tolerance_items=tolerance_items,
             confidence=float(confidence),
@@ -182,16 +187,16 @@ class Selection:
             has_probabilities=collection.probabilities is not None,
             title=str(title or ""),
             description=str(description or ""),
-            reading=opening.reading_of(collection, metric),
-            media_folder=opening.folder_of(predictions if items is None else items),
-            **opening.grading_settings(collection),
-            **picking.settings_of(strategy, collection, chosen, seed),
+            reading=contents.reading_of(collection, metric),
+            media_folder=contents.folder_of(predictions if items is None else items),
+            **contents.grading_settings(collection),
+            **settings_of(strategy, collection, chosen, seed),
         )
-        notes = founding.write(
+        notes = new_file.write(
             path,
             settings,
             dataclasses.replace(collection, details=details),
-            known=founding.Known(given, answers, origin, has_label_file),
+            known=new_file.Known(given, answers, origin, has_label_file),
             new_classes=new_classes,
             pass_over=pass_over,
         )
@@ -214,11 +219,11 @@ class Selection:
         if uniform and review:
             raise InputError("uniform and review exclude each other.")
         if review:
-            events = asking.reviews(self._mirror, self.status(), n)
+            events = requests.reviews(self._mirror, self.status(), n)
         elif uniform:
-            events = asking.sample(self._mirror, n)
+            events = requests.uniform_sample(self._mirror, n)
         else:
-            events = asking.picks(self._mirror, self._own_strategy, n)
+            events = requests.picks(self._mirror, self._own_strategy, n)
         with self._mirror.open() as (stored, ledger):
             items = ((ledger.item_of[event["ticket"]], event["ticket"]) for event in events)
             return questions(stored, {item: ticket for item, ticket in items if item is not None})
@@ -326,12 +331,12 @@ class Selection:
         """
         hints = Hints(positive=None if positive is None else as_text(positive), threshold=threshold)
         if not isinstance(predictions, Collection):
-            hints = reading.hints_for(self.settings, self.classes, hints)
-            predictions = load_within(opening.LIMITS, predictions, hints)
+            hints = additions.hints_for(self.settings, self.classes, hints)
+            predictions = load_within(contents.LIMITS, predictions, hints)
         elif positive is not None:
             raise InputError("this collection has its classes already. Give positive to load.")
         with self._mirror.open(writing=True) as (stored, ledger):
-            return changing.add(stored, ledger, predictions, items, prices, threshold)
+            return changes.add(stored, ledger, predictions, items, prices, threshold)
 
     def drop(self, *, models: Sequence[str] = (), items: Any = ()) -> list[str]:
         """Drops models, items or both, and returns sentences about what that did.
@@ -341,7 +346,7 @@ class Selection:
             items: Their ids, or a file with a column item_id. Their labels come back if they do.
         """
         with self._mirror.open(writing=True) as (stored, ledger):
-            return changing.drop(stored, ledger, models, items)
+            return changes.drop(stored, ledger, models, items)
 
     def status(self) -> Status:
         """Which model to take, how sure that is, and whether to stop."""

@@ -7,8 +7,8 @@ import jax
 import jax.numpy as jnp
 
 from jaxsel.errors import InputError
+from jaxsel.kinds.grades.sheet import Layout, Sheet
 from jaxsel.strategies.contract import Params, Strategy, sweep
-from jaxsel.strategies.sheet import Layout, Sheet
 
 
 def every_output() -> Strategy:

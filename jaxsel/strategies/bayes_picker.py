@@ -13,13 +13,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxsel.core.claim import Bargain
+from jaxsel.core.metric import Metric
 from jaxsel.data.pool import Pool
 from jaxsel.forecasters import contract as forecasts
 from jaxsel.forecasters.contract import Data, Forecaster
 from jaxsel.forecasters.registry import forecaster_for
-from jaxsel.scoring.accuracy import Accuracy
-from jaxsel.scoring.metric import Metric
-from jaxsel.scoring.prices import Bargain
+from jaxsel.kinds.classes.accuracy import Accuracy
 from jaxsel.strategies.contract import Belief, Params, Shortcuts, Strategy
 from jaxsel.strategies.sampling import standard_draws
 

@@ -13,15 +13,15 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxsel.core.claim import Bargain
+from jaxsel.core.metric import Array, Metric
 from jaxsel.data.pool import Pool, distinct_rows
-from jaxsel.scoring.grades import MeanGrade
-from jaxsel.scoring.metric import Array, Metric
-from jaxsel.scoring.prices import Bargain
-from jaxsel.strategies import item_response
+from jaxsel.kinds.grades import item_response
+from jaxsel.kinds.grades.item_response import Fit, Forecast
+from jaxsel.kinds.grades.metric import MeanGrade
+from jaxsel.kinds.grades.sheet import Layout, Sheet
 from jaxsel.strategies.contract import Belief, Params, Strategy
-from jaxsel.strategies.item_response import Fit, Forecast
 from jaxsel.strategies.sampling import standard_draws
-from jaxsel.strategies.sheet import Layout, Sheet
 
 _TEMPERATURE = 0.4
 _SECOND_LOOK = 0.03  # the share of the pace that falls off slowly, in case a model began unluckily

@@ -16,8 +16,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxsel.core.metric import Array
 from jaxsel.data.pool import Pool, distinct_rows
-from jaxsel.scoring.metric import Array
 from jaxsel.strategies.contract import Params, Strategy
 
 MAX_CLASSES = 200

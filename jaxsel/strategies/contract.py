@@ -9,9 +9,9 @@ from typing import Any, Literal, NamedTuple, Self
 import jax
 import numpy as np
 
+from jaxsel.core.metric import Array, Metric
 from jaxsel.data.pool import Pool
 from jaxsel.errors import InputError
-from jaxsel.scoring.metric import Array, Metric
 
 Data = Any
 """A pytree of arrays that describes one pool, and stays the same while it is labelled."""

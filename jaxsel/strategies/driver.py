@@ -12,12 +12,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxsel.core.metric import Array, Metric
 from jaxsel.data.pool import MISSING, Pool
-from jaxsel.scoring.accuracy import Accuracy
-from jaxsel.scoring.metric import Array, Metric
+from jaxsel.kinds.classes.accuracy import Accuracy
+from jaxsel.kinds.grades.sheet import put
 from jaxsel.strategies.choice import Priority, choose
 from jaxsel.strategies.contract import Belief, Data, Params, State, Strategy
-from jaxsel.strategies.sheet import put
 
 
 def adapted(strategy: Strategy, metric: Metric) -> Strategy:

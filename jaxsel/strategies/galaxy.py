@@ -11,8 +11,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxsel.core.metric import Array
 from jaxsel.data.pool import MISSING, Pool
-from jaxsel.scoring.metric import Array
 from jaxsel.strategies.contract import Params, Strategy
 
 _RANDOM_LABELS = 16

@@ -7,8 +7,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxsel.core.metric import Metric
 from jaxsel.data.pool import Pool
-from jaxsel.scoring.metric import Metric
 from jaxsel.strategies.bandits import every_output
 from jaxsel.strategies.contract import Params, Strategy
 

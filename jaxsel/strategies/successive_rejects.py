@@ -8,8 +8,8 @@ import numpy as np
 
 from jaxsel.data.pool import Pool
 from jaxsel.errors import InputError
+from jaxsel.kinds.grades.sheet import Layout, Sheet
 from jaxsel.strategies.contract import Params, Strategy
-from jaxsel.strategies.sheet import Layout, Sheet
 
 
 class Data(NamedTuple):

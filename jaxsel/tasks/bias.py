@@ -5,8 +5,8 @@ from pathlib import Path
 from jaxsel import config, console
 from jaxsel.data.collection import titled
 from jaxsel.errors import require_count
-from jaxsel.report import training
-from jaxsel.report.folder import write_csv, write_figure
+from jaxsel.report.simulation.folder import write_csv, write_figure
+from jaxsel.report.studies import training
 from jaxsel.tasks.common import Job, describe
 from jaxsel.zoo import selection_bias
 from jaxsel.zoo.images import load_images

@@ -13,19 +13,19 @@ import numpy as np
 from jaxsel import config, console
 from jaxsel.data.catalogue import stand_in_note
 from jaxsel.data.collection import Collection
-from jaxsel.engine import cluster
-from jaxsel.engine.chunks import Execution, Progress
-from jaxsel.engine.devices import mesh
 from jaxsel.engine.protocol import Protocol
-from jaxsel.engine.results import Result
+from jaxsel.engine.results.result import Result
+from jaxsel.engine.runtime import cluster
+from jaxsel.engine.runtime.chunks import Execution, Progress
+from jaxsel.engine.runtime.devices import mesh
 from jaxsel.engine.simulation import compare_tuned, search_grids
 from jaxsel.errors import InputError
 from jaxsel.files import locked, staged
 from jaxsel.formats.hints import Hints
 from jaxsel.formats.sources import read
-from jaxsel.report.folder import read_record, write_record
+from jaxsel.report.simulation.folder import read_record, write_record
 from jaxsel.strategies.contract import Strategy
-from jaxsel.tasks import replacing, resuming
+from jaxsel.tasks import earlier_run, output_folder
 
 _CHECKPOINTS = ".checkpoints"
 
@@ -68,8 +68,8 @@ class Job:
         with staged(self.folder) as scratch:
             yield scratch
             write_record(scratch, self._about | {"devices": devices}, compile_seconds, run_seconds)
-            replacing.remove_finished_run(self.folder)
-            renamed = replacing.rename_files_in_the_way(self.folder, scratch)
+            output_folder.remove_finished_run(self.folder)
+            renamed = output_folder.rename_files_in_the_way(self.folder, scratch)
         shutil.rmtree(self.checkpoints, ignore_errors=True)
         for old, new in renamed.items():
             console.warn(f"{old} was not from a finished run, so it is kept as {new.name}.")
@@ -109,7 +109,7 @@ class Job:
         return True
 
     def _differences(self, record: Mapping[str, Any]) -> list[str]:
-        return resuming.differences(record, self._about, self.task)
+        return earlier_run.differences(record, self._about, self.task)
 
 
 @contextlib.contextmanager

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from jaxsel import config, console
-from jaxsel.report import samplers
-from jaxsel.report.folder import write_csv, write_figure
+from jaxsel.report.simulation.folder import write_csv, write_figure
+from jaxsel.report.studies import samplers
 from jaxsel.tasks.common import Job, describe
 from jaxsel.trials import benchmarks, measures
 from jaxsel.trials.study import run_study

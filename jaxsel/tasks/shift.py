@@ -6,11 +6,12 @@ from pathlib import Path
 import numpy as np
 
 from jaxsel import config, console
-from jaxsel.engine.results import compile_seconds
-from jaxsel.formats.writing import write_folder
-from jaxsel.report import terminal, training
-from jaxsel.report.folder import write_csv, write_figure, write_result
-from jaxsel.report.rankings import ranking_table
+from jaxsel.engine.results.result import compile_seconds
+from jaxsel.formats.collection_folder import write_folder
+from jaxsel.report.simulation import terminal
+from jaxsel.report.simulation.folder import write_csv, write_figure, write_result
+from jaxsel.report.studies import training
+from jaxsel.report.studies.rankings import ranking_table
 from jaxsel.tasks.common import Job, compare_strategies, describe
 from jaxsel.zoo.images import load_images
 from jaxsel.zoo.networks import ARCHITECTURES

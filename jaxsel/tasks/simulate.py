@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from jaxsel import config
-from jaxsel.engine import cluster
-from jaxsel.engine.results import compile_seconds
-from jaxsel.report import terminal
-from jaxsel.report.folder import write_result
+from jaxsel.engine.results.result import compile_seconds
+from jaxsel.engine.runtime import cluster
+from jaxsel.report.simulation import terminal
+from jaxsel.report.simulation.folder import write_result
 from jaxsel.tasks.common import compare_strategies, on_pools
 
 

@@ -13,9 +13,9 @@ import numpy as np
 from jaxsel.data.catalogue import find
 from jaxsel.data.collection import Source, titled
 from jaxsel.errors import InputError, first_few, naming
-from jaxsel.formats.numbers import numbers
-from jaxsel.formats.table import INDEX, Column, Table
-from jaxsel.formats.table_files import read_table
+from jaxsel.formats.tables.files import read_table
+from jaxsel.formats.tables.numbers import numbers
+from jaxsel.formats.tables.table import INDEX, Column, Table
 
 NATS_BENCH = "nats_bench"
 MAX_ROWS, MAX_LEVELS, MAX_GROUPS = 200_000, 100, 20

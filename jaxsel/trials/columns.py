@@ -7,8 +7,8 @@ from collections.abc import Collection
 import numpy as np
 
 from jaxsel.errors import InputError, first_few
-from jaxsel.formats.numbers import numbers
-from jaxsel.formats.table import INDEX, Table, fold
+from jaxsel.formats.tables.numbers import numbers
+from jaxsel.formats.tables.table import INDEX, Table, fold
 
 # Optuna, scikit-learn, Ray Tune and MLflow each mark their hyperparameters with a prefix.
 _PREFIXES = ("params_", "param_", "config/", "config.", "params.")

@@ -11,9 +11,9 @@ import numpy as np
 
 from jaxsel.errors import InputError, first_few, naming
 from jaxsel.formats.arguments import listed
-from jaxsel.formats.numbers import numbers
-from jaxsel.formats.table import Table, fold
-from jaxsel.formats.table_files import OTHER_SPREADSHEETS, is_table, read_table
+from jaxsel.formats.tables.files import OTHER_SPREADSHEETS, is_table, read_table
+from jaxsel.formats.tables.numbers import numbers
+from jaxsel.formats.tables.table import Table, fold
 from jaxsel.trials import adaptivity, columns, order, storages
 from jaxsel.trials.optuna_studies import Range, Record, record_of
 

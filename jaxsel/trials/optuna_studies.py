@@ -4,7 +4,7 @@ import dataclasses
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from jaxsel.errors import InputError
-from jaxsel.formats.table import Table, find_name
+from jaxsel.formats.tables.table import Table, find_name
 
 if TYPE_CHECKING:
     import optuna

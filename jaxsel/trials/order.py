@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxsel.formats.table import INDEX, Table, fold
+from jaxsel.formats.tables.table import INDEX, Table, fold
 from jaxsel.trials import columns
 
 _NUMBERS = ("number", "trial_number")

@@ -10,8 +10,8 @@ import jax
 import numpy as np
 from jax.sharding import Mesh
 
-from jaxsel.engine import devices
-from jaxsel.engine.chunks import Chunked, Execution, even_chunk
+from jaxsel.engine.runtime import devices
+from jaxsel.engine.runtime.chunks import Chunked, Execution, even_chunk
 from jaxsel.errors import InputError, require_count, unknown_name
 from jaxsel.trials import gp, space, tpe
 from jaxsel.trials.benchmarks import Benchmark

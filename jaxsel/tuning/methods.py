@@ -10,10 +10,10 @@ import numpy as np
 from jaxsel.data.collection import Collection
 from jaxsel.data.pool import MISSING
 from jaxsel.data.statistics import fleiss_kappa
-from jaxsel.engine.chunks import Execution
 from jaxsel.engine.pools import Oracle, Realisations, true_oracle
 from jaxsel.engine.protocol import Protocol
-from jaxsel.engine.results import Result
+from jaxsel.engine.results.result import Result
+from jaxsel.engine.runtime.chunks import Execution
 from jaxsel.engine.simulation import compare
 from jaxsel.errors import InputError, require_count, unknown_name
 from jaxsel.strategies.contract import Strategy

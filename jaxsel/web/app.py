@@ -17,8 +17,8 @@ from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
 from jaxsel.errors import InputError
-from jaxsel.live.database import DamagedError
-from jaxsel.report.export import write_labels
+from jaxsel.live.history.database import DamagedError
+from jaxsel.report.selection.export import write_labels
 from jaxsel.web.address import Link, fingerprint
 from jaxsel.web.calls import Calls, Reply
 from jaxsel.web.guard import Guard
@@ -53,7 +53,7 @@ def build(worker: Worker, link: Link, instructions: str | None = None) -> ASGIAp
         return items.file(request.path_params["key"])
 
     def report(request: Request) -> Response:
-        from jaxsel.report.page import render  # its imports would delay the start
+        from jaxsel.report.selection.page import render  # its imports would delay the start
 
         return _download("report.html", render(selection.path).encode())
 

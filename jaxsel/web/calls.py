@@ -3,8 +3,8 @@
 from typing import Any
 
 from jaxsel.errors import InputError
-from jaxsel.formats.batches import Question
-from jaxsel.report import export, wording
+from jaxsel.formats.exchange.batches import Question
+from jaxsel.report.selection import export, wording
 from jaxsel.web import overview
 from jaxsel.web.address import fingerprint
 from jaxsel.web.items import Items

@@ -7,8 +7,8 @@ from typing import Any
 from starlette.exceptions import HTTPException
 from starlette.responses import FileResponse
 
-from jaxsel.formats.batches import Question
-from jaxsel.formats.media import find_media, names_media
+from jaxsel.formats.exchange.batches import Question
+from jaxsel.formats.exchange.media import find_media, names_media
 
 # Opened in a tab of its own, an SVG is a document, whose scripts would run as the page's.
 _INERT = {"Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'; sandbox"}

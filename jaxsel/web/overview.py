@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from jaxsel.live.status import Status
-from jaxsel.report import facts, wording
-from jaxsel.scoring.registry import METRICS
+from jaxsel.core.status import Status
+from jaxsel.kinds.registry import METRICS
+from jaxsel.report.selection import facts, wording
 
 SAMPLE = 100  # items that a click queues to measure the winner
 REVIEWS = 20  # labels that a click sends to review

@@ -6,7 +6,7 @@ import sys
 
 import uvicorn
 
-from jaxsel.live.desk import Desk
+from jaxsel.live.answers.queue import Desk
 from jaxsel.live.selection import Selection
 from jaxsel.web.address import Link
 from jaxsel.web.app import build

@@ -9,11 +9,11 @@ import time
 from collections.abc import Iterable
 from typing import Self
 
+from jaxsel.core.status import Status
 from jaxsel.errors import InputError
-from jaxsel.formats.batches import Question
-from jaxsel.live.desk import Desk
+from jaxsel.formats.exchange.batches import Question
+from jaxsel.live.answers.queue import Desk
 from jaxsel.live.selection import Selection
-from jaxsel.live.status import Status
 
 _IDLE_SECONDS = 1.0  # how soon the commands' changes are noticed
 _ACTIVE_SECONDS = 120.0  # after which a silent labeller no longer counts

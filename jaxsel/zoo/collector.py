@@ -16,8 +16,9 @@ from jaxsel.data.collection import Collection
 from jaxsel.data.pool import MISSING
 from jaxsel.errors import InputError, first_few, naming, require_count, unknown_name
 from jaxsel.files import locked, staged
-from jaxsel.formats import loading, readers
-from jaxsel.formats.writing import write_folder
+from jaxsel.formats import array_files
+from jaxsel.formats.collection_folder import write_folder
+from jaxsel.formats.sources import read
 from jaxsel.zoo import hub, outputs
 from jaxsel.zoo.earlier import BATCH_FORMAT, BATCHES, Earlier, forget_inputs, record_inputs
 from jaxsel.zoo.inputs import Inputs
@@ -70,7 +71,7 @@ class Collector:
                     batches[name] = list(self._run(name, model))
                 gc.collect()  # This frees the model before the next one is loaded.
             self._write(batches, earlier)
-            return loading.read(self.out)
+            return read(self.out)
 
     def _require_runnable(self, models: Mapping[str, Any], embed: Any) -> None:
         require_count("batch_size", self.batch_size)
@@ -124,7 +125,9 @@ class Collector:
             self._common = outputs.common_classes(names)
 
     def _write(self, batches: dict[str, list[Path]], earlier: Earlier) -> None:
-        embedded = [readers.read_npz(f, None, BATCH_FORMAT) for f in batches.pop(EMBEDDINGS, [])]
+        embedded = [
+            array_files.read_npz(f, None, BATCH_FORMAT) for f in batches.pop(EMBEDDINGS, [])
+        ]
         is_read, own_classes = np.zeros(len(self.inputs), bool), dict[str, list[str]]()
         for name, files in batches.items():
             for rows, output in map(_read_batch, files):
@@ -217,7 +220,7 @@ def _write_batch(file: Path, rows: np.ndarray, answers: Any) -> None:
 
 def _read_batch(file: Path) -> tuple[np.ndarray, Output]:
     with naming(file):
-        arrays = readers.read_npz(file, None, BATCH_FORMAT)
+        arrays = array_files.read_npz(file, None, BATCH_FORMAT)
     return arrays["rows"], Output(
         classes=arrays["classes"],
         probabilities=arrays["probabilities"],

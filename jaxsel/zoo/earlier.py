@@ -11,8 +11,9 @@ import numpy as np
 from jaxsel.data.pool import MISSING
 from jaxsel.errors import InputError, first_few, naming
 from jaxsel.files import staged
-from jaxsel.formats import loading, readers
-from jaxsel.formats.table_files import read_json
+from jaxsel.formats import array_files
+from jaxsel.formats.sources import read
+from jaxsel.formats.tables.files import read_json
 from jaxsel.zoo import outputs
 from jaxsel.zoo.inputs import Inputs
 from jaxsel.zoo.outputs import Output
@@ -37,7 +38,7 @@ class Earlier:
     def read(cls, folder: Path, inputs: Inputs) -> Self:
         if not (folder / "manifest.json").exists():
             return cls(folder)
-        num_items = loading.read(folder).num_items  # This refuses a damaged or newer collection.
+        num_items = read(folder).num_items  # This refuses a damaged or newer collection.
         manifest = read_json(folder / "manifest.json")
         if (file := folder / BATCHES / _RECORD).exists():
             with naming(file):
@@ -75,7 +76,9 @@ class Earlier:
 
     def per_item(self, classes: Sequence[str], given: Sequence[str]) -> dict[str, np.ndarray]:
         """Returns the stored ids, labels and embeddings, except those that are given anew."""
-        files = {key: self.folder / f"{key}.npy" for key in readers.PER_ITEM if key not in given}
+        files = {
+            key: self.folder / f"{key}.npy" for key in array_files.PER_ITEM if key not in given
+        }
         arrays = {key: np.load(file) for key, file in files.items() if file.exists()}
         if (labels := arrays.get("labels")) is not None:
             names = np.array(self.classes)[labels[labels != MISSING]]
@@ -100,7 +103,7 @@ def _batches_show_same_inputs(folder: Path, inputs: Inputs, num_items: int) -> b
     files = list((folder / BATCHES).glob("*/*.npz"))
     for file in files:
         with naming(file):
-            rows = readers.read_npz(file, ["rows"], BATCH_FORMAT)["rows"]
+            rows = array_files.read_npz(file, ["rows"], BATCH_FORMAT)["rows"]
         if file.name != inputs.batch_name(slice(rows[0], rows[-1] + 1)):
             return False
     return bool(files) and num_items == len(inputs)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from jaxsel.errors import InputError, missing_extra
-from jaxsel.formats.table_files import read_json
+from jaxsel.formats.tables.files import read_json
 from jaxsel.zoo.outputs import Output
 
 _HEADS = {"text": "ForSequenceClassification", "image": "ForImageClassification"}

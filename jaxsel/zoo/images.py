@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from jaxsel.errors import InputError, missing_extra, naming, unknown_name
-from jaxsel.formats.readers import read_npz
+from jaxsel.formats.array_files import read_npz
 
 _LEAST_IMAGES = 100
 

@@ -10,10 +10,10 @@ from typing import Any, Literal
 import numpy as np
 
 from jaxsel.errors import InputError, first_few, naming
-from jaxsel.formats.roles import Hints
-from jaxsel.formats.table import INDEX
-from jaxsel.formats.table_files import read_table
-from jaxsel.formats.wide import unique_ids
+from jaxsel.formats.columns.ids import unique_ids
+from jaxsel.formats.hints import Hints
+from jaxsel.formats.tables.files import read_table
+from jaxsel.formats.tables.table import INDEX
 
 _IMAGES = (".jpg", ".jpeg", ".png", ".webp", ".bmp", ".gif", ".tif", ".tiff")
 _ROWS_PER_DIGEST = 256  # A digest turns its rows into text, which takes memory.

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from jaxsel.errors import InputError, first_few
-from jaxsel.formats.table import as_text, caseless, renamed
+from jaxsel.formats.tables.table import as_text, caseless, renamed
 
 _PLACEHOLDER = re.compile(r"label_\d+", re.IGNORECASE)
 

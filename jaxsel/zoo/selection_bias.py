@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
-from jaxsel.engine.chunks import Execution
+from jaxsel.engine.runtime.chunks import Execution
 from jaxsel.errors import missing_extra, require_count
 from jaxsel.trials import intervals
 from jaxsel.zoo.images import Images

@@ -8,9 +8,9 @@ import numpy as np
 from scipy import ndimage
 
 from jaxsel.data.collection import Collection
-from jaxsel.engine.chunks import Execution
+from jaxsel.engine.runtime.chunks import Execution
 from jaxsel.errors import require_count
-from jaxsel.formats.arrays import from_arrays
+from jaxsel.formats.build.arrays import from_arrays
 from jaxsel.zoo.images import Images
 from jaxsel.zoo.networks import Network
 from jaxsel.zoo.training import PIECE, Course, train_many

@@ -10,8 +10,8 @@ import numpy as np
 import optax
 from jax.sharding import Mesh
 
-from jaxsel.engine import devices
-from jaxsel.engine.chunks import Chunked, Execution
+from jaxsel.engine.runtime import devices
+from jaxsel.engine.runtime.chunks import Chunked, Execution
 from jaxsel.errors import require_count
 from jaxsel.zoo.images import Images
 from jaxsel.zoo.networks import Network

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from experiments.misleading_grades import traps
-from jaxsel.certainty.grades import GradeEvidence
-from jaxsel.scoring.grades import MeanGrade
+from jaxsel.kinds.grades.evidence import GradeEvidence
+from jaxsel.kinds.grades.metric import MeanGrade
 from tests.helpers import mostly_thorough
 
 

@@ -9,7 +9,7 @@ from experiments import confirming
 from jaxsel.certainty import confirmation
 from jaxsel.certainty.evidence import Gains
 from jaxsel.certainty.means import MeanEvidence
-from jaxsel.scoring.accuracy import Accuracy
+from jaxsel.kinds.classes.accuracy import Accuracy
 from tests.helpers import mostly_thorough, simulated
 
 TRAPS = confirming.traps()

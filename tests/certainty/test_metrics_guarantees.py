@@ -8,9 +8,9 @@ from sklearn import metrics as sk
 
 from experiments import metrics as experiment
 from jaxsel.certainty.evidence import BoundedEvidence
-from jaxsel.certainty.trial import evidence_for
+from jaxsel.certainty.sequential import evidence_for
 from jaxsel.data.pool import Pool, only
-from jaxsel.scoring.registry import METRICS
+from jaxsel.kinds.registry import METRICS
 
 COSTS = np.array([[0, 0.1], [0.7, 0]])
 REFERENCES = {

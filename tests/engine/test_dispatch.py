@@ -5,15 +5,15 @@ import pytest
 from jax.sharding import NamedSharding, PartitionSpec
 
 from jaxsel.data.simulated import Recipe, generate
-from jaxsel.engine import devices
 from jaxsel.engine.checks import graded_collection
-from jaxsel.engine.chunks import Execution
-from jaxsel.engine.dispatch import label_on_mesh
-from jaxsel.engine.plan import Plan
+from jaxsel.engine.loop.plan import Plan
 from jaxsel.engine.pools import Realisations
 from jaxsel.engine.protocol import Protocol
+from jaxsel.engine.runtime import devices
+from jaxsel.engine.runtime.chunks import Execution
+from jaxsel.engine.runtime.dispatch import label_on_mesh
+from jaxsel.engine.runtime.padding import common_shapes, stack
 from jaxsel.engine.simulation import compare
-from jaxsel.engine.stacking import common_shapes, stack
 from jaxsel.strategies.registry import STRATEGIES
 
 COLLECTION = generate("small", Recipe(60, 4, 3, (), (0.8, 0.7, 0.6, 0.5), 0.2, 0.5, 0.0))

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy.stats import binomtest, mstats
 
-from jaxsel.engine import measures
 from jaxsel.engine.protocol import Protocol
+from jaxsel.engine.results import measures
 
 
 def gaps_with_failures(failures):

@@ -7,9 +7,9 @@ from scipy import stats
 from statsmodels.stats.multitest import multipletests
 
 import jaxsel
-from jaxsel.engine import paired
-from jaxsel.engine.pooling import pooled
-from jaxsel.report.folder import write_result
+from jaxsel.engine.results import paired
+from jaxsel.engine.results.seeds import pooled
+from jaxsel.report.simulation.folder import write_result
 from tests import made_up
 from tests.helpers import simulated
 

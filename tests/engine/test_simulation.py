@@ -7,8 +7,9 @@ import pytest
 from sklearn import metrics
 
 import jaxsel
-from jaxsel.engine import devices, plan
+from jaxsel.engine.loop import plan
 from jaxsel.engine.protocol import Protocol
+from jaxsel.engine.runtime import devices
 from jaxsel.strategies.model_picker import model_picker
 from tests.helpers import disagreeing, simulated, simulated_arrays, trace
 

@@ -7,9 +7,9 @@ import pytest
 from scipy import special
 
 import jaxsel
-from jaxsel.forecasters.classes import Classes
 from jaxsel.forecasters.patterns import find_patterns
-from jaxsel.scoring.class_averages import MacroF1
+from jaxsel.kinds.classes.class_averages import MacroF1
+from jaxsel.kinds.classes.forecaster import Classes
 from tests.helpers import simulated
 
 

@@ -7,9 +7,9 @@ import openpyxl
 import pytest
 
 from jaxsel import InputError
-from jaxsel.formats.answers import read_answers
-from jaxsel.formats.batches import Question, write_batch
-from jaxsel.live.intake import Classes
+from jaxsel.formats.exchange.answers import read_answers
+from jaxsel.formats.exchange.batches import Question, write_batch
+from jaxsel.live.answers.intake import Classes
 
 RESULT = {"from_name": "pet", "value": {"choices": ["cat"]}}
 OWN_PROJECT = {

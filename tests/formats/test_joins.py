@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import jaxsel
-from jaxsel.formats.writing import write_folder
+from jaxsel.formats.collection_folder import write_folder
 
 IDS = ["k1", "k2", "k3", "k4"]
 PETS = ["cat", "dog", "dog", "cat"]

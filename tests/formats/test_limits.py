@@ -11,7 +11,7 @@ import jaxsel
 from jaxsel.formats.hints import Hints
 from jaxsel.formats.limits import Limits
 from jaxsel.formats.sources import read
-from jaxsel.formats.table_files import write_workbook
+from jaxsel.formats.tables.files import write_workbook
 from tests.helpers import command
 
 SMALL = Limits(items=100, models=4, predictions=300)

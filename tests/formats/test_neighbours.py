@@ -11,7 +11,7 @@ import pytest
 
 import jaxsel
 from jaxsel.errors import InputError
-from jaxsel.formats.table_files import write_delimited
+from jaxsel.formats.tables.files import write_delimited
 from tests.helpers import write_rows
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")

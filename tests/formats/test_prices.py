@@ -1,7 +1,7 @@
 import pytest
 
 from jaxsel.errors import InputError
-from jaxsel.formats.prices import read_prices
+from jaxsel.formats.exchange.prices import read_prices
 
 MODELS = ("small", "large")
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import jaxsel
-from jaxsel.formats.writing import write_folder
+from jaxsel.formats.collection_folder import write_folder
 
 PREDICTIONS = np.array([[0, 1], [2, 2], [1, -1]])
 LABELS = np.array([0, 2, 1])

@@ -8,8 +8,8 @@ import jaxsel
 from jaxsel import InputError
 from jaxsel.formats.hints import Hints
 from jaxsel.formats.limits import Limits
-from jaxsel.formats.loading import with_label_file
 from jaxsel.formats.sources import read
+from jaxsel.loader import with_label_file
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 

@@ -12,7 +12,7 @@ import pytest
 
 import jaxsel
 from jaxsel.data.diagnosis import diagnose
-from jaxsel.formats.table_files import read_table, write_workbook
+from jaxsel.formats.tables.files import read_table, write_workbook
 from tests.helpers import simulated, simulated_arrays
 
 HEADER = ["item_id", "ada", "bob", "cyd", "label"]

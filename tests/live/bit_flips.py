@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 import jaxsel
-from jaxsel.live import salvage
+from jaxsel.live.history import salvage
 from tests.helpers import WORDS
 
 

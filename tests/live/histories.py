@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
 import jaxsel
-from jaxsel.report import wording
-from jaxsel.scoring.registry import METRICS
+from jaxsel.kinds.registry import METRICS
+from jaxsel.report.selection import wording
 from tests.helpers import write_rows
 from tests.live import naive
 

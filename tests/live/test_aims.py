@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import jaxsel
-from jaxsel.report import wording
-from jaxsel.report.page import render
+from jaxsel.report.selection import wording
+from jaxsel.report.selection.page import render
 from tests.helpers import command
 
 pytestmark = pytest.mark.slow

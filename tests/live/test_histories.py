@@ -7,10 +7,12 @@ import numpy as np
 import pytest
 from hypothesis.stateful import run_state_machine_as_test
 
-from jaxsel.live import calls, opening, reading
+from jaxsel.formats.build import ranks
+from jaxsel.kinds.classes import additions
 from jaxsel.live.grading import GradeJudge
-from jaxsel.live.judge import Judge
-from jaxsel.live.ledger import Ledger
+from jaxsel.live.history.ledger import Ledger
+from jaxsel.live.race import calls
+from jaxsel.live.verdict.analysis import Judge
 from tests.live.histories import KINDS, SEEN, History
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -85,12 +87,12 @@ def calls_go_by_position(monkeypatch):
 
 
 def each_file_is_scaled_alone(monkeypatch):
-    monkeypatch.setattr(opening.ranks, "unscaled", lambda collection: collection)
-    monkeypatch.setattr(opening.ranks, "models_with_margins", lambda _: list("abcd"))
+    monkeypatch.setattr(ranks, "unscaled", lambda collection: collection)
+    monkeypatch.setattr(ranks, "models_with_margins", lambda _: list("abcd"))
 
 
 def the_threshold_is_forgotten(monkeypatch):
-    monkeypatch.setattr(reading, "_threshold_of", lambda *_: None)
+    monkeypatch.setattr(additions, "_threshold_of", lambda *_: None)
 
 
 def the_gate_is_forgotten(monkeypatch):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import jaxsel
-from jaxsel.scoring.registry import METRICS
+from jaxsel.kinds.registry import METRICS
 from tests.helpers import mostly_thorough, write_rows
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::UserWarning")]

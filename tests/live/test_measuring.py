@@ -7,10 +7,10 @@ from statsmodels.stats.proportion import proportion_confint
 
 import jaxsel
 from jaxsel.data.pool import Pool, only
-from jaxsel.live import bootstrap
-from jaxsel.live.measuring import Gauge
-from jaxsel.report import wording
-from jaxsel.scoring.registry import METRICS
+from jaxsel.kinds import bootstrap
+from jaxsel.kinds.registry import METRICS
+from jaxsel.live.verdict.sample import Gauge
+from jaxsel.report.selection import wording
 
 ITEMS = 1000
 REFERENCES = {

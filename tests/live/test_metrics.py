@@ -8,11 +8,11 @@ import pytest
 from sklearn import metrics as sk
 
 import jaxsel
-from jaxsel.formats.batches import Question, write_batch
+from jaxsel.formats.exchange.batches import Question, write_batch
 from jaxsel.formats.limits import Limits
-from jaxsel.live import opening
-from jaxsel.report import wording
-from jaxsel.scoring.registry import METRICS
+from jaxsel.kinds.registry import METRICS
+from jaxsel.live.pool import contents
+from jaxsel.report.selection import wording
 from tests.helpers import command
 
 RNG = np.random.default_rng(0)
@@ -186,7 +186,7 @@ def test_what_cannot_be_selected_is_named(start, table, monkeypatch, unjudged):
         start(table(SCORES), metric="log_loss").tell({0: "gnu"}, new_classes=True)
     with pytest.raises(jaxsel.InputError, match="no valid test for rmse"):
         start(table(GUESSES), metric="rmse").confirm("a")
-    monkeypatch.setattr(opening, "LIMITS", Limits(probabilities=1000))
+    monkeypatch.setattr(contents, "LIMITS", Limits(probabilities=1000))
     with pytest.raises(jaxsel.InputError, match="up to 1,000 probabilities"):
         start(table(SCORES), metric="roc_auc")
     with pytest.warns(UserWarning, match="goes on with the predicted classes alone"):

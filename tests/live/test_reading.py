@@ -159,7 +159,7 @@ def test_a_threshold_for_the_other_class_is_the_same_one(start):
 
 def test_saying_that_there_was_no_threshold_keeps_a_models_own_predictions(start, monkeypatch):
     unrecorded = Reading(unrecorded=["threshold"])
-    monkeypatch.setattr("jaxsel.live.opening.reading_of", lambda *_: unrecorded)
+    monkeypatch.setattr("jaxsel.live.pool.contents.reading_of", lambda *_: unrecorded)
     selection = start(frame("pqr", a=[0, 1, 1], a_score=[0.1, 0.2, 0.3], b=[0.25, 0.3, 0.9]))
     selection.add(frame("st", a=[0, 1], a_score=[0.05, 0.4], b=[0.4, 0.6]), threshold=0.5)
     assert stored(selection) == {"a": "01101", "b": "00101"}

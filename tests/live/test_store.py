@@ -13,8 +13,8 @@ import numpy as np
 import pytest
 
 import jaxsel
-from jaxsel.live import database, store
-from jaxsel.live.judge import Judge
+from jaxsel.live.history import database, store
+from jaxsel.live.verdict.analysis import Judge
 from tests.helpers import command, mostly_thorough, rows, write_rows
 from tests.live import bit_flips, teller
 

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import jaxsel
-from jaxsel.live import desk
-from jaxsel.live.votes import majority
+from jaxsel.live.answers import queue
+from jaxsel.live.history.votes import majority
 from tests.helpers import WORDS, command, rows, simulated_arrays, write_rows
 
 ARRAYS = simulated_arrays(items=60, models=4) | {"class_names": WORDS}
@@ -162,16 +162,16 @@ def test_a_label_that_a_review_changes_cannot_help_a_confirmation(tmp_path):
 
 
 def test_the_desk_gives_nobody_anothers_item_until_it_is_abandoned(pick, monkeypatch):
-    batch, counter = pick.ask(3), desk.Desk(pick)
+    batch, counter = pick.ask(3), queue.Desk(pick)
     assert counter.take("Ann") is None
     assert counter.restock(2) == counter.spare() == 2
-    anns, bos = counter.take("Ann"), desk.Desk(jaxsel.Selection(pick.path)).take("Bo")
+    anns, bos = counter.take("Ann"), queue.Desk(jaxsel.Selection(pick.path)).take("Bo")
     assert len({anns.ticket, bos.ticket, *(question.ticket for question in batch)}) == 5
     assert (counter.take("ann"), counter.take("Cy")) == (anns, None)
     counter.answer(anns.ticket, "Ann", "cat")
     assert (counter.undo("Ann"), pick.labels(), counter.take("Ann")) == (anns, {}, anns)
     counter.answer(anns.ticket, "Ann", "dog")
-    monkeypatch.setattr(desk, "LEASE_SECONDS", 0)
+    monkeypatch.setattr(queue, "LEASE_SECONDS", 0)
     assert counter.take("Cy") == bos
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import jaxsel
-from jaxsel.report import wording
+from jaxsel.report.selection import wording
 from tests.helpers import WORDS, command
 
 CLASSES = np.array([*WORDS, "gnu"])  # no model predicts the last

@@ -2,12 +2,12 @@ from types import SimpleNamespace
 
 import numpy as np
 
+from jaxsel.core.status import Model, Status
 from jaxsel.data.pool import Pool
-from jaxsel.live.ledger import Ledger
-from jaxsel.live.measuring import Gauge
-from jaxsel.live.status import Model, Status
-from jaxsel.report import charts, comparison, facts
-from jaxsel.scoring.registry import METRICS
+from jaxsel.kinds.registry import METRICS
+from jaxsel.live.history.ledger import Ledger
+from jaxsel.live.verdict.sample import Gauge
+from jaxsel.report.selection import charts, comparison, facts
 
 
 def gauge(metric, predictions, labels, sampled=()):

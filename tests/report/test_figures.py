@@ -8,8 +8,8 @@ import pytest
 from matplotlib.figure import Figure
 
 import jaxsel
-from jaxsel.report import styles
-from jaxsel.report.folder import write_figure
+from jaxsel.report.simulation import styles
+from jaxsel.report.simulation.folder import write_figure
 from jaxsel.strategies.registry import STRATEGIES
 from tests import made_up
 

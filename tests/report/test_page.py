@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import jaxsel
-from jaxsel.report.page import render
+from jaxsel.report.selection.page import render
 from tests.helpers import command, simulated_arrays, write_rows
 
 HOSTILE = "<script>document.title='run'</script>[bold]"

@@ -9,11 +9,11 @@ from markdown_it import MarkdownIt
 from scipy.stats import rankdata
 
 import jaxsel
-from jaxsel.engine.comparisons import Measure
-from jaxsel.report import estimates
-from jaxsel.report.folder import write_result
-from jaxsel.report.league import league
-from jaxsel.report.markup import as_markdown, as_tex
+from jaxsel.engine.results.comparisons import Measure
+from jaxsel.report.simulation import estimates
+from jaxsel.report.simulation.folder import write_result
+from jaxsel.report.simulation.league import league
+from jaxsel.report.simulation.markup import as_markdown, as_tex
 from tests import made_up
 from tests.helpers import command, rows
 

@@ -7,9 +7,9 @@ import pytest
 from sklearn import metrics as sklearn
 
 import jaxsel
-from jaxsel.scoring.choosing import metric_for
-from jaxsel.scoring.metric import MeanMetric
-from jaxsel.scoring.registry import METRICS
+from jaxsel.core.metric import MeanMetric
+from jaxsel.kinds.classes.metric_options import metric_for
+from jaxsel.kinds.registry import METRICS
 from tests.helpers import simulated_arrays
 
 rng = np.random.default_rng(0)

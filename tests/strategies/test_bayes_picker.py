@@ -7,7 +7,7 @@ from scipy import optimize, special
 import jaxsel
 from jaxsel.forecasters import label_model
 from jaxsel.forecasters.patterns import find_patterns
-from jaxsel.forecasters.votes import MAX_CONTENDERS
+from jaxsel.kinds.classes.vote_forecaster import MAX_CONTENDERS
 from tests.helpers import simulated, simulated_arrays, trace
 
 bayes_picker = jaxsel.bayes_picker()

@@ -8,8 +8,8 @@ from scipy.special import expit
 import jaxsel
 from jaxsel.engine.checks import graded_collection
 from jaxsel.engine.pools import Realisations
-from jaxsel.strategies import item_response
-from jaxsel.strategies.sheet import Layout
+from jaxsel.kinds.grades import item_response
+from jaxsel.kinds.grades.sheet import Layout
 from jaxsel.strategies.successive_rejects import phase_ends
 from tests.helpers import python, rows, simulated, simulated_scores, trace
 

@@ -11,7 +11,7 @@ from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 
 import jaxsel
 from experiments.optuna_baseline import tpe_rows
-from jaxsel.engine.chunks import Execution
+from jaxsel.engine.runtime.chunks import Execution
 from jaxsel.trials import benchmarks, gp, measures, space
 from jaxsel.trials.study import SAMPLERS, run_study
 from tests.conftest import REAL_DATA

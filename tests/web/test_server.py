@@ -6,9 +6,9 @@ import openpyxl
 import pytest
 from starlette.testclient import TestClient
 
-from jaxsel.formats.batches import Question
-from jaxsel.formats.media import find_media
-from jaxsel.live.desk import Desk
+from jaxsel.formats.exchange.batches import Question
+from jaxsel.formats.exchange.media import find_media
+from jaxsel.live.answers.queue import Desk
 from jaxsel.web import address
 from jaxsel.web.app import build
 from jaxsel.web.items import Items

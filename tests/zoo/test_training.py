@@ -4,7 +4,7 @@ import optax
 import pytest
 
 import jaxsel
-from jaxsel.engine.chunks import Execution
+from jaxsel.engine.runtime.chunks import Execution
 from jaxsel.zoo import networks, selection_bias
 from jaxsel.zoo.images import load_images
 from jaxsel.zoo.training import Course, train_many

@@ -1,0 +1,201 @@
+"""`jaxsel ask`, `tell` and `label`: questions out, answers in."""
+
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from jaxsel.cli import options, verdicts
+from jaxsel.console import say, warn
+from jaxsel.errors import InputError, first_few
+
+if TYPE_CHECKING:
+    from jaxsel.live.selection import Selection
+
+_COMMANDS = {"s": "skip", "u": "undo", "q": "quit"}
+_OWNERS = "A label that the owner told changes only without --by."
+_TO_VOTE = "To let several people vote, tell each one's file with --by."
+_OUTPUTS_AT_ONCE = 8  # so that one item's outputs come together
+By = Annotated[
+    str | None, Option(help="Who answers. Several people's answers are settled by majority.")
+]
+
+
+def ask(
+    path: options.Store,
+    out: Annotated[Path, Option(help="The file to write: .csv, .xlsx, or .json for Label Studio.")],
+    n: Annotated[int, Option("-n", help="The number of items to ask for.")] = 50,
+    pending: Annotated[bool, Option("--pending", help="Write the unanswered items again.")] = False,
+    uniform: Annotated[
+        bool,
+        Option("--uniform", help="Sample at random, to measure accuracy, F1 or another metric."),
+    ] = False,
+    review: Annotated[
+        bool, Option("--review", help="Ask another person about disputed and decisive labels.")
+    ] = False,
+    force: options.Force = False,
+) -> None:
+    """Write the next items to label, or outputs to grade."""
+    from jaxsel.formats.exchange import batches
+    from jaxsel.live.selection import Selection
+    from jaxsel.report.selection.wording import count
+
+    if pending + uniform + review > 1:
+        raise InputError("--review, --pending and --uniform exclude each other.")
+    selection, files = Selection(path), batches.files_for(out)
+    verdicts.require_writable(files, path, force)
+    questions = selection.pending() if pending else selection.ask(n, uniform=uniform, review=review)
+    if not questions:
+        say("No item is pending." if pending else "No item is left that is worth asking for.")
+        return
+    try:
+        batches.write_batch(
+            out, questions, selection.classes, selection.scale, selection.media_folder
+        )
+    except OSError as error:
+        raise OSError(f"{out}: {error}. `jaxsel ask --pending` writes its items again.") from error
+
+    say(f"Wrote {count(len(questions), 'output' if selection.scale else 'item')} to {out}.")
+    if len(files) > 1:
+        say(f"In Label Studio, paste {files[1]} as the labelling config and import {out}.")
+        say(f"Next: jaxsel tell {shlex.quote(str(path))} EXPORT")
+    else:
+        column = "grade" if selection.scale else "label"
+        wanted = _wanted(selection, f"one of {first_few(selection.classes, 12)}")
+        say(f"Fill in {column} with {wanted}, or put an x in skip.")
+        signature = " --by NAME  # someone who has not labelled these" if review else ""
+        say(f"Next: jaxsel tell {shlex.join([str(path), str(out)])}{signature}")
+    if out.suffix.lower() == ".csv" and (fragile := batches.fragile(selection.classes)):
+        warn(f"A spreadsheet would rewrite {first_few(fragile)} in a CSV file. Prefer .xlsx.")
+    selection.status()  # The verdict is stored now, so that `status` is quick.
+
+
+def tell(
+    path: options.Store,
+    answers: Annotated[Path, Argument(help="A filled-in batch, or an export of Label Studio.")],
+    replace: Annotated[bool, Option("--replace", help="Let labels replace earlier ones.")] = False,
+    new_classes: options.NewClasses = False,
+    label_column: Annotated[
+        str | None, Option(help="The column with the labels, if it is not label.")
+    ] = None,
+    outliers: Annotated[
+        bool, Option("--outliers", help="Accept numbers that are far from every prediction.")
+    ] = False,
+    by: By = None,
+    pass_over: options.PassOver = False,
+) -> None:
+    """Store a file of answers. One mistake in it refuses the whole file."""
+    from jaxsel.live.selection import Selection
+    from jaxsel.report.selection.wording import count, outcomes
+
+    selection = Selection(path)
+    receipt = selection.tell(
+        answers,
+        by=by,
+        pass_over=pass_over,
+        replace=replace,
+        new_classes=new_classes,
+        label_column=label_column,
+        outliers=outliers,
+    )
+    say("\n".join(outcomes(receipt, is_graded=bool(selection.scale))))
+    for note in receipt.notes:
+        warn(note)
+    say("")
+    verdicts.print_status(selection, briefly=True)
+    if receipt.conflicting:
+        labels = selection.labels()
+        shown = [item for item in receipt.conflicting if item in labels][:5]
+        kept = ", ".join(f"{labels[item]!r} for {item!r}" for item in shown)
+        warn(
+            f"\nWarning: {answers} contradicts {count(len(receipt.conflicting), 'earlier label')}, "
+            f"and the verdict above rests on the earlier ones{kept and ', such as '}{kept}. If "
+            f"this file is right, tell it again with --replace. {_OWNERS if by else _TO_VOTE}"
+        )
+
+
+def label(path: options.Store, new_classes: options.NewClasses = False, by: By = None) -> None:
+    """Label one item at a time, here in the terminal."""
+    from jaxsel.live.selection import Selection
+    from jaxsel.report.selection import wording
+
+    selection, answered = Selection(path), list[str]()
+    # Other pending items may be out with colleagues, so only the undone ones are asked again.
+    queue, was_done = [], selection.status().can_stop
+    asked = {question.item_id: question for question in selection.pending()}
+    offer = f"{wording.count(len(asked), 'item')} pending. Label those first? [y/N] "
+    if asked and _read(offer).lower() in ("y", "yes"):
+        queue = list(asked.values())[::-1]
+    if selection.classes:
+        say(f"Classes: {first_few(selection.classes, 40)}")
+    wanted = _wanted(selection, "a class or the start of one")
+    say(f"Type {wanted}, /s to skip, /u to undo or /q to quit.")
+    while queue := queue or selection.ask(_OUTPUTS_AT_ONCE if selection.scale else 1)[::-1]:
+        question = asked[queue[-1].item_id] = queue[-1]
+        say(f"\n{question.item_id}", style="bold")
+        for name, text in question.details.items():
+            say(f"{name}: {text}")
+        typed = _read("> ")
+        command = _command(typed, selection.classes)
+        if command == "quit":
+            break
+        if command == "undo":
+            if answered:
+                selection.undo(answered[-1], by)
+                queue.append(asked[answered.pop()])
+            else:
+                warn("There is nothing to undo.")
+        elif typed and _store(
+            selection, question.item_id, None if command else typed, new_classes, by
+        ):
+            answered.append(queue.pop().item_id)
+            status = selection.status()
+            if status.can_stop and not was_done:
+                say(f"\n{wording.headline(status)}. {wording.advice(status)}", style="green")
+            was_done = status.can_stop
+    say("")
+    verdicts.print_status(selection, briefly=True, in_terminal=True)
+
+
+def _wanted(selection: "Selection", of_classes: str) -> str:
+    if scale := selection.scale:
+        return f"a number from {scale[0]:g} (worst) to {scale[1]:g} (best)"
+    return of_classes if selection.classes else "a number"
+
+
+def _read(prompt: str) -> str:
+    try:
+        return input(prompt).strip()
+    except (EOFError, KeyboardInterrupt):
+        return "/q"
+
+
+def _command(typed: str, classes: list[str]) -> str | None:
+    """The slash may be left out where no class could be meant."""
+    word = typed.lower()
+    if typed in classes or any(name.lower().startswith(word) for name in classes):
+        return None
+    word = word.removeprefix("/")
+    return word if word in _COMMANDS.values() else _COMMANDS.get(word)
+
+
+def _store(
+    selection: "Selection", item_id: str, typed: str | None, new_classes: bool, by: str | None
+) -> bool:
+    started = [c for c in selection.classes if typed and c.casefold().startswith(typed.casefold())]
+    if len(started) == 1 and not new_classes:
+        typed = started[0]
+    try:
+        receipt = selection.tell({item_id: typed}, by=by, new_classes=new_classes)
+    except InputError as error:
+        warn(f"That could be {first_few(started)}." if len(started) > 1 else error)
+        return False
+    if receipt.queried:
+        query = "That is far outside every prediction. Is it right, and in the right unit? [y/N] "
+        if _read(query).lower() not in ("y", "yes"):
+            return False
+        receipt = selection.tell({item_id: typed}, by=by, outliers=True)
+    for note in receipt.notes:
+        warn(note)
+    return True

@@ -1,0 +1,58 @@
+"""`jaxsel add` and `drop`: other models or items, in the same selection."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from jaxsel.cli import options, verdicts
+from jaxsel.cli.inspection import introduce
+from jaxsel.console import say, warn
+
+if TYPE_CHECKING:
+    from jaxsel.formats.hints import Hints
+
+
+@options.with_hints
+def add(
+    path: options.Store,
+    predictions: options.Predictions,
+    items: Annotated[Path | None, Option(help="What labellers should see of new items.")] = None,
+    prices: Annotated[Path | None, Option(help="A table of the new models' prices.")] = None,
+    *,
+    hints: "Hints",
+) -> None:
+    """Add models or items. The labels and the batches that are out stay valid."""
+    from jaxsel.formats.sources import read
+    from jaxsel.kinds.classes.additions import hints_for
+    from jaxsel.live.pool.contents import LIMITS
+    from jaxsel.live.selection import Selection
+
+    selection = Selection(path)
+    own_hints = hints_for(selection.settings, selection.classes, hints)
+    found = read(*predictions, hints=own_hints, limits=LIMITS)
+    introduce(found)
+    for note in found.notes:
+        warn(note)
+    sentences = selection.add(found, items=items, prices=prices, threshold=hints.threshold)
+    say("\n".join([*sentences, ""]))
+    verdicts.print_status(selection, briefly=True)
+
+
+def drop(
+    path: options.Store,
+    models: Annotated[list[str] | None, Option(help="The models to drop: a,b,c.")] = None,
+    items: Annotated[
+        Path | None, Option(help="A table with a column item_id, or an id on each line.")
+    ] = None,
+) -> None:
+    """Drop models or items. The other labels and the batches that are out stay valid."""
+    from jaxsel.live.selection import Selection
+
+    selection = Selection(path)
+    known = selection.settings.models  # a name may have a comma in it
+    names = [
+        n for text in models or [] for n in ([text] if text in known else options.listed([text]))
+    ]
+    say("\n".join([*selection.drop(models=names, items=items or ()), ""]))
+    verdicts.print_status(selection, briefly=True)

@@ -1,0 +1,84 @@
+"""`jaxsel race`: a selection that a Python file grades."""
+
+import importlib
+import runpy
+import sys
+import warnings
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from jaxsel.cli import verdicts
+from jaxsel.cli.new_selection import Confidence, Prices, Seed
+from jaxsel.console import warn
+from jaxsel.errors import InputError
+from jaxsel.live.verdict.device import without_accelerators
+
+_NEEDED = ("evaluate", "models", "items")
+
+
+def race(
+    script: Annotated[
+        Path, Argument(help="A Python file that defines evaluate(model, item), models and items.")
+    ],
+    into: Annotated[Path, Option(help="The file to keep the race in, or to go on with.")] = Path(
+        "race.jaxsel"
+    ),
+    grade: Annotated[str, Option("--grade", "--scale", help="The scale of the grades.")] = "0:1",
+    tolerance: Annotated[
+        float, Option(help="The gap that does not matter to you, in hundredths of the scale.")
+    ] = 1,
+    confidence: Confidence = 0.95,
+    budget: Annotated[int | None, Option(help="The most calls, counting earlier runs.")] = None,
+    workers: Annotated[int, Option(help="How many calls to make at a time.")] = 1,
+    costs: Annotated[
+        Path | None, Option(help="A table of model and cost of a call, to save money.")
+    ] = None,
+    prices: Prices = None,
+    confirm: Annotated[bool, Option("--confirm", help="Go on to a guarantee.")] = False,
+    retry: Annotated[bool, Option("--retry", help="Make the failed calls again.")] = False,
+    seed: Seed = 0,
+) -> None:
+    """Find the best model or prompt, with as few calls of your grading function as it can."""
+    defined = _definitions(script)
+
+    with without_accelerators():  # unless the script has imported JAX
+        importlib.import_module("jax")
+
+    from jaxsel.live.race import race
+    from jaxsel.live.selection import Selection
+
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *where, **more: warn(message)
+            race.race(
+                defined["evaluate"],
+                defined["models"],
+                defined["items"],
+                into,
+                scale=grade,
+                tolerance=tolerance,
+                confidence=confidence,
+                budget=budget,
+                workers=workers,
+                costs=costs,
+                prices=prices,
+                confirm=confirm,
+                retry=retry,
+                seed=seed,
+            )
+    except KeyboardInterrupt:
+        warn(f"Stopped. The results so far are in {into}, and the same command goes on from there.")
+        raise
+    verdicts.print_status(Selection(into), is_race=True)
+
+
+def _definitions(script: Path) -> dict[str, Any]:
+    if not script.is_file():
+        raise InputError(f"{script}: there is no such file.")
+    sys.path.insert(0, str(script.resolve().parent))  # as `python script.py` would
+    defined = runpy.run_path(str(script))
+    if missing := [name for name in _NEEDED if name not in defined]:
+        raise InputError(f"{script} must define {' and '.join(missing)}.")
+    return defined

@@ -1,0 +1,1 @@
+"""The types that every kind of answer shares. Nothing here reads or writes a file."""

@@ -1,0 +1,1 @@
+"""The part of a simulation that is compiled."""

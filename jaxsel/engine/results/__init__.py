@@ -1,0 +1,1 @@
+"""What a simulation found, and how strategies are compared on that."""

@@ -1,0 +1,1 @@
+"""Where a simulation runs: devices, chunks and hosts."""

@@ -1,0 +1,1 @@
+"""From checked columns and arrays to a collection."""

@@ -1,0 +1,1 @@
+"""The smaller files that go to and from people: batches, answers, costs and prices."""

@@ -1,0 +1,1 @@
+"""Classes: an item has one true class, which scores every model."""

@@ -1,0 +1,1 @@
+"""Grades: each distinct output gets a grade of its own."""

@@ -1,0 +1,29 @@
+"""The mean grade, where every output is graded on its own and no item has one true label."""
+
+import dataclasses
+
+import numpy as np
+
+from jaxsel.core.metric import Array, Metric, Statistic, Totals
+
+
+@dataclasses.dataclass(frozen=True)
+class MeanGrade(Metric):
+    """An item's "label" is the row [K] of its outputs' grades, as shares of the scale."""
+
+    name = "grade"
+    title = "mean grade"
+    is_graded = True
+
+    scale: tuple[float, float] = (0, 1)
+
+    def shares(self, grades: np.ndarray) -> np.ndarray:
+        """From the user's scale to the range from 0 to 1."""
+        low, high = self.scale
+        return (grades - low) / (high - low)
+
+    def statistics(self, outputs: Array, labels: Array) -> dict[str, Statistic]:
+        return {"score": Statistic(labels[..., 0, :]), "items": Statistic(1)}
+
+    def value(self, totals: Totals) -> Array:
+        return totals["score"] / totals["items"].clip(min=1)

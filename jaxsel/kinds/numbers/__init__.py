@@ -1,0 +1,1 @@
+"""Numbers: an item has one true number, which scores every model."""

@@ -1,0 +1,1 @@
+"""Questions on their way out, and answers on their way in."""

@@ -1,0 +1,217 @@
+"""What a set of answers adds to the history. Any mistake refuses them all."""
+
+import dataclasses
+import functools
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+from jaxsel.errors import InputError, first_few, naming
+from jaxsel.formats.exchange.answers import Answer
+from jaxsel.formats.tables.table import fold
+from jaxsel.kinds.classes.reader import Classes, Numbers, loosely
+from jaxsel.kinds.numbers.outliers import Slips, slip_notes
+from jaxsel.live.answers.conflicts import Names, settle
+from jaxsel.live.history.database import DamagedError
+from jaxsel.live.history.ledger import Ledger
+from jaxsel.live.history.store import Event, Store
+
+_PASS_OVER = "If it has left the pool, --pass-over leaves out all such answers."
+
+
+@dataclasses.dataclass
+class Receipt:
+    """What became of the answers. Each list holds item ids."""
+
+    stored: list[str] = dataclasses.field(default_factory=list)
+    replaced: list[str] = dataclasses.field(default_factory=list)
+    skipped: list[str] = dataclasses.field(default_factory=list)
+    disputed: list[str] = dataclasses.field(default_factory=list)  # and so without a label
+    known: list[str] = dataclasses.field(default_factory=list)  # told before
+    conflicting: list[str] = dataclasses.field(default_factory=list)  # the earlier label stands
+    outdated: list[str] = dataclasses.field(default_factory=list)  # corrected since
+    unanswered: list[str] = dataclasses.field(default_factory=list)
+    notes: tuple[str, ...] = ()  # warnings about how the answers were read
+    queried: list[str] = dataclasses.field(default_factory=list)  # held back as likely slips
+    passed_over: list[str] = dataclasses.field(default_factory=list)  # not in the pool
+
+
+def take_in(
+    store: Store,
+    ledger: Ledger,
+    answers: Sequence[Answer],
+    origin: str,
+    *,
+    by: str | None = None,
+    replace: bool = False,
+    new_classes: bool = False,
+    pass_over: bool = False,
+    slips: Slips | None = None,
+) -> Receipt:
+    """`pass_over` allows ids that the pool never had, and `slips` holds back odd numbers."""
+    settings, receipt, by_item = ledger.settings, Receipt(), defaultdict[int, list[Answer]](list)
+    answers = answers if by is None else _signed(answers, by, origin)
+    classes = (
+        Classes.of(settings, ledger, new_classes) if ledger.classes else Numbers(settings.scale)
+    )
+    rejected = [answer for answer in answers if answer.is_rejected]
+    answers, notes = _as_labels([a for a in answers if not a.is_rejected], ledger.classes)
+    notes += classes.survey(
+        sorted({label for answer in answers for label in answer.labels}), origin
+    )
+    texts, names = _Texts(store), Names(ledger)
+    for answer in answers:
+        try:
+            labels = tuple(classes.meant_by(t) for t in answer.labels if not classes.is_gap(t))
+            if labels and answer.skip:
+                raise InputError("it has both a label and a skip. Clear one.")
+            if (item := _item_of(answer, ledger, store, pass_over)) is None:
+                receipt.passed_over.append(answer.item_id or answer.ticket)
+                continue
+            if not answer.ticket:
+                texts.require_own(item, answer)
+            by_item[item].append(answer._replace(labels=labels, by=names.of(answer.by)))
+        except DamagedError:
+            raise  # which is no fault of the answer
+        except InputError as error:
+            raise InputError(f"{origin}, {answer.where}: {error} Nothing was stored.") from error
+
+    gaps = [typed for answer in answers for typed in answer.labels if classes.is_gap(typed)]
+    if gaps and not any(a.labels or a.skip for given in by_item.values() for a in given):
+        raise InputError(
+            f"{origin}: {gaps[0]!r} stands for no label, and there is no other answer."
+            " Nothing was stored."
+        )
+
+    store.append(classes.events)
+    if rejected:
+        ledger, taken_back = _without_rejected(rejected, by_item, store, ledger, origin)
+        notes.append(f"Rows of {origin} that are left out as rejected work: {len(rejected):,}.")
+        if taken_back:
+            notes.append(f"Of those, {taken_back:,} had been told before, and are taken back.")
+    remarks: list[str] = []
+    for item, given in by_item.items():
+        item_id = store.item(item)[0]
+        with naming(f"{origin}, {given[0].where}"):
+            outcome, events = settle(given, ledger, item, origin, replace)
+        new = (float(event["label"]) for event in events if event.get("label"))
+        if odd := slips and list(filter(None, (slips.query(item, item_id, x) for x in new))):
+            outcome, events, remarks = "queried", [], [*remarks, *odd]
+        getattr(receipt, outcome).append(item_id)
+        store.append(event | {"item": item, "from": origin} for event in events)
+    receipt.notes = (*notes, *slip_notes(remarks))
+    return receipt
+
+
+def _as_labels(answers: Sequence[Answer], classes: Sequence[str]) -> tuple[list[Answer], list[str]]:
+    """To deny one of two classes is to give the other. Among more, a denial is no label."""
+    given, unclear = [], 0
+    for answer in answers:
+        if answer.is_denial:
+            others = [name for name in classes if loosely(name) not in map(loosely, answer.labels)]
+            is_clear = len(classes) == 2 and len(others) == 1
+            answer = answer._replace(labels=tuple(others) if is_clear else ())
+            unclear += not is_clear
+        given.append(answer)
+    note = f"Answers that only reject a class, and so leave the true one open: {unclear:,}."
+    return given, [note] if unclear else []
+
+
+def _without_rejected(
+    rejected: Sequence[Answer],
+    accepted: Mapping[int, Sequence[Answer]],
+    store: Store,
+    ledger: Ledger,
+    origin: str,
+) -> tuple[Ledger, int]:
+    """Takes back the work that was told before it was rejected, and says how much that was."""
+    names, events = Names(ledger), dict[tuple[int, str], Event]()
+    for answer in rejected:
+        item, by = _item_of(answer, ledger, store, pass_over=True), names.of(answer.by)
+        if item is None or any(other.by == by for other in accepted.get(item, ())):
+            continue
+        if item in ledger.cases and by in ledger.cases[item].votes:
+            events[item, by] = {"kind": "retract", "item": item, "by": by, "from": origin}
+    store.append(events.values())
+    return Ledger(ledger.settings, store.history()) if events else ledger, len(events)
+
+
+def _signed(answers: Sequence[Answer], by: str, origin: str) -> list[Answer]:
+    if not (isinstance(by, str) and by.strip()):
+        raise InputError(f"by must be a person's name, not {by!r}.")
+    if len(named := sorted({answer.by for answer in answers} - {""})) > 1:
+        raise InputError(f"{origin} names its own annotators, {first_few(named)}. Leave out --by.")
+    return [answer._replace(by=by, named_in_file=answer.by) for answer in answers]
+
+
+def row_number_notes(store: Store, answers: Sequence[Answer], origin: str) -> tuple[str, ...]:
+    """Ids that only count the rows may mean other items in a file that was made elsewhere."""
+    last = store.settings().num_items - 1
+    are_row_numbers = all(store.item(row)[0] == str(row) for row in (0, last // 2, last))
+    if not are_row_numbers or all(answer.ticket for answer in answers):
+        return ()
+    return (
+        f"The ids in {origin} are matched against the predictions' row numbers, from 0. Check that "
+        "it counts the same rows in the same way.",
+    )
+
+
+class _Texts:
+    """The items' texts, which can show that a file's ids are not this selection's."""
+
+    def __init__(self, store: Store) -> None:
+        self._store, self._settings = store, store.settings()
+        self._places = {fold(name): i for i, name in enumerate(self._settings.detail_columns)}
+
+    def require_own(self, item: int, answer: Answer) -> None:
+        for column, text in answer.texts:
+            if (place := self._places.get(column)) is None or not text:
+                continue
+            is_own = loosely(text) == loosely(self._store.item(item)[1][place])
+            if not is_own and (owner := self._owners.get((place, text.strip()))):
+                raise InputError(
+                    f"it has the id {answer.item_id!r}, but the {column} of the item {owner!r}. "
+                    "Give the labels and the predictions the same ids."
+                )
+
+    @functools.cached_property
+    def _owners(self) -> dict[tuple[int, str], str]:
+        items = map(self._store.row, range(self._settings.num_items))
+        return {key: item_id for item_id, texts in items for key in enumerate(texts)}
+
+
+def find(item_id: str, store: Store, ledger: Ledger) -> int | None:
+    """The item that has this id, or had it before the pool changed."""
+    found = store.find(item_id)
+    return ledger.former_ids.get(item_id) if found is None else found
+
+
+def _item_of(answer: Answer, ledger: Ledger, store: Store, pass_over: bool) -> int | None:
+    """None stands for an item that is not in the pool, and may be passed over."""
+    if not answer.ticket and not answer.item_id:
+        raise InputError(
+            "it has no item_id or ticket, which says what a label is for. In Label Studio, each "
+            "task's data needs one, as in the tasks that `jaxsel ask` writes."
+        )
+    named = find(answer.item_id, store, ledger)
+    if named is None:  # a CSV file marks some ids as text
+        named = find(answer.item_id.removeprefix("'"), store, ledger)
+    if not answer.ticket:
+        spellings = answer.item_id, answer.item_id.removeprefix("'")
+        has_left = any(key in ledger.shelved or key in ledger.former_ids for key in spellings)
+        if named is None:
+            store.require_sound_ids()
+        if named is None and not (pass_over or has_left):
+            what = "output" if store.settings().scale else "item"
+            raise InputError(f"no {what} has the id {answer.item_id!r}. {_PASS_OVER}")
+        return named
+    if answer.ticket not in ledger.item_of:
+        raise InputError(f"the ticket {answer.ticket!r} is not from this selection.")
+    if (item := ledger.item_of[answer.ticket]) is None:
+        return None
+    own_id = store.item(item)[0]
+    if named not in (None, item) and loosely(own_id) != loosely(answer.item_id):
+        raise InputError(
+            f"the ticket {answer.ticket} is for the item {own_id!r}, not {answer.item_id!r}. "
+            "Was one column sorted without the others?"
+        )
+    return item

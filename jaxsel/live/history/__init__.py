@@ -1,0 +1,1 @@
+"""The file of a selection, and the state that its events add up to."""

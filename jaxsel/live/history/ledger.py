@@ -1,0 +1,232 @@
+"""Where a selection stands, from its history alone."""
+
+import copy
+import dataclasses
+import secrets
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from jaxsel.core.settings import Settings
+from jaxsel.data.pool import MISSING
+from jaxsel.formats.tables.table import caseless
+from jaxsel.live.history.store import Event
+from jaxsel.live.history.votes import Case, spelt
+
+_TICKET_LETTERS = "23456789abcdefghjkmnpqrstuvwxyz"
+_UNHEARD = Case()
+
+
+@dataclasses.dataclass(frozen=True)
+class Freeze:
+    """The start of one attempt at confirming a model."""
+
+    number: int
+    candidate: int
+    touched: frozenset[int]  # items that were asked for or answered before it began
+
+
+class Shelved(NamedTuple):
+    """What is kept of an item that has left the pool, in case it comes back."""
+
+    case: Case
+    revised: float | None
+    tickets: list[str]
+
+
+class Ledger:
+    def __init__(self, settings: Settings, history: Iterable[Event] = ()) -> None:
+        self.settings = settings
+        self.classes = list(settings.classes)  # none in regression, or for graded outputs
+        self.synonyms: dict[str, str] = {}  # the class that a labeller's word stands for
+        self.names: dict[str, str] = {}  # of people, by their caseless form
+
+        self.tickets: dict[int, str] = {}  # in the order asked
+        self.purposes: dict[int, str] = {}  # for which each item was asked
+        self.for_page: dict[int, Event] = {}  # asked for there, with its latest lease
+        self.cases: dict[int, Case] = {}
+        self.answers: dict[int, Event] = {}  # each item's standing label, skip or dispute
+        self.revised: dict[int, float] = {}  # when the owner last replaced, disputed or undid it
+        self.item_of: dict[str, int | None] = {}  # by ticket; None if it has left the pool
+        self.shelved: dict[str, Shelved] = {}  # by id
+        self.former_ids: dict[str, int | None] = {}  # of outputs, which dropped models gave too
+
+        self.samples: list[Event] = []
+        self.before_sampling: Event | None = None  # the last verdict before the first sample
+        self.freeze: Freeze | None = None
+        self._withdrawn: str | None = None  # the candidate whose test a change of the pool ended
+        self.draws: list[Event] = []  # since the freeze
+        self.before_review: dict[int, str] = {}  # the labels sent to review since the freeze
+        self.attempts = self.withdrawn_samples = 0
+        self.verdicts: list[Event] = []
+        self.revision = 0  # counts the events that can change a verdict
+        self.changes = 0  # of the pool
+        self.plans = 0  # counts those that can change what may be asked for
+        self._wanted_for: dict[int, str] = {}
+        for event in history:
+            self.add(event)
+
+    def copy(self) -> "Ledger":
+        """One that later events leave as it is."""
+        twin = copy.copy(self)
+        vars(twin).update({key: copy.copy(value) for key, value in vars(self).items()})
+        return twin
+
+    def has_pool_of(self, other: "Ledger") -> bool:
+        """Whether the numbers of items and models mean the same in both."""
+        return (self.settings, self.changes) == (other.settings, other.changes)
+
+    def add(self, event: Event) -> None:
+        kind, item = event["kind"], event.get("item", MISSING)
+        self.revision += kind not in ("ask", "lease", "verdict")
+        self.plans += kind in ("ask", "review", "sample", "freeze", "draw", "change")
+        if "by" in event:
+            self.names.setdefault(caseless(event["by"]), event["by"])
+        if "ticket" in event:
+            self.item_of[event["ticket"]] = item
+        if kind == "lease" or event.get("page"):
+            self.for_page[item] = event
+        match kind:
+            case "ask":
+                self.tickets[item] = event["ticket"]
+                row = item // (self.settings.num_queries // self.settings.num_items)
+                self.purposes[item] = self._wanted_for.get(row, "choosing")
+            case "label" | "skip" | "dispute" | "undo" | "vote" | "retract" | "review":
+                self._hear(item, event)
+            case "class":
+                self.classes.append(event["name"])
+            case "synonym":
+                self.synonyms[event["word"]] = event["name"]
+            case "sample":
+                self.samples.append(event)
+                self._wanted_for |= dict.fromkeys(event["asked"], "measuring")
+            case "freeze":
+                self.attempts += 1
+                self.freeze = Freeze(self.attempts, event["candidate"], frozenset(self.touched))
+                self.draws, self.before_review = [], {}
+            case "draw":
+                self.draws.append(event)
+                self._wanted_for[item] = "confirming"
+            case "change":
+                self._follow(event)
+            case "verdict":
+                self.verdicts.append(event)
+                if not self.samples:
+                    self.before_sampling = event
+
+    def _hear(self, item: int, event: Event) -> None:
+        kind, earlier = event["kind"], self.answers.get(item, {"kind": "skip"})
+        if kind == "review":
+            if "label" in earlier:
+                self.before_review.setdefault(item, earlier["label"])
+            if not event.get("page"):
+                self.for_page.pop(item, None)
+        elif "by" not in event and (kind == "dispute" or earlier["kind"] != "skip"):
+            self.revised[item] = event["time"]
+        self._file(item, self.cases.get(item, _UNHEARD).after(event))
+
+    def _file(self, item: int, case: Case) -> None:
+        self.cases[item] = case
+        self.answers.pop(item, None)
+        if standing := case.standing(self.settings):
+            self.answers[item] = standing
+
+    def _follow(self, change: Event) -> None:
+        """Renumbers the items as the pool did. Draws from the old pool say nothing of the new."""
+        self.changes += 1
+        moved, left = dict(change["moved"]), dict(change["left"])
+        for item, key in left.items():
+            self.shelved[key] = Shelved(self.cases.get(item, _UNHEARD), self.revised.get(item), [])
+        for ticket, asked in self.item_of.items():
+            if asked in left:
+                self.shelved[left[asked]].tickets.append(ticket)
+        moved |= dict.fromkeys(left)
+        for name in ("tickets", "purposes", "for_page", "cases", "answers", "revised"):
+            kept = {moved.get(item, item): value for item, value in vars(self)[name].items()}
+            kept.pop(None, None)
+            setattr(self, name, kept)
+        self.item_of = {ticket: moved.get(item, item) for ticket, item in self.item_of.items()}
+        self.former_ids = {key: moved.get(item, item) for key, item in self.former_ids.items()}
+        self.former_ids |= dict(change.get("former_ids", ()))
+        for key, item in change["back"]:
+            case, revised, tickets = self.shelved.pop(key, Shelved(_UNHEARD, None, []))
+            self._file(item, case)
+            self.revised |= {} if revised is None else {item: revised}
+            self.item_of |= dict.fromkeys(tickets, item)
+        if self.freeze:
+            old_models, _ = change["models"]
+            self._withdrawn = old_models[self.freeze.candidate]
+        self.freeze, self.draws, self._wanted_for = None, [], {}
+        if not change["keeps_sample"]:
+            self.withdrawn_samples += bool(self.samples)
+            self.samples, self.before_sampling = [], None
+
+    @property
+    def candidate(self) -> str | None:
+        """The model that was last put to the test, even if that test is withdrawn."""
+        return self.settings.models[self.freeze.candidate] if self.freeze else self._withdrawn
+
+    @property
+    def touched(self) -> set[int]:
+        return self.tickets.keys() | self.answers.keys()
+
+    @property
+    def pending(self) -> list[int]:
+        return [item for item in self.tickets if item not in self.answers]
+
+    @property
+    def out(self) -> dict[int, str]:
+        """The ticket of every item that awaits an answer, be it a first one or a review."""
+        reviews = {
+            item: case.review["ticket"]
+            for item, case in self.cases.items()
+            if case.review and case.awaits_review
+        }
+        return reviews | {item: self.tickets[item] for item in self.pending}
+
+    @property
+    def awaited(self) -> list[int]:
+        """The items that are out for the uniform sample or for a review."""
+        sampled = {item for batch in self.samples for item in batch["items"]}
+        return [item for item in self.out if item in sampled or item in self.answers]
+
+    @property
+    def changed_by_review(self) -> list[int]:
+        """Since the freeze. Someone chose these items, so a confirmation must not profit."""
+        before = self.before_review.items() if self.freeze else ()
+        return [item for item, label in before if self.answers.get(item, {}).get("label") != label]
+
+    @property
+    def labels(self) -> dict[int, str]:
+        return {item: self.answers[item]["label"] for item in self.having("label")}
+
+    def having(self, kind: str) -> list[int]:
+        return [item for item, answer in self.answers.items() if answer["kind"] == kind]
+
+    def count(self, name: str | None) -> int | None:
+        """How many labels are of this class."""
+        return None if name is None else list(self.labels.values()).count(name)
+
+    def label_array(self) -> np.ndarray:
+        """[N] Class indices with MISSING for no label, or numbers with NaN."""
+        labels, index = self.labels, {name: i for i, name in enumerate(self.classes)}
+        array = np.full(self.settings.num_queries, np.int32(MISSING) if index else np.nan)
+        array[list(labels)] = [index[text] if index else float(text) for text in labels.values()]
+        return array
+
+
+def ask_event(item: int, kind: str = "ask") -> Event:
+    """Tickets are random, so that one from another selection is never taken for ours."""
+    letters = "".join(secrets.choice(_TICKET_LETTERS) for _ in range(10))
+    return {"kind": kind, "item": item, "ticket": f"q-{letters}"}
+
+
+def grade_event(cell: int, grade: float, origin: str) -> Event:
+    return {"kind": "label", "item": cell, "label": spelt(grade), "from": origin}
+
+
+def mask(items: Iterable[int], num_items: int) -> np.ndarray:
+    chosen = np.zeros(num_items, bool)
+    chosen[list(items)] = True
+    return chosen

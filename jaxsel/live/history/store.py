@@ -1,0 +1,311 @@
+"""What a selection's file holds: its settings, its pool and its history. See docs/store.md."""
+
+import contextlib
+import dataclasses
+import functools
+import hashlib
+import io
+import json
+import time
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from jaxsel.core.settings import Settings
+from jaxsel.core.status import METHOD
+from jaxsel.data.collection import Collection
+from jaxsel.data.pool import narrowed
+from jaxsel.data.reading import Reading
+from jaxsel.errors import InputError
+from jaxsel.formats.build import ranks
+from jaxsel.live.history import database
+from jaxsel.live.history.database import DamagedError, Database, Row
+
+_BLOCK_VALUES = 2**20  # probabilities in one row of their table
+
+Event = dict[str, Any]
+"""Its "kind", its "time" once stored, and whatever else that kind has."""
+
+# Each kind of event that this version knows, with the fields that it must have.
+_EVENT_FIELDS = {
+    "ask": {"item", "ticket"},
+    "label": {"item", "label"},
+    "skip": {"item"},
+    "dispute": {"item", "labels"},
+    "undo": {"item"},
+    "class": {"name"},
+    "synonym": {"word", "name"},
+    "sample": {"items", "asked"},
+    "freeze": {"candidate"},
+    "draw": {"item", "scale"},
+    "verdict": {"verdict"},
+    "vote": {"item", "by", "label"},
+    "retract": {"item", "by"},
+    "review": {"item", "ticket"},
+    "lease": {"item", "by"},
+    "change": {"models", "moved", "left", "back", "keeps_sample"},
+}
+
+
+class Store:
+    """The contents of the file, within one transaction."""
+
+    def __init__(self, tables: Database) -> None:
+        self._tables, self._has_sound_ids = tables, False
+
+    def settings(self) -> Settings:
+        return self._settings
+
+    @functools.cached_property
+    def _settings(self) -> Settings:
+        with self._decoding("the settings"):
+            (text,) = self._tables.row("setup")
+            fields = json.loads(text)
+            if "epsilon" in fields:  # format 1, in which ε was the only parameter
+                epsilon = fields.pop("epsilon")
+                parameters = {} if epsilon is None else {"epsilon": epsilon}
+                fields |= {"parameters": parameters, "is_own_strategy": False}
+            if "reading" in fields:
+                fields["reading"] = Reading(**fields["reading"])
+            return Settings(**fields)
+
+    def collection(self, classes: Sequence[str]) -> Collection:
+        """The models' outputs. Classes that were added since the start have probability zero."""
+        collection, positive = self._as_stored(classes), self._settings.positive
+        if positive is None or not self._settings.wants_ranks:
+            return collection
+        return ranks.scaled(collection, collection.class_names.index(positive))
+
+    def _as_stored(self, classes: Sequence[str]) -> Collection:
+        settings, predictions, probabilities = self._settings, self._predictions, None
+        with self._decoding("the predictions"):
+            if settings.has_probabilities:
+                blocks = self._tables.rows("probabilities")
+                probabilities = np.concatenate([_unpacked(block) for _, block in blocks])
+                if len(probabilities) != len(predictions):
+                    raise ValueError("a block of probabilities is missing")
+                if added := len(classes) - probabilities.shape[2]:
+                    probabilities = np.pad(probabilities, ((0, 0), (0, 0), (0, added)))
+        return Collection(
+            name=settings.name,
+            source=settings.source,
+            predictions=predictions,
+            labels=None,
+            model_names=tuple(settings.models),
+            class_names=tuple(classes),
+            probabilities=probabilities,
+            scale=(settings.scale[0], settings.scale[1]) if settings.scale else None,
+            costs=np.array([settings.grade_costs]) if settings.grade_costs else None,
+        )
+
+    @functools.cached_property
+    def _predictions(self) -> np.ndarray:
+        with self._decoding("the predictions"):
+            (packed,) = self._tables.row("predictions")
+            predictions = _unpacked(zlib.decompress(packed))
+        return predictions.astype(np.int16) if predictions.dtype == np.int8 else predictions
+
+    def row(self, row: int) -> tuple[str, list[str]]:
+        """Returns the item's id, and its text in each of the detail columns."""
+        with self._decoding(f"item {row}"):
+            _, item_id, details = self._tables.row("items", "item = ?", row)
+            return item_id, json.loads(details)
+
+    def outputs(self, row: int) -> list[str]:
+        """The text of each model's output on an item."""
+        with self._decoding(f"the outputs of item {row}"):
+            _, texts = self._tables.row("outputs", "item = ?", row)
+            return json.loads(texts)
+
+    def item(self, item: int) -> tuple[str, list[str]]:
+        """The id and the texts of what can be asked for.
+
+        An output's id is its item's and a code, such as q7#5e1f09c2ab, which hides the model.
+        Its text comes last, or the model's name if no texts are stored.
+        """
+        if not self._settings.scale:
+            return self.row(item)
+        row, model = divmod(item, len(self._settings.models))
+        return self.output_id(row, model), [*self.row(row)[1], self._shown(row)[model]]
+
+    def output_id(self, row: int, model: int) -> str:
+        item_id, name = self.row(row)[0], self._settings.models[model]
+        return f"{item_id}#{_code(self._settings.seed, item_id, name, self._shown(row)[model])}"
+
+    def names(self, item: int) -> tuple[str, ...]:
+        """The item's id and, for an output, the first model that gave it."""
+        if not self._settings.scale:
+            return self.row(item)[:1]
+        row, model = divmod(item, len(self._settings.models))
+        return self.row(row)[0], self._settings.models[model]
+
+    def find(self, item_id: str) -> int | None:
+        """The inverse of `item`."""
+        settings, code = self._settings, ""
+        if settings.scale:
+            item_id, _, code = item_id.rpartition("#")
+        found = next(self._tables.rows("items", "id = ?", item_id), None)
+        if found and self.row(found[0])[0] != item_id:
+            raise self._tables.damaged("the index of its ids does not fit the items")
+        if not (found and settings.scale):
+            return found[0] if found else None
+        for model, text in enumerate(self._shown(found[0])):
+            if _code(settings.seed, item_id, settings.models[model], text) == code:
+                return found[0] * len(settings.models) + int(self._predictions[found[0], model])
+        return None
+
+    def require_sound_ids(self) -> None:
+        """Rules out that it was damage which kept `find` from finding an id."""
+        if not self._has_sound_ids:
+            self._tables.require_sound_index("items")
+            self._has_sound_ids = True
+
+    def _shown(self, row: int) -> list[str]:
+        return self.outputs(row) if self._settings.has_texts else self._settings.models
+
+    def whole_collection(self, classes: Sequence[str]) -> Collection:
+        """All that `put_pool` was given, with any scores unscaled."""
+        settings = self._settings
+        with self._decoding("the items"):
+            rows, ids, texts = zip(*self._tables.rows("items"), strict=True)
+            columns = np.array(list(map(json.loads, texts)), object).T
+            if rows != tuple(range(settings.num_items)):
+                raise ValueError("an item is missing")
+        return dataclasses.replace(
+            self._as_stored(classes),
+            reading=settings.reading,
+            item_ids=np.array(ids),
+            details=dict(zip(settings.detail_columns, columns, strict=True)),
+            outputs=np.array(list(map(self.outputs, rows)), object) if settings.has_texts else None,
+        )
+
+    def put_pool(self, settings: Settings, collection: Collection) -> None:
+        """Writes the settings, the items and the models' outputs, in the place of any others."""
+        predictions = np.ascontiguousarray(narrowed(collection.predictions))  # quicker to read
+        self._tables.replace("setup", [[json.dumps(dataclasses.asdict(settings))]])
+        self._tables.replace("predictions", [[zlib.compress(_packed(predictions), level=1)]])
+        columns_of_items = zip(collection.ids.tolist(), *collection.details.values(), strict=True)
+        rows = (
+            (item, item_id, json.dumps(texts, ensure_ascii=False))
+            for item, (item_id, *texts) in enumerate(columns_of_items)
+        )
+        self._tables.replace("items", rows)
+        self._tables.replace("probabilities", _blocks(collection))
+        outputs = () if collection.outputs is None else collection.outputs
+        texts = (json.dumps(row.tolist(), ensure_ascii=False) for row in outputs)
+        self._tables.replace("outputs", enumerate(texts))
+        self._settings, self._predictions = settings, collection.predictions
+
+    def verdict(self, revision: int) -> dict[str, Any] | None:
+        """The latest verdict, if it was given at this revision of the history, by this method."""
+        # Whether it is missing or unreadable, the history gives it again.
+        with contextlib.suppress(DamagedError), self._decoding("the verdict"):
+            *_, packed = self._tables.row("latest", "method = ? AND revision = ?", METHOD, revision)
+            return json.loads(zlib.decompress(packed))
+        return None
+
+    def put_verdict(self, revision: int, verdict: dict[str, Any]) -> None:
+        """Keeps it in the place of the one before. The history gets its outcome alone."""
+        packed = zlib.compress(json.dumps(verdict).encode())
+        self._tables.replace("latest", [(METHOD, revision, packed)])
+        outcome = {key: verdict[key] for key in ("best", "labels", "confidence", "level")}
+        outcome["models"] = [m for m in verdict["models"] if m["name"] == verdict["best"]]
+        self.append([{"kind": "verdict", "verdict": outcome}])
+
+    def counts(self) -> Row:
+        """How many events the history has, and how many of them changed the pool."""
+        return self._tables.row("counts")
+
+    def event(self, number: int) -> Event:
+        return self._event(self._tables.row("history", "number = ?", number), number)
+
+    def events(self, after: int = 0) -> Iterator[Event]:
+        """Yields the events in order, as far as the table has them."""
+        for number, row in enumerate(self._tables.rows("history", "number > ?", after), after + 1):
+            yield self._event(row, number)
+
+    def history(self, after: int = 0) -> list[Event]:
+        """The events in order, once it is clear that none is missing at the end."""
+        events = list(self.events(after))
+        if after + len(events) != self.counts()[0]:
+            raise self._tables.damaged("its history does not end where it should")
+        return events
+
+    def append(self, events: Iterable[Event]) -> None:
+        if not (events := list(events)):
+            return
+        num_events, num_changes = self.counts()
+        rows = (
+            (number, time.time(), event["kind"], json.dumps(_without_kind(event)))
+            for number, event in enumerate(events, num_events + 1)
+        )
+        self._tables.insert("history", rows)
+        num_changes += sum(event["kind"] == "change" for event in events)
+        self._tables.replace("counts", [(num_events + len(events), num_changes)])
+
+    def _event(self, row: Row, expected: int) -> Event:
+        """Passing over an event of an unknown kind could change the verdict."""
+        number, when, kind, data = row
+        with self._decoding(f"event {expected}"):
+            event = {"kind": kind, "time": when, **json.loads(data)}
+        if kind not in _EVENT_FIELDS:
+            raise InputError(
+                f"{self._tables.path} holds an event of the kind {kind!r}, which this jaxsel does "
+                "not know. Upgrade jaxsel."
+            )
+        if number != expected or not _EVENT_FIELDS[kind] <= event.keys():
+            raise self._tables.damaged(f"event {expected} is missing or incomplete")
+        return event
+
+    @contextlib.contextmanager
+    def _decoding(self, part: str) -> Iterator[None]:
+        """Without checksums, damage shows only as JSON or an array that does not decode."""
+        try:
+            yield
+        except DamagedError:
+            raise
+        except (ValueError, TypeError, EOFError, zlib.error) as error:
+            raise self._tables.damaged(f"{part} cannot be read") from error
+
+
+def _without_kind(event: Event) -> Event:
+    return {key: value for key, value in event.items() if key != "kind"}
+
+
+def _code(seed: int, item_id: str, model: str, text: str) -> str:
+    """It stays when other models come or go, and differs if this one is replaced."""
+    return hashlib.blake2s(
+        json.dumps([seed, item_id, model, text]).encode(), digest_size=5
+    ).hexdigest()
+
+
+def create(path: Path, settings: Settings, collection: Collection) -> None:
+    with database.created(path) as tables:
+        Store(tables).put_pool(settings, collection)
+
+
+def _blocks(collection: Collection) -> Iterator[tuple[int, bytes]]:
+    if collection.probabilities is not None:
+        size = 1 + _BLOCK_VALUES // (collection.num_models * collection.num_classes)
+        for first in range(0, collection.num_items, size):
+            items = np.arange(first, min(first + size, collection.num_items))
+            yield first, _packed(collection.probabilities[items])
+
+
+def _packed(array: np.ndarray) -> bytes:
+    file = io.BytesIO()
+    np.save(file, array)
+    return file.getvalue()
+
+
+def _unpacked(packed: bytes) -> np.ndarray:
+    return np.load(io.BytesIO(packed), allow_pickle=False)
+
+
+@contextlib.contextmanager
+def transaction(path: Path, writing: bool = False) -> Iterator[Store]:
+    with database.opened(path, writing) as tables:
+        yield Store(tables)

@@ -1,0 +1,256 @@
+"""What a new selection is made of: settings, predictions, texts and the labels already known."""
+
+import dataclasses
+import os
+import warnings
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from jaxsel.core.metric import Metric
+from jaxsel.data.collection import Collection
+from jaxsel.data.diagnosis import flawless_models, flawless_warning
+from jaxsel.data.pool import MISSING, has_label
+from jaxsel.data.reading import Reading
+from jaxsel.errors import InputError, naming
+from jaxsel.formats.arguments import listed
+from jaxsel.formats.build import ranks
+from jaxsel.formats.columns.class_maps import renames_by_model
+from jaxsel.formats.columns.ids import rows_of, unique_ids
+from jaxsel.formats.columns.roles import ID, LABEL
+from jaxsel.formats.exchange.answers import Answer
+from jaxsel.formats.exchange.costs import read_costs
+from jaxsel.formats.hints import Hints
+from jaxsel.formats.limits import Limits
+from jaxsel.formats.tables.files import read_table
+from jaxsel.formats.tables.table import INDEX, Table, as_text, find_name, fold
+from jaxsel.kinds.registry import METRICS
+from jaxsel.live.history.ledger import grade_event
+from jaxsel.live.history.store import Event
+from jaxsel.loader import with_label_file
+
+LIMITS = Limits(
+    items=2_000_000,
+    models=2000,
+    predictions=100_000_000,
+    probabilities=100_000_000,
+    outputs=2_000_000,
+)
+
+
+def with_named_classes(hints: Hints, labels: Any, costs: Any) -> Hints:
+    """Scores do not name their classes, but known labels and a table of costs do."""
+    if isinstance(labels, str | os.PathLike):
+        hints = with_label_file(hints, labels)
+    elif isinstance(labels, Mapping):
+        named = dict.fromkeys(filter(None, map(as_text, labels.values())))
+        hints = dataclasses.replace(hints, given_labels=list(named))
+    named = dict.fromkeys(true for true, _, _ in (() if costs is None else read_costs(costs)))
+    return dataclasses.replace(hints, given_labels=[*hints.given_labels, *named])
+
+
+def canonical(collection: Collection) -> Collection:
+    """Puts the models in the order of their names, so that the columns' order decides nothing.
+
+    A class that only the labels have is dropped, and so is checked like any typed label.
+    """
+    order = sorted(range(collection.num_models), key=collection.model_names.__getitem__)
+    collection = with_models(collection, order)
+    if collection.is_graded:
+        return collection
+    predictions, probabilities = collection.predictions, collection.probabilities
+    is_kept = np.ones(collection.num_classes + 1, bool)  # MISSING is the last
+    if probabilities is None and collection.num_classes and collection.labels is not None:
+        is_kept[collection.labels] = collection.has_checked_labels
+        is_kept[predictions] = True
+        numbers = np.append(is_kept[:-1].cumsum() - 1, MISSING).astype(predictions.dtype)
+        predictions = numbers[predictions]
+    return dataclasses.replace(
+        collection,
+        predictions=predictions,
+        labels=None,
+        class_names=tuple(np.array(collection.class_names, object)[is_kept[:-1]]),
+    )
+
+
+def with_models(collection: Collection, order: Sequence[int]) -> Collection:
+    """Only these models, in this order. A graded output is then known by the first that gave it."""
+    every = np.arange(collection.num_items)
+    keys = "predictions", "probabilities", "scores", "costs", "outputs"
+    present = (key for key in keys if getattr(collection, key) is not None)
+    tables = {key: getattr(collection, key)[every][:, order] for key in present}
+    if collection.is_graded:
+        kinds = tables["predictions"]
+        rows, models = np.indices(kinds.shape)
+        firsts = np.full(collection.predictions.shape, len(order), kinds.dtype)
+        np.minimum.at(firsts, (rows, kinds), models)
+        tables["predictions"] = firsts[rows, kinds]
+    names = tuple(collection.model_names[model] for model in order)
+    return dataclasses.replace(collection, model_names=names, **tables)
+
+
+def within_limits(collection: Collection, metric: str) -> Collection:
+    """Leaves out probabilities that are too many to keep, unless the metric needs them."""
+    cells = collection.predictions.size
+    size = 0 if collection.probabilities is None else cells * collection.num_classes
+    LIMITS.require(
+        collection.num_items,
+        collection.num_models,
+        probabilities=size if "probabilities" in METRICS[metric].needs else 0,
+        outputs=cells if collection.is_graded else 0,
+    )
+    if size <= LIMITS.probabilities:
+        return collection
+    excess = f"There are {size:,} probabilities, over the limit of {LIMITS.probabilities:,}."
+    warnings.warn(f"{excess} It goes on with the predicted classes alone.", stacklevel=4)
+    return dataclasses.replace(collection, probabilities=None)
+
+
+def as_stored(collection: Collection, metric: str) -> Collection:
+    """Scores that are ranked are kept as they were given, so that more can be ranked among them."""
+    if not Hints(metric=metric).wants_ranks:
+        return dataclasses.replace(collection, raw_scores=None)
+    return ranks.unscaled(collection)
+
+
+def reading_of(collection: Collection, metric: str) -> Reading:
+    """Without what it says of other models, which may come later with other classes or scores."""
+    reading, models = collection.reading, collection.model_names
+    has_ranks = Hints(metric=metric).wants_ranks and collection.probabilities is not None
+    mapped = [*models, *dict.fromkeys(["label", reading.label_column or "label"])]
+    return dataclasses.replace(
+        reading,
+        class_map=renames_by_model(reading.class_map, mapped),
+        own_thresholds={m: value for m, value in reading.own_thresholds.items() if m in models},
+        margins=ranks.models_with_margins(collection) if has_ranks else [],
+    )
+
+
+def with_classes(collection: Collection, names: Sequence[str]) -> Collection:
+    """Adds classes that no model predicts."""
+    probabilities, added = collection.probabilities, len(names) - collection.num_classes
+    if probabilities is not None and added:
+        probabilities = np.pad(np.asarray(probabilities), ((0, 0), (0, 0), (0, added)))
+    return dataclasses.replace(collection, class_names=tuple(names), probabilities=probabilities)
+
+
+def positive_class(collection: Collection, metric: Metric) -> str | None:
+    """Its name, once it is clear that the models can be told apart by it."""
+    if metric.positive is None:
+        return None
+    name = collection.class_names[metric.positive]
+    if not metric.needs and not (collection.predictions == metric.positive).any():
+        raise InputError(
+            f"no model predicts the positive class {name!r} for any item, so every "
+            f"{metric.in_words()} would be 0. Check --positive, or lower --threshold."
+        )
+    return name
+
+
+def known_labels(collection: Collection) -> list[Answer]:
+    if collection.labels is None:
+        return []
+    names, known = collection.class_names, has_label(collection.labels)
+    return [
+        Answer(
+            f"item {item_id!r}", item_id=item_id, labels=(names[label] if names else repr(label),)
+        )
+        for item_id, label in zip(
+            collection.ids[known].tolist(), collection.labels[known].tolist(), strict=True
+        )
+    ]
+
+
+def known_grades(collection: Collection) -> Iterator[Event]:
+    """They were checked when they were read, so they go straight into the history."""
+    if collection.scores is not None:
+        rows, models = np.nonzero(~np.isnan(collection.scores))
+        cells = rows * collection.num_models + collection.predictions[rows, models]
+        grades = dict(zip(cells.tolist(), collection.scores[rows, models].tolist(), strict=True))
+        yield from (grade_event(cell, grade, collection.name) for cell, grade in grades.items())
+
+
+def grading_settings(collection: Collection) -> dict[str, Any]:
+    """The fields of `Settings` that describe graded outputs."""
+    if not collection.scale:
+        return {}
+    pool = collection.pool()
+    return {
+        "scale": list(collection.scale),
+        "num_outputs": int(pool.is_first.sum()),
+        "has_texts": collection.outputs is not None,
+        "grade_costs": None if pool.costs is None else pool.costs.tolist(),
+    }
+
+
+def flawless_notes(collection: Collection, labels: Mapping[int, str]) -> list[str]:
+    """Names the models that match all of these labels, which are given by row."""
+    if not collection.num_classes:
+        return []
+    number = {name: index for index, name in enumerate(collection.class_names)}
+    numbers = np.full(collection.num_items, MISSING)
+    numbers[list(labels)] = [number.get(label, len(number)) for label in labels.values()]
+    flawless = flawless_models(dataclasses.replace(collection, labels=numbers))
+    return list(map(flawless_warning, flawless))
+
+
+def id_columns(collection: Collection) -> list[str]:
+    """The name that the ids had in the table of predictions, which other files may use too."""
+    return [name for name, role in collection.roles.items() if role == ID and name != INDEX]
+
+
+def has_own_ids(collection: Collection) -> bool:
+    """Whether the ids are the user's, and not numbers that jaxsel or pandas gave to the rows."""
+    return collection.item_ids is not None and collection.roles.get(INDEX) != ID
+
+
+def label_columns(collection: Collection, label_column: str | None) -> list[str]:
+    """The names to look for in a file of labels, where the user's may be meant for predictions."""
+    if label_column is None:
+        return []
+    own = [name for name, role in collection.roles.items() if role == LABEL]
+    return [label_column, "label"] if find_name(label_column, own) else [label_column]
+
+
+def read_details(source: Any, collection: Collection) -> dict[str, np.ndarray]:
+    """Reads each column of a table about the items, in the order of the collection."""
+    is_path = isinstance(source, str | os.PathLike)
+    if not is_path and not hasattr(source, "columns"):
+        raise InputError(f"items must be a path or a data frame, not {type(source).__name__}.")
+    with naming(source if is_path else "items"):
+        table = read_table(Path(source)) if is_path else Table.from_frame(source)
+        id_column = table.find(*id_columns(collection), "item_id", "id", INDEX)
+        if id_column:
+            rows = rows_of(collection.ids, unique_ids(table, id_column), "it")
+        elif collection.item_ids is None and len(table) == collection.num_items:
+            rows = np.arange(len(table))
+        else:
+            raise InputError("it needs a column item_id, with the ids of the predictions.")
+    shown = (name for name in table.columns if name not in (id_column, INDEX))
+    return {name: table.columns[name].cells()[rows] for name in shown}
+
+
+def folder_of(source: Any) -> str | None:
+    """The folder of a table that was given by its path."""
+    is_path = isinstance(source, str | os.PathLike) and Path(source).expanduser().is_file()
+    return str(Path(source).expanduser().resolve().parent) if is_path else None
+
+
+def detail_columns(details: Iterable[str], collection: Collection) -> list[str]:
+    """Their names, which must differ from those under which an output is shown."""
+    taken = ("output", "model", "grade") if collection.is_graded else ()
+    return [f"item_{name}" if fold(name) in taken else name for name in details]
+
+
+def read_classes(source: str | os.PathLike[str] | Sequence[str]) -> list[str]:
+    """The classes in a list, or in a file that has one on each line."""
+    if isinstance(source, str | os.PathLike):
+        try:
+            source = Path(source).read_text("utf-8-sig").splitlines()
+        except UnicodeError as error:
+            raise InputError(f"{source}: it is not UTF-8 text.") from error
+    if not isinstance(source, Iterable):
+        raise InputError(f"classes must be a list of names or a path, not {source!r}.")
+    return list(filter(None, map(as_text, listed("classes", source))))

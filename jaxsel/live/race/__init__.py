@@ -1,0 +1,1 @@
+"""A selection whose answers come from a function."""

@@ -1,0 +1,49 @@
+"""The models and the items of a race, each under its name."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from jaxsel.errors import InputError, first_few
+from jaxsel.formats.arguments import listed, up_to
+from jaxsel.formats.tables.table import find_name
+
+
+def named(what: str, given: Any, most: int) -> dict[str, Any]:
+    """By name, what the user's function gets. A generator may have up to `most` values."""
+    if isinstance(given, str) or not isinstance(given, Iterable):
+        raise InputError(f"{what} must be a list of names or a dict, not {given!r:.60}.")
+    if isinstance(given, Mapping):
+        pairs = list(given.items())
+    elif hasattr(given, "columns"):
+        pairs = _rows(what, given)
+    else:
+        values = listed(what, given) if hasattr(given, "__len__") else up_to(most, what, given)
+        pairs = [(value, value) for value in values]
+    for name, _ in pairs:
+        if not isinstance(name, str | int | np.integer) or not str(name).strip():
+            raise InputError(
+                f"{what} needs names, and {name!r:.60} is none. Give a dict from a name to what "
+                f"evaluate gets, such as dict(enumerate({what}))."
+            )
+    times = Counter(str(name).strip() for name, _ in pairs)
+    if repeated := [name for name in times if times[name] > 1]:
+        raise InputError(f"{what} repeats {first_few(repeated)}.")
+    if not pairs:
+        raise InputError(f"{what} is empty.")
+    return {str(name).strip(): value for name, value in pairs}
+
+
+def _rows(what: str, frame: Any) -> list[tuple[Any, dict[str, Any]]]:
+    """A data frame's rows as dicts. A column of ids names them, or else the index."""
+    headings = list(frame.columns)
+    if not all(isinstance(each, str) for each in headings) or len({*headings}) < len(headings):
+        raise InputError(f"the columns of {what} must each have a name of their own.")
+    columns = (frame[heading] for heading in headings)
+    rows = [dict(zip(headings, cells, strict=True)) for cells in zip(*columns, strict=True)]
+    usual = ("item_id", "id") if what == "items" else ("model", "name", "id")
+    key = next(filter(None, (find_name(name, headings) for name in usual)), None)
+    names = frame[key] if key else getattr(frame, "index", range(len(rows)))
+    return list(zip(names, rows, strict=True))

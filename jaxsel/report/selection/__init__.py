@@ -1,0 +1,1 @@
+"""A selection in words, as a page and as a table."""

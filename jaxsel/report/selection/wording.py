@@ -1,0 +1,399 @@
+"""A selection's status in words that a non-specialist reads correctly."""
+
+import math
+import shlex
+from collections.abc import Iterator
+from pathlib import Path
+
+from jaxsel.core.status import Confirmation, Model, Person, Status, Value
+from jaxsel.errors import first_few
+from jaxsel.kinds.registry import METRICS
+from jaxsel.live.answers.intake import Receipt
+
+_MAY_BE_WITHIN = 0.05
+_BATCH = 10
+_ODD_WITHOUT_POSITIVES = 50  # labels
+
+
+def count(number: float, noun: str) -> str:
+    return f"{number:,.15g} {noun}" if number == 1 else f"{number:,.15g} {noun}s"
+
+
+def answer(status: Status) -> str:
+    """What the selection asks for."""
+    return "grade" if status.outputs else "label"
+
+
+def is_complete(status: Status) -> bool:
+    return status.labels == (status.outputs or status.items)
+
+
+def chance(probability: float) -> str:
+    """An estimate is never shown as sure, nor rounded up to the wanted confidence."""
+    if not 0.01 <= probability <= 0.99:
+        return "over 99%" if probability > 0.5 else "under 1%"
+    return f"{math.floor(100 * probability + 1e-6)}%"
+
+
+def model_chance(probability: float) -> str:
+    """One of a `Model`'s chances, which are 0 or 1 only where counting proves it."""
+    if probability in (0, 1):
+        return "certain" if probability else "ruled out"
+    return chance(probability)
+
+
+def gap(model: Model) -> str:
+    return f"{model.expected_gap:.2f}"
+
+
+def gap_unit(status: Status) -> str:
+    if status.outputs:
+        return "% of the scale"
+    return "percent" if METRICS[status.metric].is_loss else "points"
+
+
+def tolerance(status: Status) -> str:
+    if status.outputs:
+        return f"{status.tolerance:g}% of the scale"
+    is_loss = METRICS[status.metric].is_loss
+    return f"{status.tolerance:g}%" if is_loss else count(status.tolerance, "point")
+
+
+def price(model: Model) -> str:
+    return f"{model.price:,.15g}"
+
+
+def contenders(status: Status) -> list[Model]:
+    """Every model that may be within the tolerance, and any that the verdict names."""
+    named = {status.best, *status.tied, status.confirmation and status.confirmation.candidate}
+    return [m for m in status.models if m.probability_within >= _MAY_BE_WITHIN or m.name in named]
+
+
+def headline(status: Status) -> str:
+    if tested := _under_test(status):
+        return f"Confirming {tested.name}: not decided yet"
+    if not (status.labels or status.can_stop):
+        return f"No {answer(status)}s yet, so it is too early to name a model"
+    if status.positives == 0 and status.labels == status.items:
+        return "No model can be chosen: the pool has no positives"
+    lead = "Take" if status.can_stop else "Best so far:"
+    return f"{lead} {', or equally '.join([status.best, *status.tied])}"
+
+
+def certainty(status: Status, with_refutation: bool = True) -> str:
+    """What the verdict claims, and what that rests on."""
+    if tested := _under_test(status):
+        sentences = [_estimate(status, tested.probability_within, "it")]
+        if status.labels and tested.name not in (status.best, *status.tied):
+            sentences.append(f"The best so far is {status.best}.")
+        if status.level == "certain":
+            sentences.append(f"It is certain that {_claim(status, status.best)}.")
+        return " ".join(sentences)
+    if status.level == "certain":
+        sentences = [
+            f"Certain: {_claim(status, 'it')}, whatever the missing {answer(status)}s are."
+        ]
+    elif status.level == "confirmed":
+        sentences = [
+            f"Confirmed: {_claim(status, 'it')}. The test behind this passes a wrong model in at "
+            f"most {100 * (1 - status.confidence):.4g}% of selections."
+        ]
+    elif status.labels:
+        sentences = [_estimate(status, status.confidence, "it")]
+    else:
+        sentences = ["The ranking rests only on how much the models agree with each other."]
+        if status.outputs:
+            sentences = ["Until there are grades, all models count as equally good."]
+        if status.can_stop:
+            sentences.insert(0, _estimate(status, status.confidence, "it"))
+    if with_refutation and (refuted := refutation(status)):
+        sentences.append(refuted)
+    return " ".join(sentences)
+
+
+def refutation(status: Status) -> str | None:
+    if not (test := status.confirmation) or test.state != "refuted":
+        return None
+    reason = f", whatever the missing {answer(status)}s are."
+    if not test.is_counted_out:
+        reason = (
+            ". The test behind this refutes a good model in at most "
+            f"{100 * (1 - status.wanted_confidence):.4g}% of selections."
+        )
+    return (
+        f"{test.candidate} is refuted: another model beats it"
+        f"{_by_more_than_tolerance(status)}{reason}"
+    )
+
+
+def outcome_of_test(test: Confirmation) -> str:
+    outcomes = {"confirmed": "passed the test", "refuted": "failed the test"}
+    return outcomes.get(test.state, "is under test")
+
+
+def details(status: Status) -> list[str]:
+    """What else there is to say about the verdict."""
+    parts = withdrawal, difference, thrift, value, fragility, lack_of_positives
+    return [sentence for part in parts if (sentence := part(status))]
+
+
+def withdrawal(status: Status) -> str | None:
+    """Where a candidate stands whose confirmation a change of the pool has withdrawn."""
+    if status.candidate is None or status.confirmation:
+        return None
+    if status.candidate not in (model.name for model in status.models):
+        return f"The tested model, {status.candidate}, was dropped. Confirm another in its place."
+    outcomes = {
+        "passed": "counting shows that it is within the tolerance",
+        "failed": "counting shows that it is not within the tolerance",
+        "undecided": "nothing is decided about it",
+    }
+    return f"The test of {status.candidate} ended when the pool changed: {outcomes[status.gate]}."
+
+
+def fragility(status: Status) -> str | None:
+    if status.labels_to_overturn is None:
+        return None
+    changes = count(status.labels_to_overturn, f"changed {answer(status)}")
+    return f"{changes} could overturn this verdict."
+
+
+def person(found: Person) -> str:
+    text = f"{found.name}: {count(found.answers, 'answer')}"
+    if found.agreement is None:
+        return text
+    return f"{text}, agreeing with the others on {found.agreement:.0%} of {found.compared:,}"
+
+
+def difference(status: Status) -> str | None:
+    if not (test := status.confirmation) or not (found := test.difference):
+        return None
+    metric = METRICS[status.metric]
+    # A loss is shown as people know it, so that lower is better.
+    sign, form, unit = (-1, "+.3g", "") if metric.is_loss else (1, "+.2f", " points")
+    if metric.is_graded:
+        unit = "% of the scale"
+    estimate, *ends = (sign * value + 0.0 for value in (found.estimate, found.low, found.high))
+    rival = found.rival if len(status.models) == 2 else f"the best other model ({found.rival})"
+    return (
+        f"The {metric.in_words()} of {test.candidate} minus that of {rival} is about "
+        f"{estimate:{form}}{unit}. It is at least {min(ends):{form}} and at most "
+        f"{max(ends):{form}}, each with {100 * status.wanted_confidence:g}% confidence."
+    )
+
+
+def thrift(status: Status) -> str | None:
+    """What the recommended model costs, beside the one that is likely the best."""
+    leader, chosen = status.models[0], next(m for m in status.models if m.name == status.best)
+    if chosen.price is None or not status.labels:
+        return None
+    sentences = [f"The price of {chosen.name} is {price(chosen)}."]
+    if leader.name != chosen.name:
+        sentences.append(f"The likely best model, {leader.name}, has a price of {price(leader)}.")
+    if (
+        (test := status.confirmation)
+        and test.state == "confirmed"
+        and test.candidate != chosen.name
+    ):
+        sentences.append(f"{test.candidate} passed the test, but costs more.")
+    if status.cheaper:
+        sentences.append(f"Cheaper, and perhaps good enough: {first_few(status.cheaper)}.")
+    return " ".join(sentences)
+
+
+def lack_of_positives(status: Status) -> str | None:
+    if status.positives != 0 or status.labels < min(_ODD_WITHOUT_POSITIVES, status.items):
+        return None
+    return (
+        f"Warning: none of the {count(status.labels, 'label')} is of the positive class, and "
+        f"without positives {METRICS[status.metric].in_words()} means nothing. Check the positive "
+        "class, and that this pool has such items."
+    )
+
+
+def advice(status: Status) -> str:
+    test, wanted = status.confirmation, f"{100 * status.wanted_confidence:g}%"
+    tested, noun = _under_test(status), answer(status)
+    working = "grading" if status.outputs else "labelling"
+    if status.can_stop and tested and not status.awaited:
+        return f"You can stop and take {status.best}, or {noun} on to decide about {tested.name}."
+    if status.can_stop and status.awaited:
+        items = "1 item is" if status.awaited == 1 else f"{status.awaited:,} items are"
+        return f"The verdict is sure enough, but {items} still out for measuring or review."
+    if status.can_stop and (untested := _to_test_again(status)):
+        return f"You can stop and take {status.best}, or confirm {untested} to decide about it."
+    if status.can_stop:
+        return f"You can stop {working}."
+    if test and test.state == "overtaken":
+        return f"{test.candidate} has fallen behind {status.best}, and will probably not pass."
+    if test and test.state == "out_of_reach":
+        return (
+            f"Confirming {test.candidate} looks out of reach: every skipped or disputed item "
+            f"counts against it. {noun.title()} those to go on. "
+            "If a review changed any, run confirm again."
+        )
+    if status.labels_remaining is None:
+        return f"Nothing is left to ask. To reach {wanted}, {noun} the skipped and disputed items."
+    if test and tested:
+        more = count(float(f"{status.labels_remaining:.2g}"), f"more {noun}")
+        rivals = count(test.open_rivals, "rival")
+        return f"Keep {working}: roughly {more} to confirm {test.candidate} against {rivals}."
+    if not status.labels:
+        return f"Start {working}. Small batches need the fewest {noun}s."
+    more = count(float(f"{status.labels_remaining:.1g}"), f"more {noun}")
+    if status.cheaper and status.confidence >= status.wanted_confidence:
+        return f"{status.best} is good enough. Very roughly {more} will tell if a cheaper one is."
+    return f"Keep {working}: very roughly {more} to reach {wanted}."
+
+
+def _under_test(status: Status) -> Model | None:
+    """The model of a confirmation that is not decided yet."""
+    test = status.confirmation
+    if not test or test.state in ("confirmed", "refuted"):
+        return None
+    return next(model for model in status.models if model.name == test.candidate)
+
+
+def _to_test_again(status: Status) -> str | None:
+    """The candidate of a withdrawn confirmation, while it is in the pool and undecided."""
+    is_open = not status.confirmation and status.gate == "undecided" and status.can_confirm
+    return next((m.name for m in status.models if is_open and m.name == status.candidate), None)
+
+
+def _estimate(status: Status, probability: float, model: str) -> str:
+    return (
+        f"Estimate: the chance is {chance(probability)} that {_claim(status, model)}. "
+        f"That is a forecast of the missing {answer(status)}s, not a guarantee."
+    )
+
+
+def _claim(status: Status, model: str) -> str:
+    items = "this item" if status.items == 1 else f"these {count(status.items, 'item')}"
+    return f"no other model beats {model} on {items}{_by_more_than_tolerance(status)}"
+
+
+def _by_more_than_tolerance(status: Status) -> str:
+    metric = METRICS[status.metric]
+    if not status.tolerance:
+        return "" if metric.resolution else f" in {metric.in_words()}"
+    if metric.is_loss:
+        return f" by more than {status.tolerance:g}% in {metric.in_words()}"
+    if metric.is_graded:
+        return f" by more than {status.tolerance:g}% of the scale in {metric.in_words()}"
+    points = count(status.tolerance, f"{metric.in_words()} point")
+    items = f" ({count(status.tolerance_items, 'item')})" if metric.resolution else ""
+    return f" by more than {points}{items}"
+
+
+def spending(status: Status) -> str:
+    others = {"pending": status.pending, "skipped": status.skipped}
+    whole = count(status.outputs, "output") if status.outputs else count(status.items, "item")
+    text = f"{count(status.labels, answer(status))} of {whole}"
+    text += "".join(f", {number:,} {what}" for what, number in others.items() if number)
+    if status.disputed:
+        text += f", {len(status.disputed):,} disputed ({first_few(status.disputed)})"
+    return f"{text}."
+
+
+def figure(status: Status, number: float) -> str:
+    """A value of the metric. A point is one of these percents."""
+    has_own_unit = METRICS[status.metric].is_loss or status.outputs
+    return quantity(number) if has_own_unit else f"{number:.1%}"
+
+
+def quantity(number: float) -> str:
+    """Four digits, and no exponent unless the zeros would be too many to read."""
+    if 1e-8 <= abs(number) < 1e-4:
+        return f"{number:.8f}".rstrip("0")
+    return f"{number:,.0f}" if 1000 <= abs(number) < 1e15 else f"{number:.4g}"
+
+
+def is_measured(found: Value) -> bool:
+    """With most of its sample out, a figure would be remembered, and its wide interval not."""
+    return found.labels >= found.unanswered
+
+
+def value(status: Status) -> str | None:
+    if (found := status.value) is None:
+        return None
+    subject = f"The {METRICS[status.metric].in_words()} of {status.best}"
+    estimate = figure(status, found.estimate)
+    if found.low is None or found.high is None:
+        return f"{subject} is {estimate}. That is exact, as every item has a {answer(status)}."
+    if not is_measured(found):
+        return (
+            f"{subject} is not known yet: only {found.labels:,} of the "
+            f"{found.labels + found.unanswered:,} items of its sample have a label."
+        )
+    basis = (
+        count(found.labels, "grade") if status.outputs else f"a uniform sample of {found.labels:,}"
+    )
+    kind = "approximate " if found.is_approximate else ""
+    widened = f", widened for {found.unanswered:,} without an answer" if found.unanswered else ""
+    return (
+        f"{subject} is about {estimate}, from {basis} "
+        f"({kind}{100 * status.wanted_confidence:g}% interval: {figure(status, found.low)} to "
+        f"{figure(status, found.high)}{widened})."
+    )
+
+
+def scope(status: Status) -> str:
+    return f"This verdict is about this pool of items, and takes your {answer(status)}s as right."
+
+
+def next_steps(
+    status: Status, path: Path, in_terminal: bool = False, is_race: bool = False
+) -> Iterator[str]:
+    """Commands to go on with, for a user who has been labelling in the terminal, or racing."""
+    name, state = shlex.quote(str(path)), status.confirmation and status.confirmation.state
+    if is_race:
+        yield f"jaxsel report {name} --out report.html"
+        if status.can_stop and status.level == "estimate":
+            yield "the same command with --confirm  # for a guarantee"
+        elif not status.can_stop:
+            yield f"the same command with {'--retry' if status.skipped else 'a larger --budget'}"
+    elif status.can_stop and status.awaited:
+        yield f"jaxsel tell {name} BATCH  # when the answers are back"
+        yield f"jaxsel ask {name} --pending --out pending.csv  # to write those items again"
+    elif status.can_stop:
+        if untested := _to_test_again(status):
+            yield f"jaxsel confirm {name} --model {shlex.quote(untested)}"
+        yield f"jaxsel report {name} --out report.html"
+        if status.level == "estimate" and status.can_confirm:
+            yield f"jaxsel confirm {name}  # for a guarantee"
+        if status.labels_to_overturn:
+            yield f"jaxsel ask {name} --review -n 20 --out review.csv  # for a second opinion"
+        if status.value is None and not status.outputs:
+            metric = METRICS[status.metric].in_words()
+            yield f"jaxsel ask {name} --uniform -n 100 --out sample.csv  # for its {metric}"
+    elif state == "overtaken":
+        yield f"jaxsel confirm {name}  # to test the new leader"
+    elif status.labels_remaining is None and (status.skipped or status.disputed):
+        yield f"jaxsel tell {name} FILE  # with labels for the skipped and disputed items"
+    elif in_terminal:
+        yield f"jaxsel label {name}"
+    elif status.pending:
+        yield f"jaxsel tell {name} BATCH  # when the answers are back"
+        yield f"jaxsel label {name}  # to answer the pending items here"
+    else:
+        yield f"jaxsel ask {name} -n {_BATCH} --out batch-{status.labels + status.skipped}.csv"
+        yield f"jaxsel serve {name}  # to label in a browser, one item at a time"
+        yield f"jaxsel label {name}  # the same in this terminal"
+
+
+def outcomes(receipt: Receipt, is_graded: bool = False) -> Iterator[str]:
+    yield f"Stored {count(len(receipt.stored), 'new grade' if is_graded else 'new label')}."
+    tallies = {
+        "skipped": receipt.skipped,
+        "told before": receipt.known,
+        "without an answer yet": receipt.unanswered,
+    }
+    yield from (f"{count(len(ids), 'item')} {what}." for what, ids in tallies.items() if ids)
+    lists = {
+        "Replaced, with the old label kept in the history": receipt.replaced,
+        "Disputed, and so without a label": receipt.disputed,
+        "Not stored, as it differs from an earlier label (--replace takes it)": receipt.conflicting,
+        "Passed over, as it is not in the pool": receipt.passed_over,
+        "Not stored, as it is older than a correction": receipt.outdated,
+    }
+    yield from (f"{what}: {first_few(ids, 10)}." for what, ids in lists.items() if ids)

@@ -1,0 +1,1 @@
+"""The tables and figures of the audit and of the studies that train models."""
