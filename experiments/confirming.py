@@ -8,10 +8,11 @@ import numpy as np
 
 from experiments.output import Cell, cell, write_table
 from experiments.study import Study, collection
-from jaxsel.certainty.confirmation import Attempt, attempt_level, run_to_end
+from jaxsel.certainty.bets import Attempt, attempt_level
+from jaxsel.certainty.draws import run_to_end
 from jaxsel.certainty.means import MeanEvidence
+from jaxsel.data.collection import require_labels
 from jaxsel.data.pool import MISSING
-from jaxsel.engine.pools import require_labels
 from jaxsel.kinds.classes.accuracy import Accuracy
 from jaxsel.strategies.bayes_picker import bayes_picker
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from experiments.output import Cell, cell, panels, save, write_table
 from experiments.published import THESIS
 from experiments.study import Study, collection
-from jaxsel.data.statistics import describe
+from jaxsel.kinds.registry import describe
 
 
 def table_4_1(study: Study) -> None:

@@ -15,10 +15,8 @@ from experiments.output import Cell, cell, write_table
 from experiments.study import Study, collection, real_collections
 from jaxsel.data.collection import Collection
 from jaxsel.data.pool import only
-from jaxsel.data.statistics import describe
-from jaxsel.kinds.classes.metric_options import metric_for
+from jaxsel.kinds.registry import KINDS, describe, metric_for
 from jaxsel.live.selection import Selection
-from jaxsel.live.verdict.sample import Gauge
 from jaxsel.strategies.bayes_picker import bayes_picker
 from jaxsel.strategies.contract import Belief, Strategy
 
@@ -128,7 +126,9 @@ def _coverage(data: Collection, name: str, size: int, runs: int) -> tuple[float,
     for run in range(runs):
         model, order = run % data.num_models, rng.permutation(data.num_items)
         labels, sampled = only(data.labels, order < size), np.flatnonzero(order < size)
-        found = Gauge(metric, pool, labels, sampled, 0.95, favourite=model).value(model)
+        found = (
+            KINDS[name].scorecard(metric, pool, labels, sampled, 0.95, favourite=model).value(model)
+        )
         if found and found.low is not None and found.high is not None:
             covered += found.low <= truths[model] <= found.high
             widths.append((found.high - found.low) / (truths[model] if metric.is_loss else 1))

@@ -8,10 +8,14 @@ import numpy as np
 
 from experiments.output import Cell, cell, write_table
 from experiments.study import Study, real_collections
-from jaxsel.certainty.confirmation import Draw, attempt_level, draw_batch
-from jaxsel.certainty.sequential import Trial, evidence_for, testable
+from jaxsel.certainty.bets import Draw
+from jaxsel.certainty.draws import draw_batch
+from jaxsel.certainty.evidence import testable
+from jaxsel.certainty.sequential import SequentialTest
+from jaxsel.core.claim import Claim
 from jaxsel.core.metric import Metric
 from jaxsel.data.pool import Pool, only
+from jaxsel.kinds.kind import evidence_for
 from jaxsel.kinds.registry import METRICS
 from jaxsel.strategies.bayes_picker import bayes_picker
 
@@ -55,15 +59,11 @@ class Trap:
 
         def is_reached(items: np.ndarray, scales: np.ndarray) -> bool:
             known = only(self.labels, np.isin(np.arange(size), items) & is_answered)
-            trial = Trial(
-                testable(evidence_for(self.metric, self.outputs, known)),
-                candidate=0,
-                tolerance=np.floor(in_items) if self.metric.resolution else in_items,
-                level=attempt_level(0.05, 1),
-                drawable=everything,
-                draws=list(map(Draw, items, scales)),
-            )
-            return trial.is_confirmed if verdict == "confirmed" else trial.is_refuted
+            evidence = testable(evidence_for(self.metric, self.outputs, known))
+            claim = Claim(np.floor(in_items) if self.metric.resolution else in_items, 0.95)
+            draws = list(map(Draw, items, scales))
+            test = SequentialTest(evidence, 0, claim, 1, settled=~everything, draws=draws)
+            return test.is_confirmed if verdict == "confirmed" else test.is_refuted
 
         return sum(map(is_reached, *jax.device_get(drawn))) / runs
 
@@ -86,8 +86,8 @@ def trap(name: str) -> Trap:
     rows = np.repeat(table[:, :3], table[:, 3].astype(int), axis=0)
     labels, scores = rows[:, 0], rows[:, 1:]
     rival_wins = abs(scores[:, 1] - labels) < abs(scores[:, 0] - labels)
-    metric = METRICS[name](2, positive=1, costs=((0, 1), (2, 0)))
-    if metric.is_numeric:
+    metric = METRICS[name](2, positive=1, cost_matrix=((0, 1), (2, 0)))
+    if metric.reads_numbers:
         return Trap(metric, scores, labels, rival_wins)
     classes, probabilities = 1 * (scores > 0.5), np.stack([1 - scores, scores], axis=2)
     pool = Pool(predictions=classes, groups=classes, num_classes=2, probabilities=probabilities)

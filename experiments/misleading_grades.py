@@ -7,8 +7,10 @@ import numpy as np
 
 from experiments.output import Cell, write_table
 from experiments.study import Study
-from jaxsel.certainty.confirmation import attempt_level
-from jaxsel.kinds.grades.evidence import GradeEvidence, play_grades
+from jaxsel.certainty.sequential import play
+from jaxsel.core.claim import Claim
+from jaxsel.data.pool import only
+from jaxsel.kinds.grades.evidence import GradeEvidence
 from jaxsel.kinds.grades.metric import MeanGrade
 
 ITEMS = 200
@@ -32,20 +34,19 @@ class Trap:
         """The share of attempts that end "confirmed", or "refuted"."""
         own = np.indices(self.grades.shape)[1]
         grades = np.where(self.fails, np.nan, self.grades)
-        truth = GradeEvidence(MeanGrade(), own if self.outputs is None else self.outputs, grades)
-        trials = (
-            play_grades(
-                truth,
+        outputs = own if self.outputs is None else self.outputs
+        tests = (
+            play(
+                lambda asked: GradeEvidence(MeanGrade(), outputs, only(grades.ravel(), asked)),
                 candidate=0,
-                tolerance=tolerance,
-                level=attempt_level(0.05, 1),
-                settled=np.broadcast_to(self.settled, grades.shape),
+                claim=Claim(tolerance, 0.95),
+                settled=np.broadcast_to(self.settled, grades.shape).ravel(),
                 key=jax.random.key(run),
                 batch=ITEMS // 5,  # the bets remember their best moment, so few looks miss nothing
             )[0]
             for run in range(runs)
         )
-        return float(np.mean([getattr(trial, f"is_{verdict}") for trial in trials]))
+        return float(np.mean([getattr(test, f"is_{verdict}") for test in tests]))
 
 
 def traps() -> dict[str, Trap]:

@@ -6,8 +6,7 @@ from experiments import published
 from experiments.output import Cell, cell, write_curves, write_table
 from experiments.published import THESIS, TUNING_ORACLES
 from experiments.study import Study, collection
-from jaxsel.data.collection import Collection
-from jaxsel.engine.pools import require_labels
+from jaxsel.data.collection import Collection, require_labels
 from jaxsel.engine.results import measures
 from jaxsel.engine.results.result import Result
 from jaxsel.tuning.methods import FIXED, best_epsilon

@@ -10,7 +10,7 @@ import numpy as np
 from experiments.output import Cell, write_table
 from experiments.study import Study, collection
 from jaxsel.data.collection import Collection
-from jaxsel.live.answers.queue import Desk
+from jaxsel.live.answers.queue import WorkQueue
 from jaxsel.live.selection import Selection
 
 
@@ -24,7 +24,7 @@ def labels_to_stop(data: Collection, share: float, seed: int, ahead: int) -> tup
     )
     with tempfile.TemporaryDirectory() as folder:
         selection = Selection.start(shuffled, Path(folder, "pick.jaxsel"), seed=seed)
-        desk = Desk(selection)
+        desk = WorkQueue(selection)
         if ahead:
             desk.restock(1 + ahead)
         while not (status := selection.status()).can_stop:

@@ -14,7 +14,8 @@ from experiments.output import Cell, cell, write_table
 from experiments.study import Study, collection, real_collections
 from jaxsel.engine.results.comparisons import Measure, against, entrants
 from jaxsel.engine.results.paired import ALPHA
-from jaxsel.engine.results.result import Result, Runs
+from jaxsel.engine.results.result import Result
+from jaxsel.engine.results.runs import Runs
 from jaxsel.strategies.bayes_race import bayes_race
 from jaxsel.strategies.model_picker import model_picker
 from jaxsel.strategies.registry import STRATEGIES
@@ -82,7 +83,7 @@ def _coverage(population: Result, size: int, rng: np.random.Generator) -> dict[s
                 if ours is not None and theirs is not None:
                     own = hits.setdefault(measure.name, {}).setdefault(each.strategy, [])
                     own.append(_within(found.low, ours - theirs, found.high))
-        if not sample.protocol.is_graded:
+        if not sample.protocol.is_in_rounds:
             name, row = measures[2].name, sample.summary()[-1]
             regret: Any = truth(measures[2], others[-1])
             own = hits.setdefault(f"{name} alone", {}).setdefault(row["strategy"], [])

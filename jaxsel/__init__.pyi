@@ -9,14 +9,14 @@ from .core.status import Value as Value
 from .data.collection import Collection as Collection
 from .data.pool import Pool as Pool
 from .data.statistics import Statistics as Statistics
-from .data.statistics import describe as describe
 from .engine.checks import check_strategy as check_strategy
 from .engine.protocol import Protocol as Protocol
 from .engine.results.result import Result as Result
-from .engine.results.result import Runs as Runs
+from .engine.results.runs import Runs as Runs
 from .engine.simulation import simulate as simulate
 from .errors import InputError as InputError
 from .formats.exchange.batches import Question as Question
+from .kinds.registry import describe as describe
 from .live.answers.intake import Receipt as Receipt
 from .live.answers.questions import Grade as Grade
 from .live.race.race import race as race

@@ -22,6 +22,7 @@ from jaxsel.formats.hints import Hints
 from jaxsel.formats.limits import UNLIMITED, Limits, SizeCheck
 from jaxsel.formats.sources import for_metric, from_table, read, with_hints
 from jaxsel.formats.tables.table import Table, as_text
+from jaxsel.kinds.registry import METRICS
 
 PathLike = str | os.PathLike[str]
 
@@ -70,7 +71,7 @@ def load(
         class_map=read_class_map(class_map),
         logged_metric=_names("logged_metric", logged_metric),
         filter=_names("filter", filter),
-        metric=metric,
+        metric=METRICS.get(metric or ""),
         positive=None if positive is None else as_text(positive),
         threshold=threshold,
         grade=None if grade is None else read_scale(grade),

@@ -13,7 +13,8 @@ import math
 import numpy as np
 
 from jaxsel.engine.results import measures
-from jaxsel.engine.results.result import Result, Runs
+from jaxsel.engine.results.result import Result
+from jaxsel.engine.results.runs import Runs
 
 SCORE_TOLERANCE = 1e-3  # relative; near ε = 0.5, two layouts on one CPU already differ by 1e-4
 CONFIDENCE_TOLERANCE = 0.01  # a confidence is a share of draws, some of which lie on the edge
@@ -78,7 +79,7 @@ def differing_figures(ours: Result, theirs: Result) -> list[str]:
 
 def _same_picks(a: np.ndarray, b: np.ndarray, result: Result) -> np.ndarray:
     """[R, V, B] A round of grades is a set, so only its last pick can differ."""
-    if not result.protocol.is_graded:
+    if not result.protocol.is_in_rounds:
         return a == b
     is_same = np.ones(a.shape, bool)
     for start, end in itertools.pairwise(result.protocol.round_ends(result.model_gaps.shape[1])):

@@ -14,11 +14,10 @@ from collections.abc import Callable
 import numpy as np
 
 from experiments.published import THESIS, Published
-from jaxsel.data.collection import Collection
+from jaxsel.data.collection import Collection, require_labels
 from jaxsel.data.simulated import Recipe, generate
 from jaxsel.data.stand_ins import STAND_INS
 from jaxsel.data.statistics import majority_vote
-from jaxsel.engine.pools import require_labels
 from jaxsel.engine.simulation import simulate
 
 

@@ -15,7 +15,7 @@ import pytest
 
 import jaxsel
 from jaxsel import cache, executables, fingerprints
-from jaxsel.core.claim import Bargain
+from jaxsel.core.claim import Claim
 from jaxsel.kinds.classes.accuracy import Accuracy
 from jaxsel.strategies.driver import Pick
 from jaxsel.strategies.model_picker import model_picker
@@ -162,7 +162,7 @@ def test_a_users_tree_is_never_stored(folder, probe):
 
 
 def test_built_in_strategies_are_told_apart_by_value():
-    priced = [Accuracy(bargain=Bargain((1.0, price), 1.0, 0.9)) for price in (2.0, 3.0)]
+    priced = [Accuracy(claim=Claim(1.0, 0.9, (1.0, price))) for price in (2.0, 3.0)]
     strategies = [make() for name, make in STRATEGIES.items() if name != "model_picker"]
     strategies += [jaxsel.bayes_picker().for_metric(metric) for metric in priced]
     strategies += [model_picker(0.4), jaxsel.bayes_race(use_costs=False)]

@@ -1,15 +1,18 @@
 """A new metric or forecaster takes one class and one line in a registry."""
 
+import dataclasses
+
 import jax.numpy as jnp
 import numpy as np
 import pytest
 
 import jaxsel
 from jaxsel.core.metric import MeanMetric
-from jaxsel.forecasters import registry as forecasters
 from jaxsel.forecasters.contract import Comparison, Contenders, Forecaster
 from jaxsel.forecasters.patterns import find_patterns
-from jaxsel.kinds.registry import METRICS
+from jaxsel.kinds.classes.kind import CLASSES
+from jaxsel.kinds.kind import Forecasting
+from jaxsel.kinds.registry import KINDS, METRICS
 from tests.helpers import simulated
 
 COLLECTION = simulated(items=40, models=4)
@@ -67,6 +70,7 @@ class Shrug(Forecaster):
 @pytest.fixture(autouse=True)
 def registered(monkeypatch):
     monkeypatch.setitem(METRICS, "nearness", Nearness)
+    monkeypatch.setitem(KINDS, "nearness", CLASSES)
 
 
 def test_a_new_metric_is_simulated_with_both_guarantees():
@@ -78,7 +82,11 @@ def test_a_new_metric_is_simulated_with_both_guarantees():
 
 
 def test_a_new_forecaster_gives_bayes_picker_its_belief(monkeypatch):
-    monkeypatch.setattr(forecasters, "FORECASTERS", [Shrug, *forecasters.FORECASTERS])
+    monkeypatch.setitem(
+        KINDS,
+        "nearness",
+        dataclasses.replace(CLASSES, forecasting=Forecasting(forecasters=lambda: [Shrug])),
+    )
     result = jaxsel.simulate(COLLECTION, "bayes_picker", metric="nearness", realisations=1)
     confidence = result.runs["bayes_picker"].confidence[0, 0]
     assert confidence[0] < 0.5

@@ -11,8 +11,9 @@ from jax.extend.core import ClosedJaxpr, Jaxpr
 
 import jaxsel
 from jaxsel import executables
-from jaxsel.certainty import confirmation
-from jaxsel.certainty.evidence import Gains
+from jaxsel.certainty import bets
+from jaxsel.certainty.bets import Gains
+from jaxsel.certainty.draws import run_to_end
 from jaxsel.engine import checks
 from jaxsel.kinds.registry import METRICS
 from jaxsel.strategies.registry import STRATEGIES
@@ -93,7 +94,7 @@ def job(metric):
     data = checks._collection()
     if metric == "grade":
         return checks.graded_collection(), {}
-    if METRICS[metric].is_numeric:
+    if METRICS[metric].reads_numbers:
         numbers = data.predictions + np.random.default_rng(0).random(data.predictions.shape)
         return jaxsel.load({"predictions": numbers, "labels": data.labels + 0.5}), {
             "metric": metric
@@ -129,8 +130,8 @@ def test_a_metric_in_a_simulation_and_in_a_selection(simulated, monkeypatch, tmp
 
 def test_the_confirmation_and_the_plain_model_picker():
     key, ones = jax.random.key(0), jnp.ones((5, 3))
-    attempt = confirmation.Attempt(Gains(ones, ones), 0.0, 0.0, 0.05)
-    assert of_function(confirmation.run_to_end, attempt, jnp.ones(5, bool), key) == set()
+    attempt = bets.Attempt(Gains(ones, ones), 0.0, 0.0, 0.05)
+    assert of_function(run_to_end, attempt, jnp.ones(5, bool), key) == set()
     run = functools.partial(jaxsel.model_picker.run, num_classes=2, budget=2)
     assert of_function(run, key, ones.astype(int), jnp.ones(5, int), 0.4) == set()
 

@@ -7,19 +7,16 @@ sum, a confirmation narrows those ranges, and the lead follows from them in the 
 """
 
 import abc
-from typing import NamedTuple
+from typing import ClassVar
 
 import numpy as np
 
+from jaxsel.certainty.bets import Draw, Gains
 from jaxsel.certainty.certificate import FinalLead
 from jaxsel.core.metric import Metric
 from jaxsel.core.ranges import Range
 from jaxsel.data.pool import has_label
-
-
-class Gains(NamedTuple):
-    span: np.ndarray  # [N, J] how far an item's term can lie from zero, whatever the label
-    at_worst: np.ndarray  # [N, J] the term, or minus the span on an item without a label
+from jaxsel.errors import InputError
 
 
 class Evidence:
@@ -48,6 +45,21 @@ class Evidence:
 
 class BoundedEvidence(Evidence, abc.ABC):
     """For a metric that has both guarantees."""
+
+    has_equal_spans: ClassVar[bool] = False  # if so, a test draws uniformly and bets in full
+
+    def frozen(self, settled: np.ndarray) -> tuple["BoundedEvidence", np.ndarray]:
+        """The evidence for a test that began after these queries, and the items it can draw."""
+        return self, ~settled
+
+    def queries_for(self, candidate: int, draw: Draw) -> list[int]:
+        """What must be answered to settle a draw."""
+        return [draw.item]
+
+    def known_gains(self, candidate: int, gains: Gains) -> Gains:
+        """[any, K] Those that no missing answer can change."""
+        known = np.ix_(self.is_labelled, np.arange(self.num_models))
+        return Gains(gains.span[known], gains.at_worst[known])
 
     @abc.abstractmethod
     def gains(self, candidate: int) -> Gains:
@@ -89,3 +101,11 @@ class BoundedEvidence(Evidence, abc.ABC):
         context = terms[self.is_labelled].sum(axis=0) * span.sum(axis=0) / seen
         sums = np.r_[totals, context]
         return self.lead(candidate, Range(sums, sums)).least
+
+
+def testable(evidence: Evidence) -> BoundedEvidence:
+    """The evidence, if its metric has a valid test."""
+    if not isinstance(evidence, BoundedEvidence):
+        metric = evidence.metric
+        raise InputError(f"confirm has no valid test for {metric.name}: {metric.why_no_test}.")
+    return evidence

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from jaxsel.certainty.evidence import BoundedEvidence, Gains
+from jaxsel.certainty.bets import Gains
+from jaxsel.certainty.evidence import BoundedEvidence
 from jaxsel.core.metric import MeanMetric
 from jaxsel.core.ranges import Range
 

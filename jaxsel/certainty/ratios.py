@@ -7,7 +7,8 @@ takes for positive, and their sum on the rest.
 
 import numpy as np
 
-from jaxsel.certainty.evidence import BoundedEvidence, Gains
+from jaxsel.certainty.bets import Gains
+from jaxsel.certainty.evidence import BoundedEvidence
 from jaxsel.core.metric import RatioMetric, Tally
 from jaxsel.core.ranges import Range
 

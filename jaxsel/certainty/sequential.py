@@ -7,50 +7,32 @@ at most the attempt's level.
 """
 
 import functools
+from collections.abc import Callable, Sequence
 
 import jax
 import numpy as np
 
-from jaxsel.certainty import confirmation
+from jaxsel.certainty.bets import Attempt, Bets, Draw, Gains, attempt_level, settle, start
 from jaxsel.certainty.certificate import cannot_win
-from jaxsel.certainty.confirmation import Attempt, Draw
-from jaxsel.certainty.evidence import BoundedEvidence, Evidence, Gains
-from jaxsel.certainty.means import LossEvidence, MeanEvidence
-from jaxsel.certainty.ratios import RatioEvidence
-from jaxsel.core.metric import MeanMetric, Metric, RatioMetric
+from jaxsel.certainty.draws import draw_batch
+from jaxsel.certainty.evidence import BoundedEvidence, Evidence, testable
+from jaxsel.core.claim import Claim
 from jaxsel.core.ranges import Range
-from jaxsel.data.pool import MISSING, only
-from jaxsel.errors import InputError
+from jaxsel.data.pool import MISSING
 
 _CONTEXT_SHARE = 0.05  # of the level, for each end of each sum of the context
 _HALVINGS = 13  # finds a bound to within a ten-thousandth of the range that counting leaves
 
 
-def evidence_for(metric: Metric, outputs: np.ndarray, labels: np.ndarray) -> Evidence:
-    if isinstance(metric, MeanMetric):
-        return (LossEvidence if metric.is_loss else MeanEvidence)(metric, outputs, labels)
-    if isinstance(metric, RatioMetric) and metric.has_bounds(outputs):
-        return RatioEvidence(metric, outputs, labels)
-    return Evidence(metric, outputs, labels)
-
-
-def testable(evidence: Evidence) -> BoundedEvidence:
-    """The evidence, if its metric has a valid test."""
-    if not isinstance(evidence, BoundedEvidence):
-        metric = evidence.metric
-        raise InputError(f"confirm has no valid test for {metric.name}: {metric.why_no_test}.")
-    return evidence
-
-
-class Trial:
+class SequentialTest:
     """What the draws so far have decided, with the labels as they are now.
 
     Args:
-        evidence: The labels.
+        evidence: The answers.
         candidate: The model under test.
-        tolerance: In items.
-        level: The attempt's share of the error rate.
-        drawable: [N] The items that had never been asked for when the attempt began.
+        claim: What is tested about it.
+        number: Of the attempt, from 1.
+        settled: Whether each query had been asked for when the attempt began.
         draws: [n] In the order drawn.
     """
 
@@ -58,13 +40,15 @@ class Trial:
         self,
         evidence: BoundedEvidence,
         candidate: int,
-        tolerance: float,
-        level: float,
-        drawable: np.ndarray,
-        draws: list[Draw],
+        claim: Claim,
+        number: int,
+        settled: np.ndarray,
+        draws: Sequence[Draw],
     ) -> None:
+        evidence, self.drawable = evidence.frozen(settled)
+        tolerance, level = claim.tolerance, attempt_level(1 - claim.confidence, number)
         self.evidence, self.candidate, self.tolerance = evidence, candidate, tolerance
-        self.level, self.drawable, self.gains = level, drawable, evidence.gains(candidate)
+        self.level, self.gains = level, evidence.gains(candidate)
         scales = np.reshape([draw.scale for draw in draws], (-1, self.gains.span.shape[1]))
         self.draws = Draw(np.array([draw.item for draw in draws], int), scales)
 
@@ -100,14 +84,31 @@ class Trial:
 
     def draw(self, drawable: np.ndarray, key: jax.Array, size: int) -> list[Draw]:
         """Up to `size` more draws from these items [N]."""
-        _, drawn = confirmation.draw_batch(self._span, drawable, self.open_sums, key, size)
+        if self.evidence.has_equal_spans:
+            scales = self.gains.span * self.is_open
+            rng = np.random.default_rng(jax.random.key_data(key).tolist())
+            items = rng.permutation(np.flatnonzero(drawable & scales.any(axis=1)))[:size]
+            return [Draw(item, scales[item].astype(int).tolist()) for item in items.tolist()]
+        _, drawn = draw_batch(self._span, drawable, self.open_sums, key, size)
         pairs = zip(drawn.item.tolist(), drawn.scale.tolist(), strict=True)
         return [Draw(item, scale) for item, scale in pairs if item != MISSING]
 
-    def replay(self, attempt: Attempt) -> confirmation.Bets:
+    def replay(self, attempt: Attempt) -> Bets:
         """The bets against the K rivals after all the draws."""
         draws = Draw(self.draws.item, self.draws.scale[:, : self.evidence.num_models])
-        return confirmation.settle(attempt, confirmation.start(attempt, self.drawable), draws)
+        return settle(attempt, start(attempt, self.drawable), draws)
+
+    @functools.cached_property
+    def known_gains(self) -> Gains:
+        return self.evidence.known_gains(self.candidate, self.gains)
+
+    def as_gains(self, leads: np.ndarray) -> np.ndarray:
+        """[K, any] Roughly the sums of gains that these leads come from."""
+        at_zero, at_one = (
+            self.evidence.rough_lead(self.candidate, self.gains, np.full(len(leads), total))
+            for total in (0.0, 1.0)
+        )
+        return (leads - at_zero[:, None]) / (at_one - at_zero).clip(min=1e-30)[:, None]
 
     @functools.cached_property
     def _span(self) -> jax.Array:
@@ -130,35 +131,35 @@ class Trial:
         low, high = counted.least.astype(float), counted.most.astype(float)
         if not self.draws.item.size:
             return low
-        first = confirmation.start(Attempt(gains, -low, 0, levels), self.drawable)
+        first = start(Attempt(gains, -low, 0, levels), self.drawable)
         first = first._replace(rejected=np.zeros(low.size, bool))
         for _ in range(_HALVINGS):
             middle = (low + high) / 2
-            bets = confirmation.settle(Attempt(gains, -middle, 0, levels), first, self.draws)
+            bets = settle(Attempt(gains, -middle, 0, levels), first, self.draws)
             low, high = np.where(bets.rejected, middle, low), np.where(bets.rejected, high, middle)
         return np.ceil(low) if self.evidence.metric.resolution else low
 
 
 def play(
-    metric: Metric,
-    outputs: np.ndarray,
-    labels: np.ndarray,
+    evidence_of: Callable[[np.ndarray], Evidence],
     candidate: int,
+    claim: Claim,
     *,
-    tolerance: float,
-    level: float,
-    drawable: np.ndarray,
+    settled: np.ndarray,
     key: jax.Array,
     batch: int,
-) -> Trial:
-    """Simulates an attempt to its end. An item that lacks a label in `labels` plays a skip."""
-    draws, unasked = list[Draw](), drawable.copy()
+) -> tuple[SequentialTest, int]:
+    """Simulates a first attempt to its end, and counts the answers that it asks for.
+
+    `evidence_of` takes whether each query was asked for. One without an answer plays a skip.
+    """
+    draws, asked = list[Draw](), settled.copy()
     while True:
-        evidence = testable(evidence_for(metric, outputs, only(labels, ~unasked)))
-        trial = Trial(evidence, candidate, tolerance, level, drawable, draws)
-        if trial.is_decided:
-            return trial
-        if not (more := trial.draw(unasked, jax.random.fold_in(key, len(draws)), batch)):
-            return trial
+        test = SequentialTest(testable(evidence_of(asked)), candidate, claim, 1, settled, draws)
+        undrawn, batch_key = test.drawable.copy(), jax.random.fold_in(key, len(draws))
+        undrawn[test.draws.item] = False
+        if test.is_decided or not (more := test.draw(undrawn, batch_key, batch)):
+            return test, int((asked & ~settled).sum())
         draws += more
-        unasked[[draw.item for draw in more]] = False
+        for draw in more:
+            asked[test.evidence.queries_for(candidate, draw)] = True

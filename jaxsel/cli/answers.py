@@ -56,12 +56,12 @@ def ask(
     except OSError as error:
         raise OSError(f"{out}: {error}. `jaxsel ask --pending` writes its items again.") from error
 
-    say(f"Wrote {count(len(questions), 'output' if selection.scale else 'item')} to {out}.")
+    say(f"Wrote {count(len(questions), selection._words.query)} to {out}.")
     if len(files) > 1:
         say(f"In Label Studio, paste {files[1]} as the labelling config and import {out}.")
         say(f"Next: jaxsel tell {shlex.quote(str(path))} EXPORT")
     else:
-        column = "grade" if selection.scale else "label"
+        column = selection._words.answer
         wanted = _wanted(selection, f"one of {first_few(selection.classes, 12)}")
         say(f"Fill in {column} with {wanted}, or put an x in skip.")
         signature = " --by NAME  # someone who has not labelled these" if review else ""
@@ -99,7 +99,7 @@ def tell(
         label_column=label_column,
         outliers=outliers,
     )
-    say("\n".join(outcomes(receipt, is_graded=bool(selection.scale))))
+    say("\n".join(outcomes(receipt, selection._words.answer)))
     for note in receipt.notes:
         warn(note)
     say("")

@@ -1,36 +1,40 @@
 """`jaxsel add` and `drop`: other models or items, in the same selection."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
-from typer import Option
+from typer import Context, Option
 
 from jaxsel.cli import options, verdicts
 from jaxsel.cli.inspection import introduce
 from jaxsel.console import say, warn
 
-if TYPE_CHECKING:
-    from jaxsel.formats.hints import Hints
 
-
-@options.with_hints
 def add(
+    context: Context,
     path: options.Store,
     predictions: options.Predictions,
     items: Annotated[Path | None, Option(help="What labellers should see of new items.")] = None,
     prices: Annotated[Path | None, Option(help="A table of the new models' prices.")] = None,
-    *,
-    hints: "Hints",
+    metric: options.Metric = None,
+    positive: options.Positive = None,
+    threshold: options.Threshold = None,
+    grade: options.Grade = None,
+    id_column: options.Id = None,
+    models: options.Models = None,
+    ignore: options.Ignore = None,
+    label_column: options.LabelColumn = None,
+    class_map: options.ClassMap = None,
+    logged_metric: options.LoggedMetric = None,
+    filter_name: options.Filter = None,
 ) -> None:
     """Add models or items. The labels and the batches that are out stay valid."""
     from jaxsel.formats.sources import read
-    from jaxsel.kinds.classes.additions import hints_for
     from jaxsel.live.pool.contents import LIMITS
     from jaxsel.live.selection import Selection
 
-    selection = Selection(path)
-    own_hints = hints_for(selection.settings, selection.classes, hints)
-    found = read(*predictions, hints=own_hints, limits=LIMITS)
+    selection, hints = Selection(path), options.hints(context)
+    found = read(*predictions, hints=selection._hints_for(hints), limits=LIMITS)
     introduce(found)
     for note in found.notes:
         warn(note)

@@ -3,17 +3,14 @@
 import dataclasses
 import warnings
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
-from typer import Option
+from typer import Context, Option
 
 from jaxsel.cli import options, verdicts
 from jaxsel.cli.inspection import introduce
 from jaxsel.console import say, warn
 from jaxsel.files import require_absent
-
-if TYPE_CHECKING:
-    from jaxsel.formats.hints import Hints
 
 # Written out, since the registry imports JAX, which would slow every command down.
 _STRATEGY_HELP = (
@@ -30,8 +27,8 @@ Confidence = Annotated[float, Option(help="How sure you want to be, between 0 an
 Seed = Annotated[int, Option(help="The seed for ties and random draws.")]
 
 
-@options.with_hints
 def start(
+    context: Context,
     predictions: options.Predictions,
     into: Annotated[Path, Option(help="The file to keep the selection in.")],
     items: Annotated[Path | None, Option(help="A table of what labellers should see.")] = None,
@@ -59,17 +56,28 @@ def start(
     description: Annotated[
         str | None, Option(help="What the choice is for, for the report.")
     ] = None,
-    *,
-    hints: "Hints",
+    metric: options.Metric = None,
+    positive: options.Positive = None,
+    threshold: options.Threshold = None,
+    grade: options.Grade = None,
+    id_column: options.Id = None,
+    models: options.Models = None,
+    ignore: options.Ignore = None,
+    label_column: options.LabelColumn = None,
+    class_map: options.ClassMap = None,
+    logged_metric: options.LoggedMetric = None,
+    filter_name: options.Filter = None,
 ) -> None:
     """Start a search for the best model from the models' predictions or outputs."""
-    from jaxsel.data.diagnosis import diagnose
+    pass
     from jaxsel.formats.sources import read
+    from jaxsel.kinds.registry import METRICS, diagnose
     from jaxsel.live.pool.contents import LIMITS, read_classes, with_named_classes
 
     require_absent(into)
-    declared, metric = read_classes(classes or ()), hints.metric or "accuracy"
-    hints = dataclasses.replace(hints, classes=dict.fromkeys(declared), metric=metric)
+    hints = options.hints(context)
+    declared, metric = read_classes(classes or ()), hints.metric_name
+    hints = dataclasses.replace(hints, classes=dict.fromkeys(declared), metric=METRICS[metric])
     hints = with_named_classes(hints, labels, costs)
     found = read(*predictions, hints=hints, limits=LIMITS)
     introduce(found)

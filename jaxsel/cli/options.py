@@ -1,15 +1,10 @@
 """Arguments that several commands share."""
 
-import functools
-import inspect
 import json
-from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Option
-
-from jaxsel.errors import unknown_name
+from typer import Argument, Context, Option
 
 if TYPE_CHECKING:
     from jaxsel.formats.hints import Hints
@@ -85,56 +80,27 @@ Grade = Annotated[
 ]
 
 
-def _hints(
-    *,
-    metric: Metric = None,
-    positive: Positive = None,
-    threshold: Threshold = None,
-    grade: Grade = None,
-    id_column: Id = None,
-    models: Models = None,
-    ignore: Ignore = None,
-    label_column: LabelColumn = None,
-    class_map: ClassMap = None,
-    logged_metric: LoggedMetric = None,
-    filter_name: Filter = None,
-) -> "Hints":
+def hints(context: Context) -> "Hints":
+    """From the options above, which a command that reads predictions declares."""
     from jaxsel.formats.build.graded import read_scale
     from jaxsel.formats.columns.class_maps import read_class_map
     from jaxsel.formats.hints import Hints
-    from jaxsel.kinds.registry import METRICS
+    from jaxsel.kinds.registry import metric_named
 
-    if metric is not None and metric not in METRICS:
-        raise unknown_name("metric", metric, METRICS)
+    given = context.params
     return Hints(
-        metric=metric,
-        positive=positive,
-        threshold=threshold,
-        grade=None if grade is None else read_scale(grade),
-        id=id_column,
-        models=listed(models),
-        ignore=listed(ignore),
-        label_column=label_column,
-        class_map=read_class_map(class_map),
-        logged_metric=listed(logged_metric),
-        filter=listed(filter_name),
+        metric=None if given["metric"] is None else metric_named(given["metric"]),
+        positive=given["positive"],
+        threshold=given["threshold"],
+        grade=None if given["grade"] is None else read_scale(given["grade"]),
+        id=given["id_column"],
+        models=listed(given["models"]),
+        ignore=listed(given["ignore"]),
+        label_column=given["label_column"],
+        class_map=read_class_map(given["class_map"]),
+        logged_metric=listed(given["logged_metric"]),
+        filter=listed(given["filter_name"]),
     )
-
-
-def with_hints(command: Callable[..., None]) -> Callable[..., None]:
-    """Gives a command the options that say how to read predictions, as its argument `hints`."""
-    shared, own = inspect.signature(_hints).parameters, inspect.signature(command).parameters
-
-    def run(**arguments: Any) -> None:
-        hints = _hints(**{name: arguments.pop(name) for name in shared})
-        command(hints=hints, **arguments)
-
-    # Typer finds a command's options in its signature.
-    functools.update_wrapper(run, command, assigned=("__name__", "__doc__"))
-    parameters = [*(own[name] for name in own if name != "hints"), *shared.values()]
-    vars(run)["__signature__"] = inspect.Signature(parameters)
-    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    return run
 
 
 def listed(values: list[str] | None) -> list[str]:

@@ -86,8 +86,7 @@ def export(
 ) -> None:
     """Write the labels or grades collected so far."""
     from jaxsel.live.selection import Selection
-    from jaxsel.report.selection.export import caveat, write_labels
-    from jaxsel.report.selection.wording import count
+    from jaxsel.report.selection.export import write_labels
 
     if out.suffix.lower() not in (".csv", ".xlsx"):
         raise InputError(f"{out}: its name must end in .csv or .xlsx.")
@@ -96,9 +95,8 @@ def export(
         return
     selection = Selection(path)
     require_writable([out], path, force)
-    rows = write_labels(selection, out)
-    say(f"Wrote {count(rows, 'row' if selection.scale else 'label')} to {out}.")
-    say(caveat(selection))
+    say(f"Wrote {write_labels(selection, out)} to {out}.")
+    say(selection._words.caveat)
 
 
 def _export_what_is_left(path: Path, out: Path, force: bool) -> None:
@@ -137,7 +135,7 @@ def print_status(
         has_prices = found.models[0].price is not None
         headings = ["Chance\nof that", "Chance of\nbeing best"]
         headings += [f"Expected gap\nin {wording.gap_unit(found)}"]
-        headings += ["Expected\nmean grade"] if found.outputs else []
+        headings += ["Expected\nmean grade"] if found.models[0].mean_grade is not None else []
         headings += ["Price"] if has_prices else []
         table = plain_table("May be within\nthe tolerance", *headings)
         for model in wording.contenders(found):

@@ -1,22 +1,27 @@
-"""Choosing by price: the cheapest model that is good enough."""
+"""What a verdict claims: that a model is within a tolerance of the best, with some confidence."""
 
 import dataclasses
+import math
+from fractions import Fraction
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
+from jaxsel.errors import InputError
+
 
 @dataclasses.dataclass(frozen=True)
-class Bargain:
-    """What makes a model good enough, and what each one costs.
+class Claim:
+    """With prices, the cheapest such model is wanted, and the methods below find it.
 
-    The methods take NumPy and JAX arrays alike. `within` [K] is each model's chance of being
-    within the tolerance of the best, or NaN for one that is far behind.
+    They take NumPy and JAX arrays alike. `within` [K] is each model's chance of being within the
+    tolerance of the best, or NaN for one that is far behind.
     """
 
-    prices: tuple[float, ...]
-    tolerance: float  # in items
+    tolerance: float  # in items: on a pool of N, one point or one percent of a loss is N/100
     confidence: float
+    prices: tuple[float, ...] = ()
 
     def choices(self, within: Any) -> Any:
         """[K] The cheapest of the models that are good enough. All models, if none is yet."""
@@ -37,3 +42,20 @@ class Bargain:
         """How sure it is that this model is good enough, and that no cheaper one is."""
         cheaper = within * self.undercutting(within, model)
         return within.__array_namespace__().minimum(within[model], 1 - cheaper.max())
+
+
+def tolerance_in_items(
+    points: float, confidence: float, num_items: int, resolution: int = 1
+) -> float:
+    """Checks what a user asks of a verdict, and gives its tolerance in items.
+
+    It is a whole number if the metric counts whole items, which its `resolution` says.
+    """
+    if not (isinstance(confidence, Real) and 0 < confidence < 1):
+        raise InputError(f"confidence must lie between 0 and 1, not {confidence!r}.")
+    if not (isinstance(points, Real) and 0 <= points < 100):
+        raise InputError(f"tolerance must be from 0 to under 100 points, not {points!r}.")
+    if not resolution:  # rounding must not put a model that is just at the tolerance past it
+        return points * num_items / 100 * (1 + 1e-10)
+    # In floats, 0.7 points of 1,000 items could come to 6.999…
+    return math.floor(Fraction(str(points)) * num_items / 100)

@@ -6,11 +6,12 @@ label, and the truth about a pool comes from the same code in float64.
 
 import abc
 import dataclasses
-from typing import Any, ClassVar, NamedTuple
+from collections.abc import Sequence
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from jaxsel.core.claim import Bargain
+from jaxsel.core.claim import Claim
 from jaxsel.core.ranges import Range
 from jaxsel.data.pool import Pool
 
@@ -18,6 +19,10 @@ Array = Any
 """An array of NumPy or of JAX."""
 Totals = dict[str, Array]
 """Each statistic's sum over some items: [K], or [K, C] for one that is kept by class."""
+
+
+Costs = Sequence[tuple[str, str, float]]
+"""A true class, a predicted class, and what that prediction costs."""
 
 
 class Statistic(NamedTuple):
@@ -36,8 +41,9 @@ class Metric(abc.ABC):
     why_no_test: ClassVar[str] = "an item's effect on it has no known bounds"
     takes: ClassVar[tuple[str, ...]] = ()  # which of the options `positive` and `costs` it has
     needs: ClassVar[tuple[str, ...]] = ()  # what a pool must have besides predictions
-    is_numeric: ClassVar[bool] = False  # predictions and labels are numbers, not classes
-    is_graded: ClassVar[bool] = False  # each output gets a grade, in place of an item's label
+    reads_numbers: ClassVar[bool] = False  # so a file's numbers are quantities, and no classes
+    reads_ranks: ClassVar[bool] = False  # only the order of a model's scores counts
+    own_gap_sign: ClassVar[str] = ""  # what follows a gap, if it is neither points nor of a loss
     is_loss: ClassVar[bool] = False  # a value is minus a loss, and gaps are relative to the best
     ignores_units: ClassVar[bool] = False  # gaps stay if an item's numbers move, or all are scaled
     resolution: ClassVar[int] = 0  # 1 if it counts whole items, so that any lead is at least 1
@@ -45,8 +51,15 @@ class Metric(abc.ABC):
     num_classes: int = 0
     has_probabilities: bool = False  # whether the collection has them, for a forecast to use
     positive: int | None = None  # a class
-    costs: tuple[tuple[float, ...], ...] = ()  # by true and predicted class
-    bargain: Bargain | None = None  # if the cheapest good model is wanted, and not the best
+    cost_matrix: tuple[tuple[float, ...], ...] = ()  # by true and predicted class
+    claim: Claim | None = None  # only one with prices, since no other changes what is picked
+
+    def under(self, claim: Claim) -> Self:
+        return dataclasses.replace(self, claim=claim) if claim.prices else self
+
+    def scaled(self, answers: np.ndarray) -> np.ndarray:
+        """From answers as people give them to those that the other methods take."""
+        return answers
 
     def outputs(self, pool: Pool) -> np.ndarray:
         """[N, K] What this metric reads of each model on each item."""
@@ -61,7 +74,7 @@ class Metric(abc.ABC):
         """[K] Each model's value."""
 
     def informative(self, pool: Pool) -> np.ndarray:
-        """[N] Whether an item's label could change how the models compare."""
+        """Whether each query's answer could change how the models compare."""
         return np.ones(len(pool.predictions), bool)
 
     def empty_totals(self, outputs_shape: tuple[int, ...], label_type: Any) -> Totals:
@@ -94,6 +107,11 @@ class Metric(abc.ABC):
     def unit(cls) -> str:
         """What gaps and the tolerance are in."""
         return "percent of the best loss" if cls.is_loss else "points"
+
+    @classmethod
+    def gap_sign(cls) -> str:
+        """It is empty if gaps are in points. Values are then shares, and are shown in percent."""
+        return "%" if cls.is_loss else cls.own_gap_sign
 
     @classmethod
     def in_words(cls) -> str:

@@ -1,13 +1,13 @@
 """What is settled when a selection starts."""
 
 import dataclasses
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
-from jaxsel.core.claim import Bargain
-from jaxsel.core.metric import Metric
-from jaxsel.data.collection import Collection, Source
+from jaxsel.core.claim import Claim
+from jaxsel.core.metric import Costs, Metric
+from jaxsel.data.collection import Source
 from jaxsel.data.reading import Reading
-from jaxsel.formats.hints import Hints
-from jaxsel.kinds.classes.metric_options import Costs, metric_for
 
 _UNRECORDED = Reading(unrecorded=["threshold", "class_map", "scores"])
 
@@ -44,18 +44,15 @@ class Settings:
     reading: Reading = dataclasses.field(default_factory=lambda: _UNRECORDED)
 
     @property
-    def num_queries(self) -> int:
-        """The history's "item" is a row, or among graded outputs the cell `row * K + model`."""
-        return self.num_items * len(self.models) if self.scale else self.num_items
+    def claim(self) -> Claim:
+        return Claim(self.tolerance_items, self.confidence, tuple(self.prices or ()))
 
-    @property
-    def wants_ranks(self) -> bool:
-        """If so, the file has the scores as they were given, in the place of probabilities."""
-        return Hints(metric=self.metric).wants_ranks
 
-    def metric_on(self, collection: Collection) -> Metric:
-        metric = metric_for(collection, self.metric, self.positive, self.costs)
-        if not self.prices:
-            return metric
-        bargain = Bargain(tuple(self.prices), self.tolerance_items, self.confidence)
-        return dataclasses.replace(metric, bargain=bargain)
+class Vocabulary(NamedTuple):
+    """What decides how a selection reads further answers and predictions."""
+
+    settings: Settings
+    metric: type[Metric]
+    classes: Sequence[str]  # with any that were added since the start
+    synonyms: Mapping[str, str]  # the class that a word stands for
+    is_confirming: bool

@@ -3,12 +3,12 @@
 import dataclasses
 import functools
 import hashlib
-from collections.abc import Container, Mapping
+from collections.abc import Container, Mapping, Sequence
 from typing import Literal, Self
 
 import numpy as np
 
-from jaxsel.data.pool import Pool, Rows, take_rows, vote_groups
+from jaxsel.data.pool import Pool, Rows, has_label, take_rows, vote_groups
 from jaxsel.data.reading import Reading
 from jaxsel.errors import InputError
 
@@ -138,6 +138,23 @@ class Collection:
             shares_outputs=self.shares_outputs,
         )
 
+    def with_models(self, order: Sequence[int]) -> Self:
+        """The collection of these models, in this order."""
+        keys, every = (
+            ("predictions", "probabilities", "scores", "costs", "outputs"),
+            np.arange(self.num_items),
+        )
+        present = (key for key in keys if getattr(self, key) is not None)
+        tables = {key: getattr(self, key)[every][:, order] for key in present}
+        if self.is_graded:  # an output is known by the first model that gave it
+            outputs = tables["predictions"]
+            rows, models = np.indices(outputs.shape)
+            firsts = np.full(self.predictions.shape, len(order), outputs.dtype)
+            np.minimum.at(firsts, (rows, outputs), models)
+            tables["predictions"] = firsts[rows, outputs]
+        names = tuple(self.model_names[model] for model in order)
+        return dataclasses.replace(self, model_names=names, **tables)
+
     def require_classes(self, what: str) -> None:
         if self.is_graded:
             raise InputError(f"{self.title} holds graded outputs, and {what} takes classes.")
@@ -159,3 +176,15 @@ class Collection:
             details={name: texts[items] for name, texts in self.details.items()},
             **{key: array[items] for key, array in arrays.items() if array is not None},
         )
+
+
+def require_labels(collection: Collection) -> np.ndarray:
+    """[N] The labels, if every item has one."""
+    if collection.labels is None:
+        raise InputError(f"{collection.title} has no labels, and a simulation needs them all.")
+    if unlabelled := int((~has_label(collection.labels)).sum()):
+        raise InputError(
+            f"{collection.title} lacks labels for {unlabelled:,} of its {collection.num_items:,} "
+            "items, and a simulation needs them all. (To choose ε from some, use tuning=labelled.)"
+        )
+    return collection.labels

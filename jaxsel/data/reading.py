@@ -1,6 +1,7 @@
 """How a collection was read, so that later additions can be read in the same way."""
 
 import dataclasses
+from typing import Self
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -21,3 +22,6 @@ class Reading:
     has_contexts: bool = False
     # What a selection of an earlier format did not store: "threshold", "class_map" or "scores".
     unrecorded: list[str] = dataclasses.field(default_factory=list)
+
+    def knowing(self, part: str) -> Self:
+        return dataclasses.replace(self, unrecorded=[p for p in self.unrecorded if p != part])

@@ -14,14 +14,14 @@ from jaxsel.data.pool import MISSING
 from jaxsel.data.simulated import Recipe, generate
 from jaxsel.engine.pools import Realisations
 from jaxsel.engine.protocol import Protocol
-from jaxsel.engine.results.result import Runs
+from jaxsel.engine.results.runs import Runs
 from jaxsel.engine.runtime.chunks import Execution
 from jaxsel.engine.simulation import compare
 from jaxsel.errors import InputError
 from jaxsel.formats.build.graded import from_graded_arrays
 from jaxsel.strategies.choice import Priority
 from jaxsel.strategies.contract import Strategy
-from jaxsel.strategies.driver import Driver, expanded
+from jaxsel.strategies.driver import ItemDriver, OutputDriver, expanded
 
 _RECIPE = Recipe(40, 6, 4, (), (0.85, 0.8, 0.7, 0.7, 0.6, 0.5), ease=0.2, lure=0.5, kinship=0.0)
 _PROTOCOL = Protocol(realisations=1, pool_size=40, budget=40, trace=True)
@@ -79,10 +79,12 @@ def is_the_same_eagerly_and_compiled(strategy: Strategy) -> None:
     """It must also be the same under vmap, and when its arrays are padded."""
     collection = _collection()
     problem = Realisations(collection, _PROTOCOL).problem(0, strategy)
-    count = len(problem.items)
+    count = len(problem.queries)
 
     def scores(data: Any, params: Any, size: int = count) -> jax.Array:
-        driver = Driver(strategy, expanded(strategy, data), params, Priority.by(np.arange(size)))
+        driver = ItemDriver(
+            strategy, expanded(strategy, data), params, Priority.by(np.arange(size))
+        )
         if strategy.order:  # `start` would sort the scores, whose shape is yet to be checked
             return strategy.order(driver.data, params, jax.random.key(0))
         run = driver.refit(driver.start(jax.random.key(0), jnp.arange(size) < count))
@@ -118,9 +120,9 @@ def scores_every_cell(strategy: Strategy) -> None:
     problem = Realisations(collection, Protocol.of(collection)).problem(0, strategy)
 
     def scores(data: Any, params: Any) -> jax.Array:
-        driver = Driver(strategy, expanded(strategy, data), params, problem.item_priority)
-        run = driver.start(jax.random.key(0), jnp.asarray(problem.outputs))
-        cells = jnp.append(np.flatnonzero(problem.outputs)[:_STEPS], MISSING)
+        driver = OutputDriver(strategy, expanded(strategy, data), params, problem.priority)
+        run = driver.start(jax.random.key(0), jnp.asarray(problem.askable))
+        cells = jnp.append(np.flatnonzero(problem.askable)[:_STEPS], MISSING)
         grades = jnp.ravel(problem.labels)[cells].at[0].set(jnp.nan)
         return driver.scores(driver.refit(driver.learn(driver.refit(run), cells, grades)))
 

@@ -7,67 +7,48 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxsel.core.claim import Bargain
+from jaxsel.certainty.evidence import Evidence
 from jaxsel.core.metric import Metric
+from jaxsel.core.queries import Queries
 from jaxsel.core.units import Units
 from jaxsel.data.collection import Collection
-from jaxsel.data.pool import has_label
+from jaxsel.data.pool import only
 from jaxsel.engine.loop.early_stop import best_and_wins_needed
 from jaxsel.engine.people import Answered, answered
 from jaxsel.engine.protocol import Protocol
 from jaxsel.errors import InputError
-from jaxsel.kinds.classes.metric_options import metric_for
-from jaxsel.kinds.grades.metric import MeanGrade
+from jaxsel.kinds.registry import kind_of, metric_for
 from jaxsel.strategies.choice import Priority
 from jaxsel.strategies.contract import Data, Strategy
-from jaxsel.strategies.driver import offered_items
+from jaxsel.strategies.driver import driver_for
 
 Oracle = Callable[[Collection, np.ndarray, np.random.Generator], np.ndarray]
 """`(collection, items, rng) -> labels`: what counts as the truth in one realisation."""
 
 
 class Problem(NamedTuple):
-    """One realisation, as the loop needs it. A strategy sees only `data` and `key`.
+    """One realisation, as the loop needs it. A strategy sees only `data`, `key` and its answers.
 
-    For graded outputs, `labels` is [N, K], `outputs` marks the cells that can be asked for,
-    `num_items` counts those, and `item_priority` breaks ties among the cells of an item.
+    Q stands for the shape of the queries, [N] or [N, K].
     """
 
     data: Data
     key: np.ndarray  # [2] the bits of a JAX key
-    num_items: np.ndarray  # [] how many of the N items are not padding
-    items: np.ndarray  # [N] rows of the collection
+    askable: np.ndarray  # [Q] False for padding too
+    num_askable: np.ndarray  # []
+    queries: np.ndarray  # [Q] their numbers in the collection
+    answers: np.ndarray  # [Q] as the strategy gets them
     outputs: np.ndarray  # [N, K] as the metric reads them
-    labels: np.ndarray  # [N]
-    item_priority: Priority
+    labels: np.ndarray  # [Q] as the metric reads them
+    priority: Priority  # among the queries
     model_priority: Priority
     best: np.ndarray  # [] one of the pool's best models
-    wins_needed: np.ndarray  # [K] until `best` is safe from each model, as `deciding` counts them
-    costs: np.ndarray | None = None  # [N, K] of each grade, or [N] the answers behind each label
-    raw_labels: np.ndarray | None = None  # [N] for a strategy that cannot take numbers in `Units`
+    wins_needed: np.ndarray  # [K] until `best` is safe from each model, as `early_stop` counts them
+    spending: np.ndarray | None  # [Q] the money for each grade, or the people behind each label
 
 
 def true_oracle(collection: Collection, items: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    if collection.scale is None or collection.scores is None:
-        return require_labels(collection)[items]
-    if unknown := int(np.isnan(collection.scores).sum()):
-        raise InputError(
-            f"{collection.title} lacks scores for {unknown:,} of its {collection.scores.size:,} "
-            "outputs, and a simulation needs them all."
-        )
-    return MeanGrade(scale=collection.scale).shares(collection.scores[items])
-
-
-def require_labels(collection: Collection) -> np.ndarray:
-    """[N] The labels, if every item has one."""
-    if collection.labels is None:
-        raise InputError(f"{collection.title} has no labels, and a simulation needs them all.")
-    if unlabelled := int((~has_label(collection.labels)).sum()):
-        raise InputError(
-            f"{collection.title} lacks labels for {unlabelled:,} of its {collection.num_items:,} "
-            "items, and a simulation needs them all. (To choose ε from some, use tuning=labelled.)"
-        )
-    return collection.labels
+    return kind_of(collection).pooling.truth(collection, items)
 
 
 class Drawn(NamedTuple):
@@ -93,10 +74,12 @@ class Realisations:
     def metric(self) -> Metric:
         protocol = self.protocol
         metric = metric_for(self.collection, protocol.metric, protocol.positive, protocol.costs)
-        if protocol.prices is None:
-            return metric
-        bargain = Bargain(protocol.prices, protocol.tolerance_in_items, protocol.confidence)
-        return dataclasses.replace(metric, bargain=bargain)
+        return metric.under(protocol.claim)
+
+    @functools.cached_property
+    def queries(self) -> Queries:
+        """Those of the whole collection."""
+        return self.protocol.kind.queries(*self.collection.predictions.shape)
 
     def draw(self, number: int) -> Drawn:
         """A pool is drawn once. Every caller gets its generator in the same state."""
@@ -109,7 +92,7 @@ class Realisations:
         return Drawn(items, labels, rng)
 
     def answered(self, number: int) -> Answered:
-        """The labels that a strategy gets. People's may differ from those that judge it."""
+        """The labels that a strategy gets. People's may differ from the true ones."""
         items, labels, _ = self.draw(number)
         if not self.protocol.people:
             return Answered(labels, np.ones(len(items), int))
@@ -119,6 +102,12 @@ class Realisations:
     def outputs(self, items: np.ndarray) -> np.ndarray:
         """[N, K] What the metric reads of the models on these items."""
         return self.metric.outputs(self.collection.pool(items, extras=self.metric.needs))
+
+    def evidence(self, number: int) -> Callable[[Any], Evidence]:
+        """For one pool, a function from whether each query was asked for to the evidence."""
+        outputs, answers = self.outputs(self.draw(number).items), self.answered(number).labels
+        evidence = self.protocol.kind.guarantees.evidence
+        return lambda asked: evidence(self.metric, outputs, only(answers.ravel(), asked))
 
     def gaps(self, number: int) -> np.ndarray:
         """[K] How many points each model lies behind the pool's best."""
@@ -132,53 +121,43 @@ class Realisations:
         return np.round(self.metric.gaps(self.metric.value(totals)), 9)
 
     def problem(self, number: int, strategy: Strategy) -> Problem:
-        (items, _, rng), (labels, answers) = self.draw(number), self.answered(number)
+        (items, _, rng), (labels, people) = self.draw(number), self.answered(number)
         model_lots, item_lots = rng.random(self.collection.num_models), rng.random(len(items))
         key = rng.integers(2**32, size=2, dtype=np.uint32)
 
         pool = self.collection.pool(
             items, extras=strategy.needs + strategy.uses + self.metric.needs
         )
-        if self.metric.is_graded:
-            costs = self.collection.costs
-            return Problem(
-                data=strategy.prepare(dataclasses.replace(pool, budget=self.protocol.budget)),
-                key=key,
-                num_items=np.array(pool.is_first.sum(), np.int32),
-                items=items,
-                outputs=pool.is_first,
-                labels=labels.astype(np.float32),
-                item_priority=Priority.by(rng.random(len(model_lots))),
-                model_priority=Priority.by(model_lots),
-                best=np.array(0, np.int32),
-                wins_needed=np.ones(len(model_lots), np.int32),
-                costs=None if costs is None else costs[items].astype(np.float32),
-            )
-        offered = offered_items(strategy, self.metric, pool)
-        num_items = len(offered)
-        if num_items == 0:  # an item that is never asked spares strategies their empty arrays
-            offered = np.arange(1)
-        shown, raw_labels = pool, None
+        pool = dataclasses.replace(pool, budget=self.protocol.budget)
+        rows, askable, priority = driver_for(strategy).offer(
+            strategy, self.metric, pool, rng, item_lots
+        )
+        shown, answers = pool, labels
         if self.metric.ignores_units:
             units = Units.of(pool.predictions)
-            if strategy.shortcuts.ignores_units:
-                shown = units.pool(pool)
-            else:
-                raw_labels = labels[offered].astype(np.float32)
             pool, labels = units.pool(pool), units.labels(labels)
-        outputs, labels = self.metric.outputs(pool)[offered], labels[offered]
-        best, wins_needed = best_and_wins_needed(strategy, self.metric, outputs, labels)
+            if strategy.shortcuts.ignores_units:
+                shown, answers = pool, labels
+        outputs = self.metric.outputs(pool)[rows]
+        best, wins_needed = best_and_wins_needed(strategy, self.metric, outputs, labels[rows])
+        spending = None if self.collection.costs is None else self.collection.costs[items[rows]]
+        spending = people[rows] if self.protocol.people else spending
         return Problem(
-            data=strategy.prepare(shown.take(offered)),
+            data=strategy.prepare(shown.take(rows)),
             key=key,
-            num_items=np.array(num_items, np.int32),
-            items=items[offered],
+            askable=askable,
+            num_askable=np.array(askable.sum(), np.int32),
+            queries=self.queries.of_items(items[rows]).astype(np.int32),
+            answers=_in_32_bits(answers[rows]),
             outputs=outputs.astype(np.float32) if outputs.dtype.kind == "f" else outputs,
-            labels=labels.astype(np.float32 if self.metric.is_numeric else np.int32),
-            item_priority=Priority.by(item_lots[offered]),
+            labels=_in_32_bits(labels[rows]),
+            priority=priority,
             model_priority=Priority.by(model_lots),
             best=np.array(best, np.int32),
             wins_needed=wins_needed.astype(np.int32),
-            costs=answers[offered].astype(np.float32) if self.protocol.people else None,
-            raw_labels=raw_labels,
+            spending=None if spending is None else spending.astype(np.float32),
         )
+
+
+def _in_32_bits(values: np.ndarray) -> np.ndarray:
+    return values.astype(np.float32 if values.dtype.kind == "f" else np.int32)

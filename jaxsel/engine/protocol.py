@@ -6,22 +6,22 @@ from collections.abc import Callable
 from numbers import Real
 from typing import Any, Self
 
-from jaxsel.certainty import tolerance_in_items
+from jaxsel.core.claim import Claim, tolerance_in_items
+from jaxsel.core.metric import Costs
 from jaxsel.data.collection import Collection
 from jaxsel.errors import InputError, require_count, unknown_name
 from jaxsel.formats.exchange.costs import read_costs
 from jaxsel.formats.exchange.prices import read_prices
 from jaxsel.formats.tables.table import as_text
-from jaxsel.kinds.classes.metric_options import Costs, metric_name
-from jaxsel.kinds.grades.metric import MeanGrade
-from jaxsel.kinds.registry import METRICS
+from jaxsel.kinds.kind import Kind
+from jaxsel.kinds.registry import KINDS, METRICS, kind_of, metric_name, metric_named
 
 _MOST_PEOPLE = 20
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Protocol:
-    """How pools are drawn, labelled and judged.
+    """How pools are drawn, labelled and scored.
 
     Attributes:
         realisations: How many pools to draw.
@@ -41,7 +41,7 @@ class Protocol:
         confirm: Also simulate the confirmation and the certificate, at that confidence.
         own_stop: Find where Model Picker would stop by itself (§5.1). It rules out `early_stop`.
         trace: Keep every pick, its score and the strategy's own record.
-        early_stop: Leave a pool once no label can change its curves. It changes no result.
+        early_stop: Leave a pool once no label can change its curves.
         success_level: The share of pools with a best model that a strategy has to reach.
         regret_horizon: The labels over which regret is summed.
         reference: The strategy that the others are compared with. By default, the first.
@@ -77,10 +77,7 @@ class Protocol:
         level: Any = self.success_level
         if not isinstance(level, Real) or not 0.01 <= float(level) <= 0.9999:
             raise InputError(f"success_level must be a share from 0.01 to 0.9999, not {level!r}.")
-        if self.metric not in METRICS:
-            raise unknown_name("metric", self.metric, METRICS)
-        if self.budget > self.pool_size and not self.is_graded:
-            raise InputError(f"budget is {self.budget:,}, but pool_size is {self.pool_size:,}.")
+        metric_named(self.metric)
         tolerance_in_items(self.tolerance, self.confidence, self.pool_size)
 
     @classmethod
@@ -105,11 +102,14 @@ class Protocol:
         if pool_size is None:
             pool_size = min(collection.default_pool_size, collection.num_items)
         others["metric"] = metric_name(collection, others.get("metric", cls.metric))
-        is_graded = others["metric"] == MeanGrade.name and collection.is_graded
-        most = pool_size * collection.num_models if is_graded else pool_size
+        kind = kind_of(collection)
+        require_count("pool_size", pool_size)
+        most = kind.queries(pool_size, collection.num_models).size
         protocol = cls(pool_size=pool_size, budget=most if budget is None else budget, **others)
-        if is_graded and protocol.budget > most:
-            raise InputError(f"budget is {budget:,}, but a pool has only {most:,} outputs.")
+        if protocol.budget > most:
+            raise InputError(
+                f"budget is {budget:,}, but a pool has only {most:,} {kind.words.query}s."
+            )
         if pool_size > collection.num_items:
             raise InputError(
                 f"pool_size is {pool_size:,}, but {collection.title} has "
@@ -118,23 +118,29 @@ class Protocol:
         return protocol
 
     @property
-    def is_graded(self) -> bool:
-        return METRICS[self.metric].is_graded
+    def kind(self) -> Kind:
+        return KINDS[self.metric]
 
     @property
-    def tolerance_in_items(self) -> float:
+    def claim(self) -> Claim:
         resolution = METRICS[self.metric].resolution
-        return tolerance_in_items(self.tolerance, self.confidence, self.pool_size, resolution)
+        tolerance = tolerance_in_items(self.tolerance, self.confidence, self.pool_size, resolution)
+        return Claim(tolerance, self.confidence, self.prices or ())
+
+    @property
+    def is_in_rounds(self) -> bool:
+        """Whether an item has many queries. Runs are then long, and are measured round by round."""
+        return self.kind.outputs_shown > 0
 
     def round_ends(self, num_models: int) -> tuple[int, ...]:
         """The labels or grades spent after 0, 1, … rounds."""
-        ends, grows = [0], self.is_graded and self.batch == 1
+        ends, grows = [0], self.is_in_rounds and self.batch == 1
         while ends[-1] < self.budget:
-            size = round_of_grades(ends[-1], num_models) if grows else self.batch
+            size = round_size(ends[-1], num_models) if grows else self.batch
             ends.append(min(ends[-1] + size, self.budget))
         return tuple(ends)
 
 
-def round_of_grades(so_far: int, num_models: int) -> int:
-    """How many grades to ask for at once: a twentieth more, and at least one for each model."""
+def round_size(so_far: int, num_models: int) -> int:
+    """How many answers to ask for at once: a twentieth more, and at least one for each model."""
     return max(so_far // 20, num_models)

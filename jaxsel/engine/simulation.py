@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxsel.certainty.sequential import evidence_for, testable
+from jaxsel.certainty.evidence import testable
 from jaxsel.data.collection import Collection
 from jaxsel.engine.guarantees import with_guarantees
 from jaxsel.engine.pools import Oracle, Realisations, true_oracle
@@ -18,8 +18,7 @@ from jaxsel.engine.runtime.chunks import Execution
 from jaxsel.engine.runtime.devices import require_memory
 from jaxsel.errors import InputError, first_few, require_count, unknown_name
 from jaxsel.formats.arguments import listed
-from jaxsel.formats.build.arrays import as_numbers
-from jaxsel.kinds.registry import METRICS
+from jaxsel.kinds.registry import kind_of
 from jaxsel.strategies import registry
 from jaxsel.strategies.contract import Strategy
 from jaxsel.strategies.driver import adapted
@@ -111,15 +110,13 @@ def compare(
     oracle: Oracle = true_oracle,
 ) -> Result:
     """Runs the strategies on the same pools, once it is clear that all of them can run."""
-    if METRICS[protocol.metric].is_numeric:
-        collection = as_numbers(collection)
+    collection = protocol.kind.pooling.converted(collection)
     realisations = Realisations(collection, protocol, oracle)
     metric = realisations.metric
     strategies = [adapted(strategy, metric) for strategy in strategies]
     _require_runnable(collection, strategies, protocol)
-    if protocol.confirm and not metric.is_graded:
-        items, labels, _ = realisations.draw(0)
-        testable(evidence_for(metric, realisations.outputs(items), labels))
+    if protocol.confirm:
+        testable(realisations.evidence(0)(True))
     model_gaps = np.stack([realisations.gaps(n) for n in range(protocol.realisations)])
     runs = {}
     for done in dispatch.run_each(strategies, realisations, execution):
@@ -137,15 +134,10 @@ def compare(
 
 def require_suited(strategy: Strategy, collection: Collection) -> None:
     """Refuses a collection that lacks what the strategy needs."""
-    lacks_numbers = collection.is_numeric and not strategy.takes_numbers
-    if lacks_numbers or collection.is_graded != strategy.takes_grades:
-        own = "graded outputs" if strategy.takes_grades else "classes"
-        advice = (
-            " Try bayes_race, successive_rejects, ucb_e or uniform." if collection.is_graded else ""
-        )
+    if collection.contents not in strategy.contents:
         raise InputError(
-            f"{strategy.name} works on {own}, and {collection.title} holds {collection.contents}."
-            f"{advice}"
+            f"{strategy.name} works on {' and '.join(strategy.contents)}, and {collection.title} "
+            f"holds {collection.contents}. Try {kind_of(collection).forecasting.strategy}."
         )
     for needed in strategy.needs:
         if getattr(collection, needed) is None:
@@ -183,8 +175,7 @@ def _require_runnable(
     # Two bytes for each verdict, and a few float arrays to take one variant's measures.
     per_label = 2 * sum(len(strategy.variants) for strategy in strategies) + 32
     per_realisation = protocol.budget * per_label + 8 * collection.num_models
-    answers_per_item = collection.num_models if collection.is_graded else 1
-    per_realisation += 8 * protocol.pool_size * answers_per_item  # its items and their answers
+    per_realisation += 8 * protocol.kind.queries(protocol.pool_size, collection.num_models).size
     require_memory(
         protocol.realisations * per_realisation,
         f"The results of {protocol.realisations:,} realisations",

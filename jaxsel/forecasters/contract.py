@@ -82,9 +82,9 @@ class Forecaster(abc.ABC):
         return ("probabilities",) if self.metric.has_probabilities else ()
 
     @classmethod
-    @abc.abstractmethod
     def serves(cls, metric: Metric) -> bool:
-        """Whether it is the one to forecast this metric."""
+        """Whether it can forecast this metric of its kind."""
+        return True
 
     @abc.abstractmethod
     def prepare(self, pool: Pool) -> Data:

@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from numbers import Real
 from typing import Any, Self
 
+from jaxsel.core.metric import Metric
 from jaxsel.data.reading import Reading
 from jaxsel.errors import InputError, unknown_name
 from jaxsel.formats.tables.table import Table, find_name, fold
@@ -21,7 +22,7 @@ class Hints:
     class_map: Mapping[str, Mapping[str, str]] = dataclasses.field(default_factory=dict)
     logged_metric: Sequence[str] = ()
     filter: Sequence[str] = ()
-    metric: str | None = None  # It says whether numbers are quantities, scores or classes.
+    metric: type[Metric] | None = None  # It says whether numbers are quantities, scores or classes.
     positive: str | None = None  # The class that a score is of.
     threshold: float | None = None  # The lowest score that predicts the positive class.
     grade: tuple[float, float] | None = None  # The scale, if the files hold outputs to grade.
@@ -41,22 +42,27 @@ class Hints:
 
     @property
     def wants_numbers(self) -> bool:
-        return self.metric in ("mae", "rmse")
+        return bool(self.metric and self.metric.reads_numbers)
 
     @property
     def needs_probabilities(self) -> bool:
-        return self.metric in ("roc_auc", "log_loss")
+        return bool(self.metric and "probabilities" in self.metric.needs)
 
     @property
     def wants_ranks(self) -> bool:
         """Whether only the order of a model's scores counts."""
-        return self.metric == "roc_auc"
+        return bool(self.metric and self.metric.reads_ranks)
 
     @property
     def expects_scores(self) -> bool:
         """Whether the options speak for reading doubtful numbers as scores."""
         has_options = self.positive is not None or self.threshold is not None
-        return has_options or self.needs_probabilities or self.metric == "f1"
+        takes_positive = bool(self.metric and "positive" in self.metric.takes)
+        return has_options or self.needs_probabilities or takes_positive
+
+    @property
+    def metric_name(self) -> str:
+        return self.metric.name if self.metric else "accuracy"
 
     @property
     def known_classes(self) -> list[str]:

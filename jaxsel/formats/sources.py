@@ -91,11 +91,11 @@ def for_metric(collection: Collection, hints: Hints) -> Collection:
         collection = as_numbers(collection)
         if not collection.is_numeric:
             raise InputError(
-                f"the metric {hints.metric} needs numbers, not the classes "
+                f"the metric {hints.metric_name} needs numbers, not the classes "
                 f"{first_few(collection.class_names)}."
             )
     elif hints.metric and collection.is_numeric:
-        collection.require_classes(f"the metric {hints.metric}")
+        collection.require_classes(f"the metric {hints.metric_name}")
     if hints.positive is not None:
         collection.require_classes("--positive")
         positive_among(

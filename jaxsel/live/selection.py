@@ -7,37 +7,35 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from jaxsel.certainty import tolerance_in_items
+from jaxsel.core.claim import tolerance_in_items
 from jaxsel.core.settings import Settings
 from jaxsel.core.status import Status
 from jaxsel.data.collection import Collection
 from jaxsel.errors import InputError, naming, require_count, unknown_name
 from jaxsel.files import require_absent
-from jaxsel.formats.build.arrays import as_numbers
 from jaxsel.formats.build.graded import read_scale
-from jaxsel.formats.exchange.answers import Answer, read_answers
+from jaxsel.formats.exchange.answers import Entry, read_answers
 from jaxsel.formats.exchange.batches import Question
 from jaxsel.formats.exchange.costs import read_costs
 from jaxsel.formats.exchange.prices import read_prices
 from jaxsel.formats.hints import Hints
 from jaxsel.formats.tables.table import as_text
-from jaxsel.kinds.classes import additions
-from jaxsel.kinds.classes.metric_options import metric_for, metric_name
-from jaxsel.kinds.classes.reader import Classes
-from jaxsel.kinds.registry import METRICS
+from jaxsel.kinds.kind import Words
+from jaxsel.kinds.registry import KINDS, kind_for, metric_for, metric_name, metric_named
 from jaxsel.live.answers import requests
 from jaxsel.live.answers.conflicts import Names
 from jaxsel.live.answers.intake import Receipt, find, row_number_notes, take_in
 from jaxsel.live.answers.questions import Grade, grades_in, questions
 from jaxsel.live.history import store
-from jaxsel.live.history.file import Mirror
+from jaxsel.live.history.file import SelectionFile
 from jaxsel.live.history.ledger import Ledger
 from jaxsel.live.pool import changes, contents, new_file
+from jaxsel.live.pool.merge import hints_for
 from jaxsel.live.verdict.latest import with_status
 from jaxsel.loader import PathLike, load_within
 
 if TYPE_CHECKING:
-    from jaxsel.live.verdict.analysis import Judge
+    from jaxsel.live.verdict.analysis import Analysis
     from jaxsel.strategies.contract import Strategy
 
 Answers = PathLike | Mapping[Any, Any]
@@ -57,7 +55,7 @@ class Selection:
 
     def __init__(self, path: PathLike, strategy: "Strategy | None" = None) -> None:
         self.path = Path(path).expanduser()
-        self._mirror, self._own_strategy = Mirror(self.path), strategy
+        self._file, self._own_strategy = SelectionFile(self.path), strategy
         if strategy is not None and getattr(strategy, "name", None) != self.settings.strategy:
             raise InputError(f"{self.path} needs the Strategy named {self.settings.strategy!r}.")
 
@@ -120,8 +118,7 @@ class Selection:
         require_count("seed", seed, least=0)
         if seed > _MAX_SEED:
             raise InputError(f"seed must be at most {_MAX_SEED}, not {seed}.")
-        if metric not in METRICS:
-            raise unknown_name("metric", str(metric), METRICS)
+        asked_metric = metric_named(metric)
         labels = {} if labels is None or (isinstance(labels, str) and not labels) else labels
         has_label_file = isinstance(labels, str | os.PathLike)
         positive = None if positive is None else as_text(positive)
@@ -130,7 +127,7 @@ class Selection:
             hints = Hints(
                 label_column=label_column,
                 classes=declared,
-                metric=metric,
+                metric=asked_metric,
                 positive=positive,
                 threshold=threshold,
                 grade=None if grade is None else read_scale(grade),
@@ -142,17 +139,12 @@ class Selection:
         elif grade is not None and read_scale(grade) != given.scale:
             raise InputError("this collection does not have that scale. Give grade to load.")
         given, metric = contents.within_limits(given, metric), metric_name(given, metric)
-        given = contents.as_stored(given, metric)
-        if METRICS[metric].is_numeric and not given.is_graded:
-            given = as_numbers(given)
+        given = KINDS[metric].pooling.converted(contents.as_stored(given, metric))
+        pooling = kind_for(given, metric).pooling
         label_columns = contents.label_columns(given, label_column)
         answers, origin = _answers(labels, label_columns, contents.id_columns(given))
-        collection = contents.canonical(given)
+        collection = pooling.opened(contents.sorted_by_model(given), declared)
         details = given.details if items is None else contents.read_details(items, given)
-        if not (collection.is_numeric or collection.is_graded):
-            all_classes = Classes(collection.class_names, may_grow=True)
-            all_classes.declare(declared)
-            collection = contents.with_classes(collection, all_classes.names)
 
         costs = None if costs is None else read_costs(costs)
         chosen = metric_for(collection, metric, positive, costs)
@@ -189,7 +181,7 @@ class Selection:
             description=str(description or ""),
             reading=contents.reading_of(collection, metric),
             media_folder=contents.folder_of(predictions if items is None else items),
-            **contents.grading_settings(collection),
+            **pooling.settings(collection),
             **settings_of(strategy, collection, chosen, seed),
         )
         notes = new_file.write(
@@ -219,18 +211,18 @@ class Selection:
         if uniform and review:
             raise InputError("uniform and review exclude each other.")
         if review:
-            events = requests.reviews(self._mirror, self.status(), n)
+            events = requests.reviews(self._file, self.status(), n)
         elif uniform:
-            events = requests.uniform_sample(self._mirror, n)
+            events = requests.uniform_sample(self._file, n)
         else:
-            events = requests.picks(self._mirror, self._own_strategy, n)
-        with self._mirror.open() as (stored, ledger):
+            events = requests.picks(self._file, self._own_strategy, n)
+        with self._file.open() as (stored, ledger):
             items = ((ledger.item_of[event["ticket"]], event["ticket"]) for event in events)
             return questions(stored, {item: ticket for item, ticket in items if item is not None})
 
     def pending(self) -> list[Question]:
         """The items that were asked for and have no answer yet, or are out for review."""
-        with self._mirror.open() as (stored, ledger):
+        with self._file.open() as (stored, ledger):
             return questions(stored, ledger.out)
 
     def tell(
@@ -260,9 +252,10 @@ class Selection:
                 likely slips of units.
             pass_over: Leaves out answers about items that are not in the pool.
         """
-        usual = ["grade", "label"] if self.scale else []
+        word = self._words.answer
+        usual = [] if word == "label" else [word, "label"]
         found, origin = _answers(answers, [label_column] if label_column else usual)
-        with self._mirror.open(writing=True) as (stored, ledger):
+        with self._file.open(writing=True) as (stored, ledger):
             receipt = take_in(
                 stored,
                 ledger,
@@ -272,7 +265,7 @@ class Selection:
                 replace=replace,
                 new_classes=new_classes,
                 pass_over=pass_over,
-                slips=None if outliers else self._mirror.slips(stored),
+                outliers=None if outliers else self._file.outliers(stored),
             )
             if isinstance(answers, str | os.PathLike):
                 receipt.notes += row_number_notes(stored, found, origin)
@@ -280,7 +273,7 @@ class Selection:
 
     def undo(self, item_id: str, by: str | None = None) -> None:
         """Takes back all answers about an item, or one person's. The history keeps them."""
-        with self._mirror.open(writing=True) as (stored, ledger):
+        with self._file.open(writing=True) as (stored, ledger):
             item = find(as_text(item_id), stored, ledger)
             name = None if by is None else Names(ledger).of(by)
             if item not in ledger.answers or name not in (None, *ledger.cases[item].votes):
@@ -296,17 +289,17 @@ class Selection:
         """
         name = self.status().best if model is None else model
 
-        def freeze(judge: "Judge", ledger: Ledger) -> list[store.Event]:
+        def freeze(analysis: "Analysis", ledger: Ledger) -> list[store.Event]:
             if name not in ledger.settings.models:
                 raise unknown_name("model", name, ledger.settings.models)
-            judge.require_test(ledger)
+            analysis.require_test(ledger)
             candidate = ledger.settings.models.index(name)
             is_under_test = ledger.freeze and ledger.freeze.candidate == candidate
             if is_under_test and not ledger.changed_by_review:
                 return []
             return [{"kind": "freeze", "candidate": candidate}]
 
-        self._mirror.plan(freeze)
+        self._file.plan(freeze)
 
     def add(
         self,
@@ -331,11 +324,10 @@ class Selection:
         """
         hints = Hints(positive=None if positive is None else as_text(positive), threshold=threshold)
         if not isinstance(predictions, Collection):
-            hints = additions.hints_for(self.settings, self.classes, hints)
-            predictions = load_within(contents.LIMITS, predictions, hints)
+            predictions = load_within(contents.LIMITS, predictions, self._hints_for(hints))
         elif positive is not None:
             raise InputError("this collection has its classes already. Give positive to load.")
-        with self._mirror.open(writing=True) as (stored, ledger):
+        with self._file.open(writing=True) as (stored, ledger):
             return changes.add(stored, ledger, predictions, items, prices, threshold)
 
     def drop(self, *, models: Sequence[str] = (), items: Any = ()) -> list[str]:
@@ -345,25 +337,33 @@ class Selection:
             models: Their names.
             items: Their ids, or a file with a column item_id. Their labels come back if they do.
         """
-        with self._mirror.open(writing=True) as (stored, ledger):
+        with self._file.open(writing=True) as (stored, ledger):
             return changes.drop(stored, ledger, models, items)
 
     def status(self) -> Status:
         """Which model to take, how sure that is, and whether to stop."""
-        with with_status(self._mirror) as (_, _, status):
+        with with_status(self._file) as (_, _, status):
             return status
 
     def labels(self) -> dict[str, str]:
         """The label of each item that has one, by id."""
-        with self._mirror.open() as (stored, ledger):
+        with self._file.open() as (stored, ledger):
             return {stored.item(item)[0]: label for item, label in sorted(ledger.labels.items())}
 
     def grades(self) -> list[Grade]:
         """Every graded or skipped output, once for each model that gave it."""
         if not self.scale:
             raise InputError(f"{self.path} has labels, and no graded outputs.")
-        with self._mirror.open() as (stored, ledger):
+        with self._file.open() as (stored, ledger):
             return list(grades_in(stored, ledger))
+
+    def _hints_for(self, own: Hints) -> Hints:
+        with self._file.open() as (_, ledger):
+            return hints_for(ledger.vocabulary, own)
+
+    @property
+    def _words(self) -> Words:
+        return KINDS[self.settings.metric].words
 
     @property
     def scale(self) -> tuple[float, float] | None:
@@ -373,7 +373,7 @@ class Selection:
     @property
     def settings(self) -> Settings:
         """What it was started with, and today's models."""
-        with self._mirror.open() as (_, ledger):
+        with self._file.open() as (_, ledger):
             return ledger.settings
 
     @property
@@ -385,13 +385,13 @@ class Selection:
     @property
     def classes(self) -> list[str]:
         """The classes that a label may have. Numbers and grades have none."""
-        with self._mirror.open() as (_, ledger):
+        with self._file.open() as (_, ledger):
             return ledger.classes
 
 
 def _answers(
     source: Answers, label_columns: Sequence[str], id_columns: Sequence[str] = ()
-) -> tuple[list[Answer], str]:
+) -> tuple[list[Entry], str]:
     """The answers in a file or a dict, and the name of their origin for the history."""
     if isinstance(source, str | os.PathLike):
         with naming(source):
@@ -404,6 +404,6 @@ def _answers(
         )
     labels = {as_text(item_id): as_text(label) for item_id, label in source.items()}
     return [
-        Answer(f"item {key!r}", item_id=key, labels=(label,) if label else (), skip=not label)
+        Entry(f"item {key!r}", item_id=key, labels=(label,) if label else (), skip=not label)
         for key, label in labels.items()
     ], "answers"

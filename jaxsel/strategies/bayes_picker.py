@@ -13,13 +13,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxsel.core.claim import Bargain
+from jaxsel.core.claim import Claim
 from jaxsel.core.metric import Metric
 from jaxsel.data.pool import Pool
 from jaxsel.forecasters import contract as forecasts
 from jaxsel.forecasters.contract import Data, Forecaster
-from jaxsel.forecasters.registry import forecaster_for
 from jaxsel.kinds.classes.accuracy import Accuracy
+from jaxsel.kinds.registry import KINDS
 from jaxsel.strategies.contract import Belief, Params, Shortcuts, Strategy
 from jaxsel.strategies.sampling import standard_draws
 
@@ -59,8 +59,11 @@ def bayes_picker() -> Strategy:
 
 def _for_metric(metric: Metric) -> Strategy:
     if isinstance(metric, Accuracy) and not metric.has_probabilities:
-        metric = Accuracy(bargain=metric.bargain)  # the same compiled loop for any classes
-    forecaster = forecaster_for(metric)
+        metric = Accuracy(claim=metric.claim)  # the same compiled loop for any classes
+    serving = (each for each in KINDS[metric.name].forecasting.forecasters() if each.serves(metric))
+    if not (found := next(serving, None)):
+        return bayes_picker()  # which is then refused, as it does not work on that kind
+    forecaster = found(metric)
     rule = _rule_with(forecaster)
     return Strategy(
         name="bayes_picker",
@@ -154,8 +157,8 @@ def _decide(forecaster: Forecaster, data: Data, params: Params, state: State) ->
     means = forecaster.means(forecast)[contenders.models]
     lags = (means[contenders.leader] - means).clip(max=1e9)
     closeness = _closeness(lags, contenders.variances).at[contenders.leader].set(jnp.inf)
-    if bargain := forecaster.metric.bargain:
-        is_cheap = _cheap_hopes(bargain, data, contenders, lags)
+    if claim := forecaster.metric.claim:
+        is_cheap = _cheap_hopes(claim, data, contenders, lags)
         closeness = jnp.where(is_cheap, closeness.clip(min=1e9), closeness)
     _, top = jax.lax.top_k(closeness, state.decision.finalists.size)
 
@@ -166,11 +169,11 @@ def _decide(forecaster: Forecaster, data: Data, params: Params, state: State) ->
         _power(covariance, 0.5) @ standard_draws(_FINALISTS, _DRAWS)[: lags.size] - lags[:, None]
     )
     gaps = functools.reduce(jnp.maximum, finals) - finals  # XLA is slow at a product under a max
-    if bargain:
-        first, rival_weights = _rivals_of_cheapest(bargain, data, contenders.models[top], finals)
+    if claim:
+        first, rival_weights = _rivals_of_cheapest(claim, data, contenders.models[top], finals)
         _, moves = forecaster.compare(data, params, forecast, top[first])
 
-    is_sure = (gaps[0] <= 0.5).all() & (bargain is None)
+    is_sure = (gaps[0] <= 0.5).all() & (claim is None)
     stale = jnp.where(is_sure, np.float32(_STALE_IF_SURE), np.float32(_STALE))
     lasts = jnp.maximum(jnp.floor(state.labels * stale), data.sizes.size // _PATTERNS_PER_LABEL)
     decision = Decision(
@@ -184,34 +187,32 @@ def _decide(forecaster: Forecaster, data: Data, params: Params, state: State) ->
     return State(forecast, state.labels, decision)
 
 
-def _prices(bargain: Bargain, data: Data) -> jax.Array:
+def _prices(claim: Claim, data: Data) -> jax.Array:
     """[K] The lowest price among each model's copies."""
-    prices = jnp.array(bargain.prices, jnp.float32)
+    prices = jnp.array(claim.prices, jnp.float32)
     return prices.at[data.twin].min(prices)
 
 
 def _cheap_hopes(
-    bargain: Bargain, data: Data, contenders: forecasts.Contenders, lags: jax.Array
+    claim: Claim, data: Data, contenders: forecasts.Contenders, lags: jax.Array
 ) -> jax.Array:
     """[S] The cheapest few that may end within the tolerance of the leader."""
-    may_do = lags - bargain.tolerance < 2 * jnp.sqrt(contenders.variances.clip(min=1e-4))
-    prices = jnp.where(may_do, _prices(bargain, data)[contenders.models], jnp.inf)
+    may_do = lags - claim.tolerance < 2 * jnp.sqrt(contenders.variances.clip(min=1e-4))
+    prices = jnp.where(may_do, _prices(claim, data)[contenders.models], jnp.inf)
     return may_do & (jnp.argsort(jnp.argsort(prices)) < _FINALISTS // 2)
 
 
 def _rivals_of_cheapest(
-    bargain: Bargain, data: Data, finalists: jax.Array, finals: jax.Array
+    claim: Claim, data: Data, finalists: jax.Array, finals: jax.Array
 ) -> tuple[jax.Array, jax.Array]:
     """[F] The finalists' places with the cheapest hope first, and their weights as its rivals.
 
     A rival weighs by the density of its lead at the tolerance, where it would rule that model out.
     """
-    within = (finals.max(axis=0) - finals <= bargain.tolerance).mean(axis=1)
-    cheapest = jnp.where(
-        bargain.has_hope(within), _prices(bargain, data)[finalists], jnp.inf
-    ).argmin()
+    within = (finals.max(axis=0) - finals <= claim.tolerance).mean(axis=1)
+    cheapest = jnp.where(claim.has_hope(within), _prices(claim, data)[finalists], jnp.inf).argmin()
     places = jnp.roll(jnp.arange(finalists.size), -cheapest)
-    lags = finals[cheapest] - finals[places] + bargain.tolerance
+    lags = finals[cheapest] - finals[places] + claim.tolerance
     closeness = _closeness(lags.mean(axis=1), lags.var(axis=1)).at[0].set(-jnp.inf)
     return places, jax.nn.softmax(closeness)
 

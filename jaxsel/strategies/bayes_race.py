@@ -13,7 +13,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxsel.core.claim import Bargain
+from jaxsel.core.claim import Claim
 from jaxsel.core.metric import Array, Metric
 from jaxsel.data.pool import Pool, distinct_rows
 from jaxsel.kinds.grades import item_response
@@ -60,10 +60,10 @@ class Rule:
     """The parts of the strategy, as `Strategy` describes them."""
 
     use_costs: bool
-    bargain: Bargain | None
+    claim: Claim | None
 
     def for_metric(self, metric: Metric) -> Strategy:
-        rule = _rule(self.use_costs, metric.bargain)
+        rule = _rule(self.use_costs, metric.claim)
         return Strategy(
             name="bayes_race",
             prepare=rule.prepare,
@@ -90,9 +90,9 @@ class Rule:
         layout, (totals, covariance, variances) = data.layout, state.forecast
         leader = totals.argmax()
         lags = totals[leader] - totals
-        if self.bargain:  # a cheaper model need only come within the tolerance
-            prices = jnp.array(self.bargain.prices, jnp.float32)
-            lags = jnp.where(prices < prices[leader], lags - self.bargain.tolerance, lags)
+        if self.claim:  # a cheaper model need only come within the tolerance
+            prices = jnp.array(self.claim.prices, jnp.float32)
+            lags = jnp.where(prices < prices[leader], lags - self.claim.tolerance, lags)
         spreads = covariance.diagonal() + covariance[leader, leader] - 2 * covariance[leader]
         z_squared = jnp.square(lags.clip(min=0)) / spreads.clip(min=1e-6)
         paces = jnp.exp(-z_squared / _TEMPERATURE) + _SECOND_LOOK * jnp.exp(-z_squared / 2)

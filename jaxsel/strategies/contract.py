@@ -92,7 +92,7 @@ class Strategy:
             recommended. Without it, the leader on the labelled items is.
         belief: `(data, params, state, tolerance) -> Belief`, the tolerance being in items.
         forecast: `(data, params, state) -> [K, draws]`: draws of every model's final count of
-            hits, up to a shared constant. The judge of a live selection has one.
+            hits, up to a shared constant. A live selection's estimate needs one.
         for_metric: `(metric) -> Strategy`: its form for a metric. Without
             it, `recommend` and `belief` count only under accuracy, with a warning elsewhere.
         record: `(data, params, state) -> array`, kept after each label of a traced run.
@@ -110,15 +110,19 @@ class Strategy:
     name: str
     prepare: Callable[[Pool], Data]
 
+    # The picks: either `order`, or the three after it.
     order: Callable[[Data, Params, jax.Array], jax.Array] | None = None
     init: Callable[[Data, Params, jax.Array], State] | None = None
     score: Callable[[Data, Params, State], jax.Array] | None = None
     update: Callable[[Data, Params, State, jax.Array, jax.Array], State] | None = None
 
+    # Optional, to save work or to pick better batches.
     arrange: Callable[[Pool], np.ndarray] | None = None
     expand: Callable[[Data], Data] | None = None
     reserve: Callable[[Data, Params, State, jax.Array], State] | None = None
     refit: Callable[[Data, Params, State], State] | None = None
+
+    # Optional: what it believes.
     recommend: Callable[[Data, Params, State], jax.Array] | None = None
     belief: Callable[[Data, Params, State, jax.Array], Belief] | None = None
     forecast: Callable[[Data, Params, State], jax.Array] | None = None
@@ -127,6 +131,8 @@ class Strategy:
 
     # Left out of comparisons, so that other values reuse the compiled loop.
     settings: Mapping[str, Any] = dataclasses.field(default_factory=dict, compare=False)
+
+    # What it works on.
     needs: tuple[Literal["probabilities", "embeddings"], ...] = ()
     uses: tuple[Literal["probabilities", "embeddings"], ...] = ()
     takes_unanimous: bool = False
@@ -146,6 +152,12 @@ class Strategy:
             raise InputError(f"{self.name}: on graded outputs, give score and recommend.")
         listed = {key: _numbers(f"{self.name}: {key}", v) for key, v in self.settings.items()}
         object.__setattr__(self, "settings", listed)
+
+    @property
+    def contents(self) -> tuple[str, ...]:
+        """What the collections hold that it works on."""
+        of_labels = ("classes", "numbers") if self.takes_numbers else ("classes",)
+        return ("graded outputs",) if self.takes_grades else of_labels
 
     def promising(self, shortcuts: Shortcuts) -> Self:
         return dataclasses.replace(self, _promise=(self._functions, shortcuts))

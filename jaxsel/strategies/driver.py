@@ -3,10 +3,11 @@
 It supplies the default of each optional part of a `Strategy`.
 """
 
+import abc
 import dataclasses
 import warnings
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -15,6 +16,7 @@ import numpy as np
 from jaxsel.core.metric import Array, Metric
 from jaxsel.data.pool import MISSING, Pool
 from jaxsel.kinds.classes.accuracy import Accuracy
+from jaxsel.kinds.grades.metric import MeanGrade
 from jaxsel.kinds.grades.sheet import put
 from jaxsel.strategies.choice import Priority, choose
 from jaxsel.strategies.contract import Belief, Data, Params, State, Strategy
@@ -28,7 +30,7 @@ def adapted(strategy: Strategy, metric: Metric) -> Strategy:
         if strategy == dataclasses.replace(strategy.for_metric(Accuracy()), **own):
             return dataclasses.replace(strategy.for_metric(metric), **own)
     has_opinion = strategy.recommend or strategy.belief
-    if isinstance(metric, Accuracy) or metric.is_graded or strategy.takes_grades or not has_opinion:
+    if isinstance(metric, Accuracy | MeanGrade) or strategy.takes_grades or not has_opinion:
         return strategy
     warnings.warn(
         f"The recommendation of {strategy.name} is about accuracy, and the metric is "
@@ -37,12 +39,6 @@ def adapted(strategy: Strategy, metric: Metric) -> Strategy:
         stacklevel=4,
     )
     return dataclasses.replace(strategy, recommend=None, belief=None, forecast=None)
-
-
-def offered_items(strategy: Strategy, metric: Metric, pool: Pool) -> np.ndarray:
-    """The items that the strategy may ask for, in the order in which it wants them."""
-    items = np.flatnonzero(metric.informative(pool) | strategy.takes_unanimous)
-    return items[strategy.arrange(pool.take(items))] if strategy.arrange and len(items) else items
 
 
 def expanded(strategy: Strategy, data: Data) -> Data:
@@ -66,9 +62,19 @@ def no_picks(*shape: int) -> Pick:
     return Pick(jnp.full(shape, MISSING, jnp.int32), jnp.full(shape, jnp.nan, jnp.float32))
 
 
+class Offer(NamedTuple):
+    """What a strategy may ask for in one pool."""
+
+    rows: np.ndarray  # [n] items, in the order in which it gets them
+    askable: np.ndarray  # [n] or [n, K]
+    priority: Priority
+
+
 @dataclasses.dataclass(frozen=True)
-class Driver:
+class Driver(abc.ABC):
     """One variant of a strategy on one pool. Every method is pure, and can be traced."""
+
+    tells_skips: ClassVar[bool]  # whether the strategy hears of a query that got no answer
 
     strategy: Strategy
     data: Data  # already expanded
@@ -89,36 +95,24 @@ class Driver:
         assert self.strategy.score
         return self.strategy.score(self.data, self.params, run.state).astype(jnp.float32)
 
+    @staticmethod
+    @abc.abstractmethod
+    def offer(
+        strategy: Strategy, metric: Metric, pool: Pool, rng: np.random.Generator, lots: Any = None
+    ) -> Offer:
+        """In NumPy. A pool that was drawn at random comes with its own `lots` [N] for ties."""
+
+    @abc.abstractmethod
     def ask(self, run: Run, batch: Pick, size: jax.Array | int) -> tuple[Run, Pick]:
-        """Fills the first `size` slots of the batch. A slot may hold a pending item already."""
+        """Fills the first `size` slots of the batch. The very first may hold pending queries."""
 
-        def fill(slot: jax.Array | int, carry: tuple[Run, Pick]) -> tuple[Run, Pick]:
-            run, batch = carry
-            is_free, pick = batch.item[slot] == MISSING, self._next(run)
-            item = jnp.where(is_free, pick.item, batch.item[slot])
-            unasked = run.unasked & (jnp.arange(run.unasked.size) != item)
-            run = Run(run.state, unasked, run.num_picked + is_free)
-            if self.strategy.reserve and batch.item.size > 1:
-                run = jax.lax.cond(slot + 1 < size, self._reserve, lambda run, _: run, run, item)
-            return run, Pick(batch.item.at[slot].set(item), batch.score.at[slot].set(pick.score))
+    @abc.abstractmethod
+    def learn_all(self, run: Run, queries: jax.Array, count: Any, answers: jax.Array) -> Run:
+        """Tells it the answers to the first `count` of these queries, out of all `answers`."""
 
-        if batch.item.size == 1:
-            after, batch = fill(0, (run, batch))
-        else:
-            after, batch = jax.lax.fori_loop(0, size, fill, (run, batch))
-        return after._replace(state=run.state), batch  # reservations last only for the batch
-
-    def ask_for_grades(self, run: Run, width: int, size: jax.Array | int) -> tuple[Run, Pick]:
-        """[width] The `size` outputs with the highest scores, or as many as the strategy wants."""
-        models = jnp.asarray(self.priority.holder)
-        scores = jnp.where(run.unasked, self.scores(run), -jnp.inf)
-        scores, places = _top(scores[:, models].ravel(), width, size)
-        is_picked = (jnp.arange(width) < size) & (scores > -jnp.inf)
-        items, columns = jnp.divmod(places, models.size)
-        cells = jnp.where(is_picked, items * models.size + models[columns], MISSING)
-        count = run.num_picked + is_picked.sum(dtype=jnp.int32)
-        after = Run(run.state, put(run.unasked, cells, False), count)
-        return after, Pick(cells, jnp.where(is_picked, scores, jnp.nan))
+    @abc.abstractmethod
+    def round(self, run: Run, width: int, size: jax.Array, answers: jax.Array) -> tuple[Run, Pick]:
+        """[width] Asks for `size` answers, learns from them, and refits."""
 
     def learn(self, run: Run, item: jax.Array, label: jax.Array) -> Run:
         if not self.strategy.update:
@@ -151,6 +145,47 @@ class Driver:
             return None
         return self.strategy.record(self.data, self.params, run.state)
 
+
+class ItemDriver(Driver):
+    """Picks items one after another, and tells the strategy their labels one after another."""
+
+    tells_skips = False
+
+    @staticmethod
+    def offer(
+        strategy: Strategy, metric: Metric, pool: Pool, rng: np.random.Generator, lots: Any = None
+    ) -> Offer:
+        lots = rng.random(len(pool.predictions)) if lots is None else lots
+        rows = np.flatnonzero(metric.informative(pool) | strategy.takes_unanimous)
+        if not len(rows):  # an item that is never asked spares strategies their empty arrays
+            return Offer(np.arange(1), np.zeros(1, bool), Priority.by(lots[:1]))
+        rows = rows[strategy.arrange(pool.take(rows))] if strategy.arrange else rows
+        return Offer(rows, np.ones(len(rows), bool), Priority.by(lots[rows]))
+
+    def ask(self, run: Run, batch: Pick, size: jax.Array | int) -> tuple[Run, Pick]:
+        def fill(slot: jax.Array | int, carry: tuple[Run, Pick]) -> tuple[Run, Pick]:
+            run, batch = carry
+            is_free, pick = batch.item[slot] == MISSING, self._next(run)
+            item = jnp.where(is_free, pick.item, batch.item[slot])
+            unasked = run.unasked & (jnp.arange(run.unasked.size) != item)
+            run = Run(run.state, unasked, run.num_picked + is_free)
+            if self.strategy.reserve and batch.item.size > 1:
+                run = jax.lax.cond(slot + 1 < size, self._reserve, lambda run, _: run, run, item)
+            return run, Pick(batch.item.at[slot].set(item), batch.score.at[slot].set(pick.score))
+
+        after, batch = for_slots(batch.item.size, size, fill, (run, batch))
+        return after._replace(state=run.state), batch  # reservations last only for the batch
+
+    def learn_all(self, run: Run, queries: jax.Array, count: Any, answers: jax.Array) -> Run:
+        def learn(slot: jax.Array | int, run: Run) -> Run:
+            return self.learn(run, queries[slot], answers[queries[slot]])
+
+        return for_slots(queries.size, count, learn, run)
+
+    def round(self, run: Run, width: int, size: jax.Array, answers: jax.Array) -> tuple[Run, Pick]:
+        run, picks = self.ask(run, no_picks(width), size)
+        return self.refit(self.learn_all(run, picks.item, size, answers)), picks
+
     def _next(self, run: Run) -> Pick:
         if self.strategy.order:
             return Pick(run.state.item[run.num_picked], run.state.score[run.num_picked])
@@ -161,6 +196,71 @@ class Driver:
     def _reserve(self, run: Run, item: jax.Array) -> Run:
         assert self.strategy.reserve
         return run._replace(state=self.strategy.reserve(self.data, self.params, run.state, item))
+
+
+class OutputDriver(Driver):
+    """Picks the outputs with the highest scores, and tells the strategy their grades at once."""
+
+    tells_skips = True
+
+    @staticmethod
+    def offer(
+        strategy: Strategy, metric: Metric, pool: Pool, rng: np.random.Generator, lots: Any = None
+    ) -> Offer:
+        num_items, num_models = pool.predictions.shape
+        rows = rng.permutation(num_items) if lots is None else np.arange(num_items)
+        return Offer(rows, pool.is_first[rows], Priority.by(rng.random(int(num_models))))
+
+    def ask(self, run: Run, batch: Pick, size: jax.Array | int) -> tuple[Run, Pick]:
+        filled = (batch.item != MISSING).sum()
+        run, new = self._best(run, batch.item.size, size - filled)
+        return run, _appended(batch, filled, new)
+
+    def learn_all(self, run: Run, queries: jax.Array, count: Any, answers: jax.Array) -> Run:
+        return self.learn(run, queries, answers.ravel()[queries])
+
+    def round(self, run: Run, width: int, size: jax.Array, answers: jax.Array) -> tuple[Run, Pick]:
+        """In one go, unless the strategy wants to see some of the grades first."""
+        first = run.num_picked
+
+        def ask(carry: tuple[Run, Pick, jax.Array]) -> tuple[Run, Pick, jax.Array]:
+            before, picks, _ = carry
+            filled = before.num_picked - first
+            run, new = self._best(before, width, size - filled)
+            run = self.refit(self.learn_all(run, new.item, size, answers))
+            goes_on = (before.num_picked < run.num_picked) & (run.num_picked < first + size)
+            return run, _appended(picks, filled, new), goes_on
+
+        empty = run, no_picks(width), jnp.bool(True)
+        return jax.lax.while_loop(lambda carry: carry[2], ask, empty)[:2]
+
+    def _best(self, run: Run, width: int, size: jax.Array | int) -> tuple[Run, Pick]:
+        """[width] The `size` outputs with the highest scores, or as many as the strategy wants."""
+        models = jnp.asarray(self.priority.holder)
+        scores = jnp.where(run.unasked, self.scores(run), -jnp.inf)
+        scores, places = _top(scores[:, models].ravel(), width, size)
+        is_picked = (jnp.arange(width) < size) & (scores > -jnp.inf)
+        items, columns = jnp.divmod(places, models.size)
+        cells = jnp.where(is_picked, items * models.size + models[columns], MISSING)
+        count = run.num_picked + is_picked.sum(dtype=jnp.int32)
+        after = Run(run.state, put(run.unasked, cells, False), count)
+        return after, Pick(cells, jnp.where(is_picked, scores, jnp.nan))
+
+
+def driver_for(strategy: Strategy) -> type[Driver]:
+    return OutputDriver if strategy.takes_grades else ItemDriver
+
+
+def for_slots(width: int, size: Any, step: Callable[[Any, Any], Any], carry: Any) -> Any:
+    """Takes a step for each of the first `size` slots of a batch. One slot needs no loop."""
+    return step(0, carry) if width == 1 else jax.lax.fori_loop(0, size, step, carry)
+
+
+def _appended(picks: Pick, filled: jax.Array, new: Pick) -> Pick:
+    is_old = jnp.arange(picks.item.size) < filled
+    return jax.tree.map(
+        lambda old, more: jnp.where(is_old, old, jnp.roll(more, filled)), picks, new
+    )
 
 
 def _top(scores: jax.Array, width: int, size: jax.Array | int) -> tuple[jax.Array, jax.Array]:

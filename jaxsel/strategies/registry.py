@@ -37,8 +37,6 @@ STRATEGIES: dict[str, Callable[..., Strategy]] = {
     "ucb_e": ucb_e,
 }
 
-JUDGE, JUDGE_OF_GRADES = "bayes_picker", "bayes_race"
-"""They give a live selection's estimate whichever strategy picks, and by default they pick too."""
 DEFAULT_EPSILON = DEFAULT_GRID
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from jaxsel.core.metric import Metric
 from jaxsel.data.pool import Pool
+from jaxsel.kinds.grades.metric import MeanGrade
 from jaxsel.strategies.bandits import every_output
 from jaxsel.strategies.contract import Params, Strategy
 
@@ -26,7 +27,7 @@ def uniform() -> Strategy:
 
 
 def _uniform_for(metric: Metric) -> Strategy:
-    return every_output() if metric.is_graded else uniform()
+    return every_output() if isinstance(metric, MeanGrade) else uniform()
 
 
 def as_prepared(values: jax.Array, params: Params, key: jax.Array) -> jax.Array:

@@ -23,6 +23,7 @@ from jaxsel.errors import InputError
 from jaxsel.files import locked, staged
 from jaxsel.formats.hints import Hints
 from jaxsel.formats.sources import read
+from jaxsel.kinds.registry import metric_named
 from jaxsel.report.simulation.folder import read_record, write_record
 from jaxsel.strategies.contract import Strategy
 from jaxsel.tasks import earlier_run, output_folder
@@ -132,7 +133,7 @@ def on_pools(task: config.OnCollection, folder: Path) -> tuple[Job, Collection, 
     if task.dataset.path is None:
         collection = task.dataset.load()
     else:
-        hints = Hints(metric=task.metric, positive=task.positive)
+        hints = Hints(metric=metric_named(task.metric), positive=task.positive)
         collection = read(Path(task.dataset.path).expanduser(), hints=hints)
     console.stderr.print(console.printable(repr(collection)), soft_wrap=True)
     dataset = describe(collection, stand_in_note(collection))

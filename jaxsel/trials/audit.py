@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
+from jaxsel.core import intervals
 from jaxsel.errors import InputError
-from jaxsel.trials import adaptivity, intervals
+from jaxsel.trials import adaptivity
 from jaxsel.trials.columns import is_known
 from jaxsel.trials.logs import Log, read_log
 

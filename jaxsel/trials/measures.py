@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from jaxsel.trials import intervals, welch
+from jaxsel.core import intervals
+from jaxsel.core.intervals import Estimate
+from jaxsel.trials import welch
 from jaxsel.trials.benchmarks import Benchmark
-from jaxsel.trials.intervals import Estimate
 from jaxsel.trials.study import Study
 
 _CONFIDENCE = 0.95

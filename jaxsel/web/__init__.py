@@ -1,1 +1,1 @@
-"""The labelling page: a local server on a `Desk`, and plain JavaScript in static/."""
+"""The labelling page: a local server on a `WorkQueue`, and plain JavaScript in static/."""

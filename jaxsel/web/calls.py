@@ -4,7 +4,7 @@ from typing import Any
 
 from jaxsel.errors import InputError
 from jaxsel.formats.exchange.batches import Question
-from jaxsel.report.selection import export, wording
+from jaxsel.report.selection import wording
 from jaxsel.web import overview
 from jaxsel.web.address import fingerprint
 from jaxsel.web.items import Items
@@ -17,7 +17,7 @@ _DISPUTES_SHOWN = 10
 
 class Calls:
     def __init__(self, worker: Worker, items: Items, instructions: str | None) -> None:
-        self._worker, self._desk, self._selection = worker, worker.desk, worker.selection
+        self._worker, self._queue, self._selection = worker, worker.queue, worker.selection
         self._items, self._instructions = items, instructions
 
     def about(self) -> Reply:
@@ -30,7 +30,7 @@ class Calls:
 
     def pulse(self, by: str) -> Reply:
         status = self._worker.status
-        news = overview.for_labeller(status, by, self._desk.queued(by)) if status else {}
+        news = overview.for_labeller(status, by, self._queue.queued(by)) if status else {}
         return news | {"problem": self._worker.problem}
 
     def take(self, by: str, wait: bool = False) -> Reply:
@@ -38,7 +38,7 @@ class Calls:
 
     def answer(self, ticket: str, by: str, label: str | None, outliers: bool = False) -> Reply:
         """The reply acknowledges the answer, and brings the next item."""
-        receipt = self._desk.answer(ticket, by, label, outliers=outliers)
+        receipt = self._queue.answer(ticket, by, label, outliers=outliers)
         if receipt.queried:
             return {"queried": True}
         if receipt.conflicting or receipt.outdated:
@@ -48,14 +48,14 @@ class Calls:
         return self.take(by)
 
     def undo(self, by: str) -> Reply:
-        if not (question := self._desk.undo(by)):
+        if not (question := self._queue.undo(by)):
             raise InputError("There is nothing to undo.")
         return self._screen(self._worker.hand(by, question))
 
     def overview(self) -> Reply:
         if not (status := self._worker.status):
             return {}
-        found = self._desk.disputes() if status.disputed else []
+        found = self._queue.disputes() if status.disputed else []
         shown = [
             {"question": self._items.shown(question), "answers": overview.dispute(answers)}
             for question, answers in found[:_DISPUTES_SHOWN]
@@ -65,7 +65,7 @@ class Calls:
         others = {
             "simulated": "Simulated data" if is_simulated else None,
             "disputes": {"heading": heading, "shown": shown, "classes": self._selection.classes},
-            "caveat": export.caveat(self._selection),
+            "caveat": wording.words(status).caveat,
         }
         return {"overview": overview.describe(status) | others}
 
@@ -74,11 +74,11 @@ class Calls:
         return self._done(f"The next items test {model}.")
 
     def measure(self) -> Reply:
-        queued = self._desk.queue_sample(overview.SAMPLE)
+        queued = self._queue.queue_sample(overview.SAMPLE)
         return self._done(f"Queued {wording.count(queued, 'item')} for the labellers.")
 
     def review(self) -> Reply:
-        queued = self._desk.queue_reviews(overview.REVIEWS)
+        queued = self._queue.queue_reviews(overview.REVIEWS)
         if not queued:
             return self._done("No answer needs a review.")
         return self._done(f"Queued {wording.count(queued, 'item')}, each for another person.")

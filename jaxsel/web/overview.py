@@ -76,7 +76,7 @@ def _actions(status: Status) -> Iterator[Action]:
             is_advised=status.can_stop or (test is not None and test.state == "overtaken"),
             body={"model": status.best},
         )
-    if not status.outputs and not wording.is_complete(status):
+    if wording.takes_sample(status) and not wording.is_complete(status):
         yield Action(
             "measure",
             "Measure the winner",

@@ -6,7 +6,7 @@ import sys
 
 import uvicorn
 
-from jaxsel.live.answers.queue import Desk
+from jaxsel.live.answers.queue import WorkQueue
 from jaxsel.live.selection import Selection
 from jaxsel.web.address import Link
 from jaxsel.web.app import build
@@ -19,7 +19,7 @@ def run(
     # A request gives up the interpreter at each query, and by default the worker would then keep
     # it for 5 ms.
     sys.setswitchinterval(0.0005)
-    with contextlib.suppress(KeyboardInterrupt), Worker(selection, Desk(selection)) as worker:
+    with contextlib.suppress(KeyboardInterrupt), Worker(selection, WorkQueue(selection)) as worker:
         app = build(worker, link, instructions)
         config = uvicorn.Config(app, log_level="warning", lifespan="off", ws="none")
         uvicorn.Server(config).run([listener])

@@ -12,7 +12,7 @@ from typing import Self
 from jaxsel.core.status import Status
 from jaxsel.errors import InputError
 from jaxsel.formats.exchange.batches import Question
-from jaxsel.live.answers.queue import Desk
+from jaxsel.live.answers.queue import WorkQueue
 from jaxsel.live.selection import Selection
 
 _IDLE_SECONDS = 1.0  # how soon the commands' changes are noticed
@@ -48,8 +48,8 @@ class Worker:
         problem: Why the latest round failed, if it did.
     """
 
-    def __init__(self, selection: Selection, desk: Desk) -> None:
-        self.selection, self.desk = selection, desk
+    def __init__(self, selection: Selection, queue: WorkQueue) -> None:
+        self.selection, self.queue = selection, queue
         self.status: Status | None = None
         self.problem: str | None = None
         self._labellers: dict[str, _Labeller] = {}
@@ -75,10 +75,10 @@ class Worker:
 
     def take(self, by: str, patience: float = 0) -> Question | None:
         """The person's item. If the stock has none, it waits so many seconds for the next."""
-        question = self.hand(by, self.desk.take(by))
+        question = self.hand(by, self.queue.take(by))
         if question is None and patience:
             with self._restocked:
-                question = self._restocked.wait_for(lambda: self.desk.take(by), patience)
+                question = self._restocked.wait_for(lambda: self.queue.take(by), patience)
             self.hand(by, question)
         return question
 
@@ -112,9 +112,9 @@ class Worker:
             self._is_wanted.wait(_IDLE_SECONDS)
 
     def _round(self) -> None:
-        started, lacking = time.monotonic(), self._wanted() - self.desk.spare()
+        started, lacking = time.monotonic(), self._wanted() - self.queue.spare()
         is_picking = lacking > 0 and not self.is_exhausted
-        added = self.desk.restock(lacking) if is_picking else 0
+        added = self.queue.restock(lacking) if is_picking else 0
         with self._restocked:
             self._restocked.notify_all()
         status = self.judge()

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
+from jaxsel.core import intervals
 from jaxsel.engine.runtime.chunks import Execution
 from jaxsel.errors import missing_extra, require_count
-from jaxsel.trials import intervals
 from jaxsel.zoo.images import Images
 from jaxsel.zoo.networks import Network
 from jaxsel.zoo.training import PIECE, Course, train_many

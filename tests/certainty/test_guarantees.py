@@ -6,8 +6,9 @@ import pytest
 
 import jaxsel
 from experiments import confirming
-from jaxsel.certainty import confirmation
-from jaxsel.certainty.evidence import Gains
+from jaxsel.certainty import bets
+from jaxsel.certainty.bets import Gains
+from jaxsel.certainty.draws import run_to_end
 from jaxsel.certainty.means import MeanEvidence
 from jaxsel.kinds.classes.accuracy import Accuracy
 from tests.helpers import mostly_thorough, simulated
@@ -52,13 +53,13 @@ def uncached(monkeypatch):
 
 @pytest.mark.heavy
 def test_the_decoys_expose_bets_that_ignore_the_chances_of_the_draw(uncached):
-    draw = confirmation.draw
+    draw = bets.draw
 
     def unscaled(*args):
         drawn = draw(*args)
         return drawn._replace(scale=1.0 * (drawn.scale > 0))
 
-    uncached.setattr(confirmation, "draw", unscaled)
+    uncached.setattr(bets, "draw", unscaled)
     assert confirming.wrongly_confirmed(TRAPS["decoys on the candidate's wins"], 100) > 0.3
 
 
@@ -83,7 +84,7 @@ def test_ten_attempts_expose_giving_each_the_whole_level(monkeypatch):
 def test_a_clear_winner_is_confirmed_long_before_it_is_certain():
     predictions = np.repeat([[0, 1], [1, 0]], [1400, 600], axis=0)
     attempt = confirming.attempt_on(predictions, np.zeros(2000, int), 0, tolerance=0, level=0.04)
-    holds, spent = confirmation.run_to_end(attempt, np.ones(2000, bool), jax.random.key(0))
+    holds, spent = run_to_end(attempt, np.ones(2000, bool), jax.random.key(0))
     assert holds
     assert 5 < spent < 200
 

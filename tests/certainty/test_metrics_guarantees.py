@@ -8,8 +8,8 @@ from sklearn import metrics as sk
 
 from experiments import metrics as experiment
 from jaxsel.certainty.evidence import BoundedEvidence
-from jaxsel.certainty.sequential import evidence_for
 from jaxsel.data.pool import Pool, only
+from jaxsel.kinds.kind import evidence_for
 from jaxsel.kinds.registry import METRICS
 
 COSTS = np.array([[0, 0.1], [0.7, 0]])
@@ -32,7 +32,7 @@ def outputs_of(metric, scores):
 
 @pytest.mark.parametrize("name", REFERENCES)
 def test_no_labelling_of_the_rest_leaves_the_range_of_a_lead(name):
-    metric = METRICS[name](2, positive=1, costs=tuple(map(tuple, COSTS)))
+    metric = METRICS[name](2, positive=1, cost_matrix=tuple(map(tuple, COSTS)))
     for seed in range(6):
         rng, unknown = np.random.default_rng(seed), seed % 3
         scores, labels = rng.choice([0.1, 0.3, 0.6, 0.9], (8, 3)), rng.integers(2, size=8)

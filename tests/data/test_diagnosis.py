@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import jaxsel
-from jaxsel.data.diagnosis import diagnose
+from jaxsel.kinds.registry import diagnose
 from tests.helpers import command
 
 

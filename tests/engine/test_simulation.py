@@ -208,8 +208,8 @@ def test_a_result_survives_saving(result, tmp_path):
 
 
 def test_the_tolerance_is_counted_exactly():
-    assert Protocol(pool_size=10_000, budget=1, tolerance=0.57).tolerance_in_items == 57
-    assert Protocol(pool_size=9991, budget=1, tolerance=0.5).tolerance_in_items == 49
+    assert Protocol(pool_size=10_000, budget=1, tolerance=0.57).claim.tolerance == 57
+    assert Protocol(pool_size=9991, budget=1, tolerance=0.5).claim.tolerance == 49
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from scipy import special
 import jaxsel
 from jaxsel.forecasters.patterns import find_patterns
 from jaxsel.kinds.classes.class_averages import MacroF1
-from jaxsel.kinds.classes.forecaster import Classes
+from jaxsel.kinds.classes.forecaster import ClassForecaster
 from tests.helpers import simulated
 
 
@@ -54,14 +54,14 @@ def test_scores_of_exactly_zero_and_one_or_all_equal_give_finite_features():
 @pytest.mark.parametrize("classes", [2, 40])
 def test_an_items_outcomes_share_all_of_its_probability(classes):
     pool = pool_of(scored(classes=classes))
-    for patterns in (find_patterns(pool), Classes(MacroF1(classes)).prepare(pool).patterns):
+    for patterns in (find_patterns(pool), ClassForecaster(MacroF1(classes)).prepare(pool).patterns):
         chances = np.exp(patterns.log_probabilities[:, :, 0]) * patterns.possible
         np.testing.assert_allclose(chances.sum(axis=1), 1, atol=1e-3)
 
 
 def test_the_class_that_stands_for_the_unlisted_has_no_vote_and_is_any_of_them():
     collection = simulated(items=600, models=30, classes=40)
-    patterns = Classes(MacroF1(40)).prepare(collection.pool()).patterns
+    patterns = ClassForecaster(MacroF1(40)).prepare(collection.pool()).patterns
     assert patterns.outcomes.max() < patterns.classes.shape[1] - 1
     assert not patterns.shares[:, -1].any()
     assert np.bincount(patterns.classes[:, -1]).max() < 3 * 600 / 40

@@ -9,7 +9,7 @@ import pytest
 from jaxsel import InputError
 from jaxsel.formats.exchange.answers import read_answers
 from jaxsel.formats.exchange.batches import Question, write_batch
-from jaxsel.live.answers.intake import Classes
+from jaxsel.kinds.classes.reader import ClassReader
 
 RESULT = {"from_name": "pet", "value": {"choices": ["cat"]}}
 OWN_PROJECT = {
@@ -55,7 +55,7 @@ def test_a_file_without_answers_is_refused(write, name, text):
     ],
 )
 def test_a_declared_class_stays_as_typed(predicted, declared, meanings):
-    classes = Classes(predicted, may_grow=False)
+    classes = ClassReader(predicted, may_grow=False)
     classes.declare(declared)
     assert {typed: classes.meant_by(typed) for typed in meanings} == meanings
 
@@ -66,7 +66,7 @@ def test_a_declared_class_stays_as_typed(predicted, declared, meanings):
 )
 def test_only_a_likely_typo_gets_a_suggestion(typed, message):
     with pytest.raises(InputError, match=message):
-        Classes(["negative", "positive", "10"], may_grow=False).meant_by(typed)
+        ClassReader(["negative", "positive", "10"], may_grow=False).meant_by(typed)
 
 
 def test_characters_that_xml_forbids_leave_a_batch_readable(tmp_path):
@@ -75,4 +75,4 @@ def test_characters_that_xml_forbids_leave_a_batch_readable(tmp_path):
     assert openpyxl.load_workbook(tmp_path / "b.xlsx").active["C2"].value == "a b  "
     write_batch(tmp_path / "b.json", questions, [odd])
     (choice,) = ElementTree.parse(tmp_path / "b.xml").iter("Choice")
-    assert Classes([odd], may_grow=False).meant_by(choice.get("value")) == odd
+    assert ClassReader([odd], may_grow=False).meant_by(choice.get("value")) == odd

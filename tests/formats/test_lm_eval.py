@@ -5,7 +5,7 @@ import json
 import pytest
 
 import jaxsel
-from jaxsel.live.pool import contents
+from jaxsel.kinds.classes.pooling import opened
 
 CHOICES = ["yes", "certainly not"]
 
@@ -90,7 +90,7 @@ def test_several_filters_need_the_option(log, scores):
 def test_a_label_that_no_model_gave_is_no_typo(log, tmp_path):
     for model in "ab":
         log(model, [choosing(0, [-1, -9], acc=0.0)])
-    assert contents.canonical(jaxsel.load(tmp_path / "logs")).class_names == ("0", "1")
+    assert opened(jaxsel.load(tmp_path / "logs"), []).class_names == ("0", "1")
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ import pytest
 
 import jaxsel
 from jaxsel import InputError
-from jaxsel.data.diagnosis import diagnose
+from jaxsel.kinds.registry import diagnose
 
 IDS = [f"k{number}" for number in range(6)]
 TRUTH = ["ash", "elm", "elm", "fir", "ash", "fir"]

@@ -11,8 +11,8 @@ import pandas as pd
 import pytest
 
 import jaxsel
-from jaxsel.data.diagnosis import diagnose
 from jaxsel.formats.tables.files import read_table, write_workbook
+from jaxsel.kinds.registry import diagnose
 from tests.helpers import simulated, simulated_arrays
 
 HEADER = ["item_id", "ada", "bob", "cyd", "label"]

@@ -71,7 +71,7 @@ def _as_used(path):
     yield (pending := selection.pending())
     skips = dict.fromkeys([*labels, *(question.item_id for question in pending)])
     yield selection.tell(skips, pass_over=True)
-    with selection._mirror.open() as (stored, ledger):
+    with selection._file.open() as (stored, ledger):
         yield ledger.settings
         yield [event | {"time": None} for event in stored.history() if event["kind"] != "verdict"]
         pool = stored.whole_collection(ledger.classes)

@@ -3,16 +3,16 @@
 import zlib
 
 import hypothesis
+import jax
 import numpy as np
 import pytest
 from hypothesis.stateful import run_state_machine_as_test
 
 from jaxsel.formats.build import ranks
-from jaxsel.kinds.classes import additions
-from jaxsel.live.grading import GradeJudge
+from jaxsel.kinds.classes import thresholds
 from jaxsel.live.history.ledger import Ledger
 from jaxsel.live.race import calls
-from jaxsel.live.verdict.analysis import Judge
+from jaxsel.live.verdict.analysis import Analysis
 from tests.live.histories import KINDS, SEEN, History
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -21,8 +21,8 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 class WildAdviser:
     """Picks and forecasts at random. No promise may rest on either, and this compiles nothing."""
 
-    def __init__(self, judge):
-        self._askable, self._num_models = judge._informative, len(judge._settings.models)
+    def __init__(self, analysis):
+        self._askable, self._num_models = analysis._informative, len(analysis._settings.models)
 
     def picks(self, labels, pending, unasked, count):
         return (
@@ -39,8 +39,7 @@ class WildAdviser:
 
 @pytest.fixture
 def wild_advice(monkeypatch):
-    for judge in (Judge, GradeJudge):
-        monkeypatch.setattr(judge, "_new_adviser", lambda self, strategy: WildAdviser(self))
+    monkeypatch.setattr(Analysis, "_new_adviser", lambda self, strategy: WildAdviser(self))
 
 
 def run(kind, count, seed=0, shrinks=True):
@@ -71,7 +70,9 @@ def test_any_history(kind, count):
 @pytest.mark.thorough
 @pytest.mark.parametrize("kind", KINDS)
 def test_any_history_with_the_real_strategies(kind):
-    run(kind, 25)
+    for seed in range(5):
+        jax.clear_caches()  # or the process would have more executables than Linux lets it map
+        run(kind, 5, seed)
     assert min(SEEN["certain"], SEEN["estimate"]) > 0
 
 
@@ -92,7 +93,7 @@ def each_file_is_scaled_alone(monkeypatch):
 
 
 def the_threshold_is_forgotten(monkeypatch):
-    monkeypatch.setattr(additions, "_threshold_of", lambda *_: None)
+    monkeypatch.setattr(thresholds, "_threshold_of", lambda *_: None)
 
 
 def the_gate_is_forgotten(monkeypatch):

@@ -37,7 +37,7 @@ def job(metric, factor, shift):
             grades,
             {"grade": (shift, 4 * factor + shift)},
         )
-    if METRICS[metric].is_numeric:
+    if METRICS[metric].reads_numbers:
         return GUESSES * factor + shift, VALUES * factor + shift, {"metric": metric}
     if metric == "roc_auc":
         return MARGINS * factor + shift, TRUTH, {"metric": metric}
@@ -68,7 +68,7 @@ def verdicts(folder, metric, parts=WHOLE, unit=(1, 0)):
             selection.add(file)
     by_item = {n: {f"i{n}": answers[n]} for n in range(SIZE)}
     if metric == "grade":
-        with selection._mirror.open() as (stored, ledger):
+        with selection._file.open() as (stored, ledger):
             for row in range(SIZE):
                 n, columns = int(stored.row(row)[0][1:]), map(MODELS.index, ledger.settings.models)
                 by_item[n] = {

@@ -7,9 +7,8 @@ from statsmodels.stats.proportion import proportion_confint
 
 import jaxsel
 from jaxsel.data.pool import Pool, only
-from jaxsel.kinds import bootstrap
-from jaxsel.kinds.registry import METRICS
-from jaxsel.live.verdict.sample import Gauge
+from jaxsel.kinds.labels import bootstrap
+from jaxsel.kinds.registry import KINDS, METRICS
 from jaxsel.report.selection import wording
 
 ITEMS = 1000
@@ -36,23 +35,23 @@ def labels_and_scores():
 
 def gauge(name, sampled, labelled=None):
     labels, scores = labels_and_scores()
-    metric = METRICS[name](2, costs=((0, 1), (5, 0)))
+    metric = METRICS[name](2, cost_matrix=((0, 1), (5, 0)))
     if "positive" in metric.takes:
         metric = dataclasses.replace(metric, positive=1)
     classes = 1 * (scores > 0.5)
     pool = Pool(
-        predictions=scores if metric.is_numeric else classes,
+        predictions=scores if metric.reads_numbers else classes,
         groups=classes,
         num_classes=2,
         probabilities=np.stack([1 - scores, scores], axis=2),
     )
     known = np.isin(np.arange(ITEMS), sampled if labelled is None else labelled)
-    return Gauge(
-        metric, pool, only(labels * 1.0 if metric.is_numeric else labels, known), sampled, 0.95
+    return KINDS[metric.name].scorecard(
+        metric, pool, only(labels * 1.0 if metric.reads_numbers else labels, known), sampled, 0.95
     )
 
 
-@pytest.mark.parametrize("name", [n for n in METRICS if not METRICS[n].is_graded])
+@pytest.mark.parametrize("name", [n for n in METRICS if KINDS[n].scorecard.takes_sample])
 def test_a_value_comes_from_the_sample_alone_until_it_is_exact(name):
     (labels, scores), sampled = labels_and_scores(), np.arange(150)
     truth = REFERENCES[name](labels, scores[:, 1])

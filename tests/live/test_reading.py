@@ -27,7 +27,7 @@ def frame(ids, **models):
 
 def stored(selection, what="predictions"):
     """By model, its classes or its scores on each item."""
-    with selection._mirror.open() as (file, ledger):
+    with selection._file.open() as (file, ledger):
         pool = file.whole_collection(ledger.classes)
     cells = (
         np.array(pool.class_names)[pool.predictions]

@@ -14,7 +14,7 @@ import pytest
 
 import jaxsel
 from jaxsel.live.history import database, store
-from jaxsel.live.verdict.analysis import Judge
+from jaxsel.live.verdict.analysis import Analysis
 from tests.helpers import command, mostly_thorough, rows, write_rows
 from tests.live import bit_flips, teller
 
@@ -187,8 +187,8 @@ def test_a_verdict_adds_little_to_the_file(start, job):
 )
 def test_the_latest_verdict_is_rebuilt_from_the_history(selection, monkeypatch, loss):
     selection.tell({"000": "cat"})
-    status, given, judge = selection.status(), [], Judge.verdict
-    monkeypatch.setattr(Judge, "verdict", lambda *both: given.append(1) or judge(*both))
+    status, given, judge = selection.status(), [], Analysis.verdict
+    monkeypatch.setattr(Analysis, "verdict", lambda *both: given.append(1) or judge(*both))
     assert (jaxsel.Selection(selection.path).status(), given) == (status, [])
     alter(selection.path, loss)
     assert (selection.status(), selection.status(), given) == (status, status, [1])
@@ -222,7 +222,7 @@ def test_salvaged_answers_can_be_told_to_a_new_selection(tmp_path, monkeypatch, 
     monkeypatch.setattr(jaxsel.Selection, "status", lambda self: None)
     pool = {"outputs" if scale else "predictions": [["a", "b"]] * 3}
     old, new = (jaxsel.Selection.start(pool, tmp_path / name, grade=scale) for name in "xy")
-    with old._mirror.open() as (stored, _):
+    with old._file.open() as (stored, _):
         disputed, outvoted, owners = (stored.item(item)[0] for item in range(3))
     old.tell({disputed: said[0], outvoted: said[0]}, by="one")
     old.tell({disputed: said[1], outvoted: said[1]}, by="two")

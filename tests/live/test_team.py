@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import jaxsel
+from jaxsel.kinds.typed_numbers import median
 from jaxsel.live.answers import queue
-from jaxsel.live.history.votes import majority
 from tests.helpers import WORDS, command, rows, simulated_arrays, write_rows
 
 ARRAYS = simulated_arrays(items=60, models=4) | {"class_names": WORDS}
@@ -103,8 +103,7 @@ def test_label_studios_annotators_vote_across_files(pick, tmp_path):
     ],
 )
 def test_numbers_and_grades_take_the_median(scale, said, standing):
-    found = majority(list(map(str, said)), SimpleNamespace(classes=[], scale=scale))
-    assert found.get("label") == standing
+    assert median(list(map(str, said)), SimpleNamespace(scale=scale)) == standing
 
 
 def test_a_review_finds_the_labels_that_carry_a_wrong_verdict(pick, tmp_path):
@@ -162,10 +161,10 @@ def test_a_label_that_a_review_changes_cannot_help_a_confirmation(tmp_path):
 
 
 def test_the_desk_gives_nobody_anothers_item_until_it_is_abandoned(pick, monkeypatch):
-    batch, counter = pick.ask(3), queue.Desk(pick)
+    batch, counter = pick.ask(3), queue.WorkQueue(pick)
     assert counter.take("Ann") is None
     assert counter.restock(2) == counter.spare() == 2
-    anns, bos = counter.take("Ann"), queue.Desk(jaxsel.Selection(pick.path)).take("Bo")
+    anns, bos = counter.take("Ann"), queue.WorkQueue(jaxsel.Selection(pick.path)).take("Bo")
     assert len({anns.ticket, bos.ticket, *(question.ticket for question in batch)}) == 5
     assert (counter.take("ann"), counter.take("Cy")) == (anns, None)
     counter.answer(anns.ticket, "Ann", "cat")

@@ -120,7 +120,7 @@ pick = start("auc", wide("margins.csv", margins + 10, slice(50)), by_id(is_cat),
 answer(pick, pick.ask(12))
 
 grades = 1 + RNG.binomial(4, 1 - ERRORS, (SIZE, 3))
-outputs = [f"Answer {n}, worth {grade}" for n, row in enumerate(grades) for grade in row]
+outputs = [f"Entry {n}, worth {grade}" for n, row in enumerate(grades) for grade in row]
 long = {"item_id": np.repeat(IDS, 3), "model": MODELS * SIZE, "output": outputs}
 truth = dict(zip(outputs, grades.ravel().tolist(), strict=True))
 pick = start("grades", table("outputs.csv", long), truth, grade=(1, 5), items=texts)

@@ -4,15 +4,18 @@ import numpy as np
 
 from jaxsel.core.status import Model, Status
 from jaxsel.data.pool import Pool
-from jaxsel.kinds.registry import METRICS
+from jaxsel.kinds.classes.scorecard import ClassScorecard
+from jaxsel.kinds.registry import KINDS, METRICS
 from jaxsel.live.history.ledger import Ledger
-from jaxsel.live.verdict.sample import Gauge
-from jaxsel.report.selection import charts, comparison, facts
+from jaxsel.report.selection import charts, examples, facts
+
+STORED = SimpleNamespace(row=lambda row: (f"id{row}", []), outputs=lambda row: [])
 
 
-def gauge(metric, predictions, labels, sampled=()):
+def scorecard(metric, predictions, labels, sampled=(), classes=()):
     pool = Pool(predictions=np.array(predictions), groups=np.array(predictions), num_classes=0)
-    return Gauge(METRICS[metric](), pool, np.array(labels), np.array(sampled, int), 0.95)
+    known = np.array(labels), np.array(sampled, int)
+    return KINDS[metric].scorecard(METRICS[metric](), pool, *known, 0.95, classes=classes)
 
 
 def test_each_label_counts_for_what_it_was_asked_for():
@@ -26,7 +29,7 @@ def test_each_label_counts_for_what_it_was_asked_for():
         {"kind": "ask", "item": 4},
     ]
     history += [{"kind": "label", "item": item, "label": "a"} for item in range(4)]
-    settings = SimpleNamespace(classes=["a"], num_items=5, num_queries=5)
+    settings = SimpleNamespace(classes=["a"], num_items=5, models=["m"], metric="accuracy")
     ledger = Ledger(settings, [{"ticket": ""} | event for event in history])
     assert facts.labels_by_purpose(ledger) == dict.fromkeys(
         ["choosing", "confirming", "measuring", "brought along"], 1
@@ -35,8 +38,13 @@ def test_each_label_counts_for_what_it_was_asked_for():
 
 def test_rare_classes_share_a_row():
     labels = np.r_[np.arange(1000), 7]
-    both = gauge("accuracy", np.c_[labels, np.zeros_like(labels)], labels)
-    found = comparison.breakdown(both, [0, 1], [f"c{n}" for n in range(1000)])
+    both = scorecard(
+        "accuracy",
+        np.c_[labels, np.zeros_like(labels)],
+        labels,
+        classes=[f"c{n}" for n in range(1000)],
+    )
+    found = both.breakdown([0, 1])
     assert (found.basis, len(found.rows)) == ("pool", 12)
     assert found.rows[0] == ("c7", 2, ["2 (100%)", "0 (0%)"])
     assert found.rows[-1][:2] == ("989 other classes", 989)
@@ -45,12 +53,12 @@ def test_rare_classes_share_a_row():
 def test_a_regression_by_range_and_by_example():
     predictions = [[0.0, 1], [0.5, 3], [4, 2], [9, 9], [5, 5]]
     labels = [0, 0, 2, 8, np.nan]
-    sampled = comparison.breakdown(gauge("mae", predictions, labels, range(4)), [0, 1], [])
+    sampled = scorecard("mae", predictions, labels, range(4)).breakdown([0, 1])
     assert sampled.rows == [("0", 2, ["0.25", "2"]), ("2", 1, ["2", "0"]), ("8", 1, ["1", "1"])]
-    picked = gauge("mae", predictions, labels)
-    closer = [row.results for row in comparison.breakdown(picked, [0, 1], []).rows]
+    picked = scorecard("mae", predictions, labels)
+    closer = [row.results for row in picked.breakdown([0, 1]).rows]
     assert closer == [["2", "0"], ["0", "1"], ["0", "0"]]
-    ours, theirs = comparison.examples(picked, [0, 1], [], lambda item: (f"id{item}", []))
+    ours, theirs = examples.examples(picked, [0, 1], STORED)
     assert [example.item_id for example in ours] == ["id1", "id0"]
     assert theirs == [("id2", [], "2", ["4", "2"])]
 
@@ -77,7 +85,9 @@ def test_a_metric_of_probabilities_compares_those():
     scores = np.array([[0.9, 0.6], [0.7, 0.7]])
     votes, probabilities = np.ones((2, 2), int), np.stack([1 - scores, scores], axis=2)
     pool = Pool(predictions=votes, groups=votes, num_classes=2, probabilities=probabilities)
-    both = Gauge(METRICS["log_loss"](2), pool, np.ones(2, int), np.zeros(0, int), 0.95)
-    (ours,), theirs = comparison.examples(both, [0, 1], ["no", "yes"], lambda item: ("", []))
+    both = ClassScorecard(
+        METRICS["log_loss"](2), pool, np.ones(2, int), np.zeros(0, int), 0.95, classes=["no", "yes"]
+    )
+    (ours,), theirs = examples.examples(both, [0, 1], STORED)
     assert ours.predictions == ["yes (90% for the truth)", "yes (60% for the truth)"]
     assert theirs == []

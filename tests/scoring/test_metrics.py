@@ -8,8 +8,7 @@ from sklearn import metrics as sklearn
 
 import jaxsel
 from jaxsel.core.metric import MeanMetric
-from jaxsel.kinds.classes.metric_options import metric_for
-from jaxsel.kinds.registry import METRICS
+from jaxsel.kinds.registry import METRICS, metric_for
 from tests.helpers import simulated_arrays
 
 rng = np.random.default_rng(0)
@@ -39,7 +38,7 @@ REFERENCES = {
 
 
 def case(name):
-    collection = NUMBERS if METRICS[name].is_numeric else CLASSES
+    collection = NUMBERS if METRICS[name].reads_numbers else CLASSES
     protocol = jaxsel.Protocol.of(collection, metric=name, **OPTIONS.get(name, {}))
     metric = metric_for(collection, name, protocol.positive, protocol.costs)
     return collection, metric, metric.outputs(collection.pool(extras=metric.needs))
@@ -54,7 +53,7 @@ def reference(name, collection):
     )
 
 
-@pytest.mark.parametrize("name", [n for n in METRICS if not METRICS[n].is_graded])
+@pytest.mark.parametrize("name", [n for n in METRICS if n != "grade"])
 def test_the_value_is_scikit_learns_at_once_and_label_by_label(name):
     collection, metric, outputs = case(name)
     totals = metric.empty_totals(outputs.shape[1:], collection.labels.dtype)
@@ -67,7 +66,7 @@ def test_the_value_is_scikit_learns_at_once_and_label_by_label(name):
 @pytest.mark.parametrize("name", [n for n in METRICS if issubclass(METRICS[n], MeanMetric)])
 def test_the_bounds_of_a_gain_are_reached_and_never_passed(name):
     _, metric, outputs = case(name)
-    tried = np.linspace(-99, 99, 67) if metric.is_numeric else range(3)
+    tried = np.linspace(-99, 99, 67) if metric.reads_numbers else range(3)
     scores = np.array([metric.scores(outputs, np.full((60, 1), label)) for label in tried])
     gains = scores[:, :, :1] - scores
     low, high = metric.gain_bounds(outputs[:, :1], outputs)

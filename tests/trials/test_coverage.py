@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 from experiments.audits import SCORES, audit_coverage, bias_coverage, samplers_coverage
-from jaxsel.trials import intervals
+from jaxsel.core import intervals
 from jaxsel.trials.audit import compare
 from jaxsel.trials.benchmarks import Benchmark
 

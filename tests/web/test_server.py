@@ -8,7 +8,7 @@ from starlette.testclient import TestClient
 
 from jaxsel.formats.exchange.batches import Question
 from jaxsel.formats.exchange.media import find_media
-from jaxsel.live.answers.queue import Desk
+from jaxsel.live.answers.queue import WorkQueue
 from jaxsel.web import address
 from jaxsel.web.app import build
 from jaxsel.web.items import Items
@@ -26,7 +26,7 @@ def worker(tmp_path_factory):
     (folder / "notes.png").write_text("no image")
     details = {"drawing": "cat.svg", "notes": "notes.png", "text": "=1+1"}
     selection, _ = simulated.classes(folder, details=details)
-    with Worker(selection, Desk(selection)) as worker:
+    with Worker(selection, WorkQueue(selection)) as worker:
         yield worker
 
 

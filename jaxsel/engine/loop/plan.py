@@ -47,12 +47,17 @@ class Plan:
             metric=metric,
             num_variants=len(strategy.variants),
             round_ends=protocol.round_ends(realisations.collection.num_models),
-            tolerance=protocol.tolerance_in_items,
+            tolerance=protocol.claim.tolerance,
             keeps_picks=keeps_picks,
             keeps_records=protocol.trace,
             early_stop=early_stop,
             stages=_stages(strategy, realisations) if early_stop else None,
         )
+
+    @property
+    def keeps_totals(self) -> bool:
+        """Whether the loop needs each model's result on the answers so far."""
+        return self.early_stop or self.strategy.recommend is None
 
     @property
     def budget(self) -> int:
@@ -69,7 +74,7 @@ def _can_decide(strategy: Strategy, realisations: Realisations) -> bool:
     metric = realisations.metric
     counts_exactly = isinstance(metric, MeanMetric) and metric.resolution > 0
     follows_leader = not (strategy.recommend or strategy.belief)
-    heeds_certainty = strategy.shortcuts.heeds_certainty and not metric.bargain
+    heeds_certainty = strategy.shortcuts.heeds_certainty and not metric.claim
     has_true_labels = not realisations.protocol.people
     return counts_exactly and has_true_labels and (follows_leader or heeds_certainty)
 

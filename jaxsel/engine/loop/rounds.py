@@ -11,7 +11,7 @@ from jaxsel.engine.loop.early_stop import progress
 from jaxsel.engine.loop.plan import Plan
 from jaxsel.engine.pools import Problem
 from jaxsel.strategies.choice import choose
-from jaxsel.strategies.driver import Driver, Pick, Run, no_picks
+from jaxsel.strategies.driver import Driver, Pick, Run, for_slots
 
 
 class Recommendation(NamedTuple):
@@ -32,82 +32,48 @@ class Lane(NamedTuple):
     spent: jax.Array | None  # [] as in `Recommendation`
 
 
-def _first_lane(problem: Problem, driver: Driver, unasked: jax.Array, totals: Totals) -> Lane:
+def start(plan: Plan, problem: Problem, driver: Driver) -> Lane:
     key = jax.random.wrap_key_data(jnp.asarray(problem.key), impl="threefry2x32")
-    run = driver.refit(driver.start(key, unasked))
-    spent = None if problem.costs is None else jnp.float32(0)
+    run, totals = driver.refit(driver.start(key, jnp.asarray(problem.askable))), {}
+    if plan.keeps_totals:
+        totals = plan.metric.empty_totals(problem.outputs.shape[1:], problem.labels.dtype)
+    spent = None if problem.spending is None else jnp.float32(0)
     return Lane(run, jax.tree.map(jnp.float32, totals), jnp.asarray(problem.wins_needed), spent)
 
 
-def start(plan: Plan, problem: Problem, driver: Driver) -> Lane:
-    totals = plan.metric.empty_totals(problem.outputs.shape[1:], problem.labels.dtype)
-    return _first_lane(problem, driver, jnp.arange(problem.labels.size) < problem.num_items, totals)
-
-
-def label(
+def play(
     plan: Plan, problem: Problem, driver: Driver, lane: Lane, size: jax.Array
 ) -> tuple[Lane, Pick]:
-    """Asks for `size` labels, and only then learns from them."""
-    run, picks = driver.ask(lane.run, no_picks(plan.batch), size)
+    """A round of `size` answers. The picks are numbered as in the collection."""
+    run, picks = driver.round(lane.run, plan.batch, size, jnp.asarray(problem.answers))
 
-    def learn(slot: jax.Array | int, lane: Lane) -> Lane:
-        item = picks.item[slot]
-        outputs, label = problem.outputs[item], problem.labels[item]
+    def count(slot: jax.Array | int, lane: Lane) -> Lane:
+        outputs, label = problem.outputs[picks.item[slot]], problem.labels[picks.item[slot]]
         wins_needed = lane.wins_needed
         if plan.early_stop:
             assert isinstance(plan.metric, MeanMetric)
             wins_needed -= progress(plan.strategy, plan.metric, outputs, label, problem.best)
         totals = plan.metric.add(lane.totals, outputs, label)
-        spent = None if problem.costs is None else lane.spent + problem.costs[item]
-        told = label if problem.raw_labels is None else problem.raw_labels[item]
-        return Lane(driver.learn(lane.run, item, told), totals, wins_needed, spent)
+        return lane._replace(totals=totals, wins_needed=wins_needed)
 
-    lane = lane._replace(run=run)
-    lane = learn(0, lane) if plan.batch == 1 else jax.lax.fori_loop(0, size, learn, lane)
-    rows = jnp.where(picks.item == MISSING, MISSING, problem.items[picks.item])
-    return lane._replace(run=driver.refit(lane.run)), Pick(rows, picks.score)
-
-
-def start_grading(plan: Plan, problem: Problem, driver: Driver) -> Lane:
-    return _first_lane(problem, driver, jnp.asarray(problem.outputs), totals={})
-
-
-def grade(
-    plan: Plan, problem: Problem, driver: Driver, lane: Lane, size: jax.Array
-) -> tuple[Lane, Pick]:
-    """Asks for `size` grades: in one go, unless the strategy wants to see some of them first."""
-    first = lane.run.num_picked
-
-    def ask(carry: tuple[Run, Pick, jax.Array]) -> tuple[Run, Pick, jax.Array]:
-        before, picks, _ = carry
-        filled = before.num_picked - first
-        run, new = driver.ask_for_grades(before, plan.batch, size - filled)
-        run = driver.refit(driver.learn(run, new.item, problem.labels.ravel()[new.item]))
-        is_old = jnp.arange(plan.batch) < filled
-        picks = jax.tree.map(lambda a, b: jnp.where(is_old, a, jnp.roll(b, filled)), picks, new)
-        return run, picks, (before.num_picked < run.num_picked) & (run.num_picked < first + size)
-
-    empty = lane.run, no_picks(plan.batch), jnp.bool(True)
-    run, picks, _ = jax.lax.while_loop(lambda carry: carry[2], ask, empty)
-    is_picked, num_models = picks.item != MISSING, problem.labels.shape[1]
-    if problem.costs is not None:
-        lane = lane._replace(
-            spent=lane.spent + problem.costs.ravel()[picks.item].sum(where=is_picked)
-        )
-    items, models = jnp.divmod(picks.item, num_models)
-    cells = jnp.where(is_picked, problem.items[items] * num_models + models, MISSING)
-    return lane._replace(run=run), Pick(cells, picks.score)
+    if plan.keeps_totals:
+        lane = for_slots(plan.batch, size, count, lane)
+    is_picked, spent = picks.item != MISSING, lane.spent
+    if problem.spending is not None:
+        spent += problem.spending.ravel()[picks.item].sum(where=is_picked)
+    queries = jnp.where(is_picked, problem.queries.ravel()[picks.item], MISSING)
+    return lane._replace(run=run, spent=spent), Pick(queries, picks.score)
 
 
 def recommend(plan: Plan, problem: Problem, driver: Driver, lane: Lane) -> Recommendation:
     ranking = driver.ranking(lane.run, on_labels=lambda: plan.metric.value(lane.totals))
-    belief, bargain = driver.belief(lane.run, jnp.asarray(plan.tolerance)), plan.metric.bargain
-    if belief and bargain:
-        ranking = jnp.where(bargain.choices(belief.within), ranking, -jnp.inf)
+    belief, claim = driver.belief(lane.run, jnp.asarray(plan.tolerance)), plan.metric.claim
+    if belief and claim:
+        ranking = jnp.where(claim.choices(belief.within), ranking, -jnp.inf)
     model, confidence = choose(ranking, problem.model_priority), None
     if belief:
         within = jnp.nan_to_num(belief.within)  # no figure is no reason to stop
-        confidence = bargain.settled(within, model) if bargain else within[model]
+        confidence = claim.settled(within, model) if claim else within[model]
     return Recommendation(
         model=model.astype(jnp.int16),
         confidence=confidence,

@@ -14,7 +14,7 @@ from jaxsel.engine.loop.plan import Plan
 from jaxsel.engine.loop.rounds import Lane, Recommendation
 from jaxsel.engine.pools import Problem
 from jaxsel.strategies.contract import Narrowing, Params
-from jaxsel.strategies.driver import Driver, Pick, no_picks
+from jaxsel.strategies.driver import Pick, driver_for, no_picks
 
 _BURST = 8  # rounds between two looks at whether the next stage can take over
 
@@ -55,7 +55,7 @@ class Stage:
 
     def start(self) -> Carry:
         plan, num_rounds = self.plan, len(self.plan.round_ends) - 1
-        lanes = self._each(rounds.start_grading if plan.metric.is_graded else rounds.start)
+        lanes = self._each(rounds.start)
         recommendations = jax.tree.map(
             lambda leaf: jnp.repeat(leaf[:, None], num_rounds + 1, axis=1),
             self._each(rounds.recommend, lanes),
@@ -105,10 +105,11 @@ class Stage:
         data, kept = self._narrowing.narrow(problem.data, needed, share)
         problem = problem._replace(
             data=data,
-            items=problem.items[kept],
+            queries=problem.queries[kept],
+            answers=problem.answers[kept],
             outputs=problem.outputs[kept],
             labels=problem.labels[kept],
-            item_priority=problem.item_priority.among(kept, needed[kept]),
+            priority=problem.priority.among(kept, needed[kept]),
         )
         carry = carry.with_unasked(carry.lanes.run.unasked[:, kept] & needed[kept])
         return dataclasses.replace(self, problem=problem), carry, kept
@@ -132,7 +133,7 @@ class Stage:
 
     @property
     def _last(self) -> jax.Array:
-        return jnp.minimum(self.problem.num_items, self.plan.budget)
+        return jnp.minimum(self.problem.num_askable, self.plan.budget)
 
     def _needed(self, carry: Carry) -> jax.Array:
         """[N] The items that an undecided variant has not asked for."""
@@ -144,8 +145,7 @@ class Stage:
     def _round(self, carry: Carry) -> Carry:
         played, lanes, (recommendations, picks) = carry
         size = jnp.minimum(self._spent(played + 1), self._last) - self._spent(played)
-        play = rounds.grade if self.plan.metric.is_graded else rounds.label
-        lanes, picked = self._each(functools.partial(play, size=size), lanes)
+        lanes, picked = self._each(functools.partial(rounds.play, size=size), lanes)
         recommendations = _store(recommendations, played + 1, self._each(rounds.recommend, lanes))
         picks = _store(picks, played, picked) if self.plan.keeps_picks else None
         return Carry(played + 1, lanes, Outcome(recommendations, picks))
@@ -154,7 +154,9 @@ class Stage:
         plan, problem = self.plan, self.problem
 
         def one_variant(params: Params, *lane: Lane) -> Any:
-            driver = Driver(plan.strategy, problem.data, params, problem.item_priority)
+            driver = driver_for(plan.strategy)(
+                plan.strategy, problem.data, params, problem.priority
+            )
             return step(plan, problem, driver, *lane)
 
         mapped = jax.vmap(one_variant) if self.width > 1 else _lone(one_variant)

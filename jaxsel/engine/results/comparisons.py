@@ -2,16 +2,14 @@
 
 import re
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from jaxsel.engine.protocol import Protocol
 from jaxsel.engine.results import measures, paired
+from jaxsel.engine.results.runs import PairedRuns
 from jaxsel.errors import InputError, unknown_name
-
-if TYPE_CHECKING:
-    from jaxsel.engine.results.result import Result
 
 COLUMNS = (
     *("dataset", "source", "strategy", "epsilon", "variant"),
@@ -54,7 +52,7 @@ class Measure(NamedTuple):
     def usual(cls, protocol: Protocol) -> list[Self]:
         """The labels to reach the protocol's level and to stay there, and a measure of the gap."""
         reach, stay = measures.count_names(protocol.success_level)
-        gap = "final_gap" if protocol.is_graded else f"regret_{protocol.regret_horizon}"
+        gap = "final_gap" if protocol.is_in_rounds else f"regret_{protocol.regret_horizon}"
         return [cls.named(name) for name in (reach, stay, gap)]
 
     @property
@@ -66,10 +64,10 @@ class Measure(NamedTuple):
         """The decimals to show."""
         return {"regret": 1, "final_gap": 2}.get(self.kind, 0)
 
-    def applies(self, result: "Result", strategy: str) -> bool:
+    def applies(self, result: PairedRuns, strategy: str) -> bool:
         return self.kind != "stop_labels" or result.runs[strategy].confidence is not None
 
-    def outcomes(self, result: "Result", entrant: Entrant) -> np.ndarray:
+    def outcomes(self, result: PairedRuns, entrant: Entrant) -> np.ndarray:
         """[R] Each pool's value, or else [R, labels] its successes or its late gaps."""
         runs = result.runs[entrant.strategy]
         if self.kind == "stop_labels":
@@ -100,7 +98,7 @@ class Measure(NamedTuple):
         return paired.of_crossings(ours, theirs, self.setting, self.kind != "labels_to", alpha)
 
 
-def entrants(result: "Result", strategy: str) -> list[Entrant]:
+def entrants(result: PairedRuns, strategy: str) -> list[Entrant]:
     """The best of a grid. Or else a choice that was made on other pools, and its rivals."""
     runs = result.runs[strategy]
     if runs.is_tuned:
@@ -109,7 +107,7 @@ def entrants(result: "Result", strategy: str) -> list[Entrant]:
 
 
 def against(
-    result: "Result", reference: Entrant, others: Sequence[Entrant], measure: Measure
+    result: PairedRuns, reference: Entrant, others: Sequence[Entrant], measure: Measure
 ) -> list[paired.Contrast]:
     """Each of the others less the reference, with `p` corrected for all these comparisons.
 
@@ -125,7 +123,9 @@ def against(
     return [contrast._replace(p=p) for contrast, p in zip(contrasts, corrected, strict=True)]
 
 
-def rows(result: "Result", reference: str | None, measure_name: str | None) -> list[dict[str, Any]]:
+def rows(
+    result: PairedRuns, reference: str | None, measure_name: str | None
+) -> list[dict[str, Any]]:
     """The rows of paired.csv."""
     if reference is None:
         reference = result.protocol.reference or next(iter(result.runs))

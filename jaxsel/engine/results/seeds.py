@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from jaxsel.engine.results.result import Result, Runs
+from jaxsel.engine.results.result import Result
+from jaxsel.engine.results.runs import Runs
 
 _TRACED = ("picks", "scores", "records")
 

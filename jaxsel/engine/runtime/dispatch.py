@@ -16,7 +16,7 @@ from jaxsel.engine.loop.plan import Plan
 from jaxsel.engine.loop.program import label_pools
 from jaxsel.engine.loop.stage import Outcome
 from jaxsel.engine.pools import Problem, Realisations
-from jaxsel.engine.results.result import Runs
+from jaxsel.engine.results.runs import Runs
 from jaxsel.engine.runtime import devices
 from jaxsel.engine.runtime.chunks import Chunked, Execution, even_chunk, side_by_side
 from jaxsel.engine.runtime.padding import common_shapes, num_bytes, stack

@@ -349,7 +349,8 @@ def _probabilities(values: Any, shape: tuple[int, ...], models: Sequence[str], h
         for row in np.flatnonzero(np.isnan(own).any(axis=1)):
             raise InputError(f"the probabilities of {model!r} hold NaN in row {rows[row]}.")
         # Beside predictions they are only a guide, unless the metric is computed from them.
-        check = of_classes if hints.metric == "log_loss" else require_range
+        must_sum_to_one = hints.needs_probabilities and not hints.wants_ranks
+        check = of_classes if must_sum_to_one else require_range
         check(model, own, rows, hints)
     return probabilities
 

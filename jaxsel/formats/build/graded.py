@@ -1,6 +1,5 @@
 """Checks outputs, their grades and costs, and makes a graded collection of them."""
 
-import dataclasses
 import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -101,18 +100,9 @@ def picked_models(names: Sequence[str], hints: Hints) -> list[str]:
 
 
 def with_picked_models(collection: Collection, hints: Hints) -> Collection:
-    hints.require_among(collection.model_names)
-    names = picked_models(collection.model_names, hints)
-    kept = [collection.model_names.index(name) for name in names]
-    tables = {key: getattr(collection, key) for key in GRADED_KEYS[:3]}
-    return dataclasses.replace(
-        collection,
-        predictions=_first_alike(
-            collection.predictions[:, kept], (collection.num_items, len(kept))
-        ),
-        model_names=tuple(names),
-        **{key: table[:, kept] for key, table in tables.items() if table is not None},
-    )
+    names = collection.model_names
+    hints.require_among(names)
+    return collection.with_models(list(map(names.index, picked_models(names, hints))))
 
 
 def _agreed_scale(stored: Any, asked: tuple[float, float] | None) -> tuple[float, float]:

@@ -176,6 +176,6 @@ def require_range(model: str, values: np.ndarray, rows: np.ndarray, hints: Hints
     if hints.needs_probabilities:
         for row in np.flatnonzero(np.isnan(values).all(axis=1)):
             raise InputError(
-                f"{model!r} has no score in row {rows[row]}, and {hints.metric} needs one for "
+                f"{model!r} has no score in row {rows[row]}, and {hints.metric_name} needs one for "
                 "every item. Fill it in, or leave out that item or model."
             )

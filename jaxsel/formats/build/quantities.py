@@ -28,7 +28,7 @@ def from_table(name: str, table: Table, hints: Hints, needs_models: bool = True)
     models, label = having(roles.MODEL), next(iter(having(roles.LABEL)), None)
     if needs_models and not models:
         raise InputError(
-            f"the metric {hints.metric} needs a column of numbers for each model, and none of "
+            f"the metric {hints.metric_name} needs a column of numbers for each model, and none of "
             f"{first_few(list(table.columns), 6)} is one."
         )
     by_heading = [] if hints.models else [key for key in models if key not in hints.known_models]

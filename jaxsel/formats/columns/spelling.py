@@ -7,6 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
 from jaxsel.errors import first_few
+from jaxsel.formats.tables.files import fit_for_xml
 from jaxsel.formats.tables.table import caseless
 
 _MOST_LOOKALIKES = 5
@@ -112,3 +113,12 @@ def _lookalikes(classes: Sequence[str]) -> list[str]:
         for texts in alike.values()
         if len(texts) > 1
     ][:_MOST_LOOKALIKES]
+
+
+def loosely(text: str) -> str | float:
+    """A text without what a typist or a spreadsheet may change: case, spaces and number formats."""
+    text = " ".join(caseless(fit_for_xml(text).removeprefix("'")).split())
+    try:
+        return text if text.lstrip("+-") == "nan" else float(text)
+    except ValueError:
+        return text

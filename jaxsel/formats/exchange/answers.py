@@ -19,7 +19,7 @@ _BOOKKEEPING = {"ticket", "item_id", "id", "skip", "annotator", "annotation_id",
 _BOOKKEEPING |= {"created_at", "updated_at", DENIED, REJECTED}
 
 
-class Answer(NamedTuple):
+class Entry(NamedTuple):
     """What one person said about one item. Without a label or a skip, they said nothing yet."""
 
     where: str  # the row or task, for messages
@@ -37,7 +37,7 @@ class Answer(NamedTuple):
 
 def read_answers(
     path: Path, label_columns: Sequence[str] = (), id_columns: Sequence[str] = ()
-) -> list[Answer]:
+) -> list[Entry]:
     """Reads a file of answers, and refuses one that holds none.
 
     Args:
@@ -65,7 +65,7 @@ def _flattened(records: Iterable[Mapping[str, Any]]) -> Table:
 
 def _from_table(
     table: Table, unit: str, label_columns: Sequence[str], id_columns: Sequence[str], saved: float
-) -> list[Answer]:
+) -> list[Entry]:
     table = in_usual_columns(table, label_columns)
     is_export = table.find("annotation_id") is not None
     id_names = ["item_id", *id_columns] if is_export else ["item_id", *id_columns, "id"]
@@ -133,7 +133,7 @@ def _from_tasks(
     label_columns: Sequence[str],
     id_columns: Sequence[str],
     saved: float,
-) -> list[Answer]:
+) -> list[Entry]:
     """Reads the full export, in which each task holds its data and its annotations."""
     try:
         annotations = [annotation for task in tasks for annotation in task.get("annotations", [])]
@@ -188,11 +188,11 @@ def _values(result: Mapping[str, Any]) -> list[Any]:
     return [*result.get("choices", []), *numbers]
 
 
-def _from_record(where: str, record: Mapping[str, Any], saved: float) -> Answer:
+def _from_record(where: str, record: Mapping[str, Any], saved: float) -> Entry:
     time = saved
     with contextlib.suppress(ValueError):
         time = datetime.datetime.fromisoformat(as_text(record.get("updated_at"))).timestamp()
-    return Answer(
+    return Entry(
         where,
         ticket=as_text(record.get("ticket")).lower(),
         item_id=as_text(record.get("item_id")),

@@ -48,6 +48,7 @@ class RocAuc(RatioMetric):
     title = "ROC AUC"
     takes = ("positive",)
     needs = ("probabilities",)
+    reads_ranks = True
 
     def outputs(self, pool: Pool) -> np.ndarray:
         from scipy.stats import rankdata  # which is slow to import

@@ -11,7 +11,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxsel.core.metric import Array, Metric
+from jaxsel.core.metric import Array
 from jaxsel.data.pool import MISSING, Pool, distinct_rows
 from jaxsel.forecasters import label_model
 from jaxsel.forecasters.label_model import Assumptions
@@ -47,12 +47,8 @@ class Labels(NamedTuple):
     weights: jax.Array  # [D] of the latest fit
 
 
-class Classes(Linearised):
+class ClassForecaster(Linearised):
     """With probabilities, every item is a pattern of its own."""
-
-    @classmethod
-    def serves(cls, metric: Metric) -> bool:
-        return not metric.is_numeric
 
     def prepare(self, pool: Pool) -> Items:
         outputs = self.metric.outputs(pool)

@@ -30,7 +30,7 @@ class Cost(MeanMetric):
     @property
     def _table(self) -> np.ndarray:
         """[C, C + 1] By true and predicted class. MISSING finds the last column."""
-        costs = np.array(self.costs, float)
+        costs = np.array(self.cost_matrix, float)
         return np.column_stack([costs, costs.max(axis=1)])
 
 

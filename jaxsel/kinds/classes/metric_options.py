@@ -1,56 +1,27 @@
-"""From the name and options that a user gives to a metric that fits their collection."""
+"""From the positive class and the costs that a user names to the numbers that a metric holds."""
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
-from jaxsel.core.metric import Metric
+from jaxsel.core.metric import Costs, Metric
 from jaxsel.data.collection import Collection
 from jaxsel.errors import InputError, first_few, unknown_name
 from jaxsel.formats.tables.table import caseless
-from jaxsel.kinds.grades.metric import MeanGrade
-from jaxsel.kinds.registry import METRICS
-
-Costs = Sequence[tuple[str, str, float]]
-"""A true class, a predicted class, and what that prediction costs."""
 
 _MOST_COST_CLASSES = 200
 
 
-def metric_name(collection: Collection, asked: str) -> str:
-    """Graded outputs have one metric, which takes the place of the default."""
-    return MeanGrade.name if collection.is_graded and asked == "accuracy" else asked
-
-
-def metric_for(
-    collection: Collection, name: str, positive: str | None = None, costs: Costs | None = None
-) -> Metric:
-    if name not in METRICS:
-        raise unknown_name("metric", name, METRICS)
-    kind, classes = METRICS[name], collection.class_names
-    if collection.probabilities is not None and "positive" not in kind.takes:
-        positive = None  # it only said which class the scores are of
-    for option, value in {"positive": positive, "costs": costs}.items():
-        if value is not None and option not in kind.takes:
-            users = [other for other in METRICS if option in METRICS[other].takes]
-            raise InputError(f"{option} is for the metric {' or '.join(users)}, not for {name}.")
-    held = collection.is_numeric, collection.is_graded
-    fitting = [key for key, other in METRICS.items() if (other.is_numeric, other.is_graded) == held]
-    if name not in fitting:
-        raise InputError(
-            f"{collection.title} holds {collection.contents}, so the metric must be "
-            f"{'one of ' if fitting[1:] else ''}{', '.join(fitting)}."
-        )
-    if collection.scale:
-        return MeanGrade(scale=collection.scale)
-    for needed in kind.needs:
-        if getattr(collection, needed) is None:
-            raise InputError(f"the metric {name} needs {needed}, and {collection.title} has none.")
-    return kind(
-        num_classes=len(classes),
-        has_probabilities=collection.probabilities is not None,
-        positive=_positive(classes, positive, name) if "positive" in kind.takes else None,
-        costs=_cost_table(classes, costs) if "costs" in kind.takes else (),
-    )
+def metric_fields(
+    collection: Collection, metric: type[Metric], positive: str | None, costs: Costs | None
+) -> dict[str, Any]:
+    classes, takes = collection.class_names, metric.takes
+    return {
+        "num_classes": len(classes),
+        "has_probabilities": collection.probabilities is not None,
+        "positive": _positive(classes, positive, metric.name) if "positive" in takes else None,
+        "cost_matrix": _cost_table(classes, costs) if "costs" in takes else (),
+    }
 
 
 def _positive(classes: Sequence[str], positive: str | None, metric: str) -> int:

@@ -1,59 +1,22 @@
-"""What a typed label means: one of the classes, or a number."""
+"""Which class a typed label means, and which of several people's labels stands."""
 
 import difflib
-import math
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Self
 
-from jaxsel.core.settings import Settings
+from jaxsel.core.answer import Event
+from jaxsel.core.settings import Settings, Vocabulary
 from jaxsel.errors import InputError, first_few
-from jaxsel.formats.columns.spelling import class_key, gap_note, means_no_label
-from jaxsel.formats.tables.files import fit_for_xml
+from jaxsel.formats.columns.spelling import class_key, gap_note, loosely, means_no_label
 from jaxsel.formats.tables.table import caseless
-from jaxsel.kinds.registry import METRICS
-from jaxsel.live.history.ledger import Ledger
-from jaxsel.live.history.store import Event
-from jaxsel.live.history.votes import spelt
 
 _LIKELY_TYPO = 0.65  # The similarity of "dgo" and "dog" is two thirds.
 _MAY_MEAN_POSITIVE = (1, "true", "t", "yes", "y", "positive", "pos", "x")
-_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
-_LARGEST = 1e18  # whose square still fits a float32
 
 
-class Numbers:
-    """Reads the number that a typed label or grade means."""
-
-    events: Sequence[Event] = ()
-
-    def __init__(self, scale: Sequence[float] | None = None) -> None:
-        self._scale = scale
-
-    def survey(self, typed: Sequence[str], origin: str) -> list[str]:
-        return []
-
-    def is_gap(self, typed: str) -> bool:
-        return means_no_label(typed) or typed.lower() == "nan"
-
-    def meant_by(self, typed: str) -> str:
-        """The number in one spelling, so that 1.50 and 1,5 are the same label."""
-        if _THOUSANDS.fullmatch(typed):
-            raise InputError(f"{typed!r} could have a decimal comma, or one for thousands.")
-        try:
-            number = float(typed.removeprefix("'").replace(",", ".").replace("−", "-"))
-        except ValueError:
-            number = math.nan
-        if self._scale and not self._scale[0] <= number <= self._scale[1]:
-            low, high = self._scale
-            raise InputError(f"the grade {typed!r} is no number from {low:g} to {high:g}.")
-        if not abs(number) < _LARGEST:
-            raise InputError(f"the label {typed!r} is no plain number, such as 1234.5.")
-        return spelt(number)
-
-
-class Classes:
+class ClassReader:
     """Finds the class that a typed label means."""
 
     def __init__(self, names: Sequence[str], may_grow: bool) -> None:
@@ -69,13 +32,15 @@ class Classes:
         self._fixed_by: str | None = None
 
     @classmethod
-    def of(cls, settings: Settings, ledger: Ledger, may_grow: bool) -> Self:
-        classes, metric = cls(ledger.classes, may_grow), METRICS[settings.metric]
-        classes._synonyms = dict(ledger.synonyms)
-        if settings.has_probabilities and not ledger.synonyms:
-            classes._unnamed = _negation_among(ledger.classes)
+    def of(cls, vocabulary: Vocabulary, may_grow: bool) -> Self:
+        classes, metric = cls(vocabulary.classes, may_grow), vocabulary.metric
+        classes._synonyms = dict(vocabulary.synonyms)
+        if vocabulary.settings.has_probabilities and not vocabulary.synonyms:
+            classes._unnamed = _negation_among(vocabulary.classes)
         # A loss has no value for a new class, and the test of a ratio counts on two classes.
-        if metric.is_loss or (ledger.freeze and not metric.resolution and not metric.takes):
+        if metric.is_loss or (
+            vocabulary.is_confirming and not metric.resolution and not metric.takes
+        ):
             classes._fixed_by = metric.name
         return classes
 
@@ -191,6 +156,11 @@ class Classes:
         )
 
 
+def majority(said: Sequence[str], settings: Settings) -> str | None:
+    (label, most), (_, runner_up) = Counter(said).most_common(2)
+    return label if most > runner_up else None
+
+
 def _negation_among(classes: Sequence[str]) -> str | None:
     """Scores name only the positive class. The other is "not" that, whatever people call it."""
     negations = {f"not {name}" for name in classes} & set(classes)
@@ -200,12 +170,3 @@ def _negation_among(classes: Sequence[str]) -> str | None:
 def _has_spare_zero(text: str) -> bool:
     """Whether this is a code such as 1.10, which as a number would lose its last digit."""
     return bool(re.fullmatch(r"-?\d*\.\d*[1-9]0+", text))
-
-
-def loosely(text: str) -> str | float:
-    """A text without what a typist or a spreadsheet may change: case, spaces and number formats."""
-    text = " ".join(caseless(fit_for_xml(text).removeprefix("'")).split())
-    try:
-        return text if text.lstrip("+-") == "nan" else float(text)
-    except ValueError:
-        return text

@@ -41,7 +41,7 @@ class State(NamedTuple):
     fit: Fit
 
 
-class Votes(Forecaster):
+class VoteForecaster(Forecaster):
     """Items with the same predictions form a pattern, which makes it fast on large pools.
 
     With probabilities, every item is a pattern of its own.

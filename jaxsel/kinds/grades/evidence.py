@@ -4,13 +4,15 @@ A gain is the candidate's grade less a rival's. A missing grade may be anywhere 
 is taken at the end that is worst for the claim under test.
 """
 
-import jax
+import math
+
 import numpy as np
 
-from jaxsel.certainty.confirmation import Draw
-from jaxsel.certainty.evidence import BoundedEvidence, Gains
-from jaxsel.certainty.sequential import Trial
+from jaxsel.certainty.bets import Attempt, Draw, Gains
+from jaxsel.certainty.evidence import BoundedEvidence
+from jaxsel.certainty.outlook import HOPELESS, OPTIMISM, Progress, margins, shares_to_draw
 from jaxsel.core.metric import Metric
+from jaxsel.core.queries import Queries, output_queries
 from jaxsel.core.ranges import Range
 
 
@@ -20,20 +22,23 @@ class GradeEvidence(BoundedEvidence):
     Args:
         metric: The mean grade.
         outputs: [N, K] The first model with the same output.
-        grades: [N, K] From 0 to 1, or NaN. Only an output's first cell is read.
+        grades: Of each cell, from 0 to 1, or NaN. Only an output's first cell is read.
         settled: [N, K] The outputs that were asked for before a confirmation began. A gain between
             two of them is counted, and never bet on.
     """
+
+    has_equal_spans = True
 
     def __init__(
         self,
         metric: Metric,
         outputs: np.ndarray,
         grades: np.ndarray,
-        settled: np.ndarray | bool = False,
+        settled: np.ndarray | None = None,
     ) -> None:
         self.metric, self.outputs = metric, outputs
         self.num_items, self.num_models = outputs.shape
+        settled = np.zeros(outputs.size, bool) if settled is None else settled
         self.grades, self._settled = self.spread(grades), self.spread(settled)
         self._ends = Range(np.nan_to_num(self.grades, nan=0), np.nan_to_num(self.grades, nan=1))
 
@@ -41,9 +46,18 @@ class GradeEvidence(BoundedEvidence):
     def cost(self) -> int:
         return self.outputs.size
 
-    def spread(self, values: np.ndarray | bool) -> np.ndarray:
+    def frozen(self, settled: np.ndarray) -> tuple[BoundedEvidence, np.ndarray]:
+        drawable = np.arange(self.num_items + 1) < self.num_items
+        return GradeEvidence(self.metric, self.outputs, self.grades, settled), drawable
+
+    def known_gains(self, candidate: int, gains: Gains) -> Gains:
+        ranges = self.by_item(candidate)
+        is_known = (ranges.width == 0) & self.differs(candidate)
+        return Gains(is_known, ranges.least * is_known)
+
+    def spread(self, values: np.ndarray) -> np.ndarray:
         """[N, K] Copies each output's value, from its first cell to the others."""
-        return np.take_along_axis(np.broadcast_to(values, self.outputs.shape), self.outputs, axis=1)
+        return np.take_along_axis(values.reshape(self.outputs.shape), self.outputs, axis=1)
 
     def by_item(self, candidate: int) -> Range:
         """[N, K] Where each gain lies. An output cannot gain over itself."""
@@ -78,48 +92,40 @@ class GradeEvidence(BoundedEvidence):
     def rough_lead(self, candidate: int, gains: Gains, totals: np.ndarray) -> np.ndarray:
         return totals
 
-    def cells_for(self, candidate: int, draw: Draw) -> list[int]:
+    def queries_for(self, candidate: int, draw: Draw) -> list[int]:
         """The outputs that a draw needs: the candidate's, and those of the rivals bet against."""
         firsts = self.outputs[draw.item, np.r_[candidate, np.flatnonzero(draw.scale)]]
-        return (draw.item * self.num_models + np.unique(firsts).astype(int)).tolist()
+        queries = Queries(self.num_items, self.num_models, outputs_shown=1)
+        return [queries.number(draw.item, [model]) for model in np.unique(firsts)]
 
 
-class GradeTrial(Trial):
-    """Every gain has the same span, so items are drawn uniformly, and each bet is a full one."""
+def grades_to_confirm(progress: Progress) -> int | None:
+    """It supposes that pending grades will tie, and that as many as so far will be skipped."""
+    test, evidence, candidate = progress.test, progress.test.evidence, progress.test.candidate
+    assert isinstance(evidence, GradeEvidence)
+    is_answered, known = evidence.spread(progress.is_answered), test.known_gains
+    is_gap = is_answered & np.isnan(evidence.grades)
+    lost = evidence.by_item(candidate).least * (is_gap | is_gap[:, candidate, None])
+    gains = evidence.as_gains(candidate, known.at_worst + lost)
+    attempt = Attempt(gains, test.tolerance, evidence.metric.resolution, test.level)
+    bets = test.replay(attempt)
+    is_open = test.is_open & ~bets.rejected
+    drag = lost.sum(axis=0) / (known.span | (lost != 0)).sum(axis=0).clip(min=1)
+    to_come = progress.leads + (lost.sum(axis=0) - bets.lead)[:, None]
+    mean_gains = to_come / bets.undrawn.clip(min=1)[:, None] + drag[:, None]
+    good_margins = margins(attempt, bets, mean_gains)[:, progress.good_draws]
+    can_pass = (good_margins > 0) & (bets.undrawn > 0)[:, None]
+    if lost.any() and can_pass[is_open].all(axis=0).mean() < HOPELESS:
+        return None
 
-    @staticmethod
-    def all_items(num_items: int) -> np.ndarray:
-        """[N + 1] What can be drawn at the start."""
-        return np.arange(num_items + 1) < num_items
-
-    def draw(self, drawable: np.ndarray, key: jax.Array, size: int) -> list[Draw]:
-        scales = self.gains.span * self.is_open
-        rng = np.random.default_rng(jax.random.key_data(key).tolist())
-        items = rng.permutation(np.flatnonzero(drawable & scales.any(axis=1)))[:size]
-        return [Draw(item, scales[item].astype(int).tolist()) for item in items.tolist()]
+    margin = np.quantile(good_margins, OPTIMISM, axis=1)
+    shares = shares_to_draw(attempt, bets, margin, known) * is_open
+    shares[candidate] = shares.max()
+    return max(math.ceil(shares @ (~is_answered).sum(axis=0)), 1)
 
 
-def play_grades(
-    truth: GradeEvidence,
-    candidate: int,
-    *,
-    tolerance: float,
-    level: float,
-    settled: np.ndarray,
-    key: jax.Array,
-    batch: int,
-) -> tuple[Trial, int]:
-    """Simulates an attempt, and counts the grades that it asks for. A NaN plays a failed call."""
-    draws, asked = list[Draw](), settled.copy()
-    drawable = GradeTrial.all_items(truth.num_items)
-    undrawn = drawable.copy()
-    while True:
-        known = np.where(asked, truth.grades, np.nan)
-        evidence = GradeEvidence(truth.metric, truth.outputs, known, settled)
-        trial = GradeTrial(evidence, candidate, tolerance, level, drawable, draws)
-        more = trial.draw(undrawn, jax.random.fold_in(key, len(draws)), batch)
-        if trial.is_decided or not more:
-            return trial, int((asked & ~settled).sum())
-        draws += more
-        for draw in more:
-            undrawn[draw.item], asked.flat[evidence.cells_for(candidate, draw)] = False, True
+def final_sums(outputs: np.ndarray, grades: np.ndarray) -> Range:
+    """[K] Where each model's sum of grades can end."""
+    own = grades[output_queries(outputs)]
+    least = np.nansum(own, axis=0)
+    return Range(least, least + np.isnan(own).sum(axis=0))

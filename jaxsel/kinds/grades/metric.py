@@ -5,6 +5,7 @@ import dataclasses
 import numpy as np
 
 from jaxsel.core.metric import Array, Metric, Statistic, Totals
+from jaxsel.data.pool import Pool
 
 
 @dataclasses.dataclass(frozen=True)
@@ -13,14 +14,17 @@ class MeanGrade(Metric):
 
     name = "grade"
     title = "mean grade"
-    is_graded = True
+    own_gap_sign = "% of the scale"
 
     scale: tuple[float, float] = (0, 1)
 
-    def shares(self, grades: np.ndarray) -> np.ndarray:
+    def scaled(self, answers: np.ndarray) -> np.ndarray:
         """From the user's scale to the range from 0 to 1."""
         low, high = self.scale
-        return (grades - low) / (high - low)
+        return (answers - low) / (high - low)
+
+    def informative(self, pool: Pool) -> np.ndarray:
+        return (pool.is_first & pool.disagreeing[:, None]).ravel()
 
     def statistics(self, outputs: Array, labels: Array) -> dict[str, Statistic]:
         return {"score": Statistic(labels[..., 0, :]), "items": Statistic(1)}

@@ -15,7 +15,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.scipy.linalg import solve_triangular
 
-from jaxsel.core.metric import Array, Metric
+from jaxsel.core.metric import Array
 from jaxsel.data.pool import Pool, distinct_rows
 from jaxsel.forecasters.contract import overridden
 from jaxsel.forecasters.label_model import second_moment
@@ -59,11 +59,7 @@ class Labels(NamedTuple):
     weights: jax.Array  # [D] of the latest fit
 
 
-class Numbers(Linearised):
-    @classmethod
-    def serves(cls, metric: Metric) -> bool:
-        return metric.is_numeric
-
+class NumberForecaster(Linearised):
     def prepare(self, pool: Pool) -> Items:
         outputs = self.metric.outputs(pool)
         originals, original_of = distinct_rows(outputs.T)

@@ -9,7 +9,7 @@ class MeanAbsoluteError(MeanMetric):
     name = "mae"
     title = "mean absolute error"
     is_loss = True
-    is_numeric = True
+    reads_numbers = True
     ignores_units = True
 
     def scores(self, outputs: Array, labels: Array) -> Array:
@@ -24,7 +24,7 @@ class RootMeanSquaredError(Metric):
     title = "root mean squared error"
     why_no_test = "one label far enough out can reverse any lead. The metric mae has a test"
     is_loss = True
-    is_numeric = True
+    reads_numbers = True
     ignores_units = True
 
     def statistics(self, outputs: Array, labels: Array) -> dict[str, Statistic]:

@@ -4,11 +4,10 @@ import numpy as np
 
 _FAR = 10  # times the distance between an item's lowest and highest prediction, or the usual one
 _LEAST_FACTOR = 2  # as between pounds and kilograms
-_SHOWN = 3
 
 
-class Slips:
-    """Judges by the predictions [N, K]."""
+class Outliers:
+    """Finds them by the predictions [N, K]."""
 
     def __init__(self, predictions: np.ndarray) -> None:
         self._ends = low, high = np.stack([predictions.min(axis=1), predictions.max(axis=1)])
@@ -17,9 +16,9 @@ class Slips:
         )
         self._least = low.min()
 
-    def query(self, item: int, item_id: str, label: float) -> str | None:
+    def __call__(self, item: int, item_id: str, answer: str) -> str | None:
         """A remark if the label is far off, both for how much the models differ and as a factor."""
-        low, high = self._ends[:, item]
+        label, (low, high) = float(answer), self._ends[:, item]
         nearest = min(max(label, low), high)
         is_far = abs(label - nearest) > _FAR * max(high - low, self._usual_width)
         is_far |= _FAR * abs(label) < self._least  # as when thousands are left out
@@ -27,13 +26,3 @@ class Slips:
         if is_far and larger > _LEAST_FACTOR * smaller > 0:
             return f"{label:g} for {item_id!r} (predicted: {low:.4g} to {high:.4g})"
         return None
-
-
-def slip_notes(remarks: list[str]) -> list[str]:
-    if not remarks:
-        return []
-    more = f", and {len(remarks) - _SHOWN:,} more" if remarks[_SHOWN:] else ""
-    return [
-        f"Not stored, as it lies far outside every prediction: {', '.join(remarks[:_SHOWN])}"
-        f"{more}. Is the unit right? Correct it, or tell it again with --outliers."
-    ]

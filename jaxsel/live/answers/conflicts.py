@@ -4,12 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import reduce
 
+from jaxsel.core.answer import Answer, Event
 from jaxsel.errors import InputError, first_few
-from jaxsel.formats.exchange.answers import Answer
+from jaxsel.formats.exchange.answers import Entry
 from jaxsel.formats.tables.table import caseless
 from jaxsel.live.history.ledger import Ledger
-from jaxsel.live.history.store import Event
-from jaxsel.live.history.votes import Case, majority
+from jaxsel.live.history.votes import Case, settled
 
 Outcome = tuple[str, list[Event]]
 """The field of the receipt in which an item goes, and the events to store."""
@@ -31,7 +31,7 @@ class Names:
 
 
 def settle(
-    given: Sequence[Answer], ledger: Ledger, item: int, origin: str, replace: bool
+    given: Sequence[Entry], ledger: Ledger, item: int, origin: str, replace: bool
 ) -> Outcome:
     """People's answers are votes. The rest, and any that contradict themselves, are nameless."""
     case, by_person = ledger.cases.get(item, Case()), defaultdict(list)
@@ -55,17 +55,17 @@ def settle(
     case = reduce(Case.after, events, case)
     standing, revised = case.standing(ledger.settings), ledger.revised.get(item)
     own_outcome, own_events = _as_owner(nameless, case, standing, revised, replace)
-    standing = reduce(Case.after, own_events, case).standing(ledger.settings) or {}
-    is_outvoted = own_outcome == "disputed" and "label" in standing
+    standing = reduce(Case.after, own_events, case).standing(ledger.settings) or Answer()
+    is_outvoted = own_outcome == "disputed" and standing.label is not None
     return outcome if own_outcome == "known" or is_outvoted else own_outcome, events + own_events
 
 
-def _reviewer(answer: Answer) -> str:
+def _reviewer(answer: Entry) -> str:
     return f"review {answer.ticket}"
 
 
 def _told_before_under_another_name(
-    given: Sequence[Answer], case: Case, origin: str
+    given: Sequence[Entry], case: Case, origin: str
 ) -> Iterator[Event]:
     """Someone who forgot --by tells the same file again. Its answers must not count twice."""
     earlier = {"": None if case.is_decided else case.owners, **case.votes}
@@ -73,15 +73,15 @@ def _told_before_under_another_name(
         if answer.named_in_file is None or answer.by in case.votes:
             continue
         for name in dict.fromkeys([answer.named_in_file, _reviewer(answer)]):
-            event = earlier.get(name)
-            if event and event.get("from") == origin and answer.time <= event["time"]:
+            told = earlier.get(name)
+            if told and told.origin == origin and answer.time <= told.time:
                 yield {"kind": "retract", "by": name}
 
 
 def _as_owner(
-    given: Sequence[Answer],
+    given: Sequence[Entry],
     case: Case,
-    standing: Event | None,
+    standing: Answer | None,
     revised: float | None,
     replace: bool,
 ) -> Outcome:
@@ -90,10 +90,11 @@ def _as_owner(
             return "known" if standing else "unanswered", []
         return ("known", []) if standing else ("skipped", [{"kind": "skip"}])
 
-    current, in_dispute = (standing or {}).get("label"), (standing or {}).get("labels")
+    standing = standing or Answer()
+    current, in_dispute = standing.label, standing.is_disputed
     if said == {current} and replace and not case.rests_on_owner:  # it ends any vote
         return "known", [{"kind": "label", "label": current}]
-    if said == {current} or said == set(in_dispute or ()):
+    if said == set(standing.labels):
         return "disputed" if in_dispute else "known", []
     # What was said before a correction cannot undo it. A dispute can be settled on request.
     if revised is not None and not (in_dispute and replace):
@@ -108,18 +109,18 @@ def _as_owner(
 
 
 def _as_votes(
-    by_person: dict[str, list[Answer]], case: Case, ledger: Ledger, item: int, replace: bool
+    by_person: dict[str, list[Entry]], case: Case, ledger: Ledger, item: int, replace: bool
 ) -> Outcome:
     """A person has one vote on an item, and changes it only with `replace`."""
     events, refusal, revised = list[Event](), None, ledger.revised.get(item, 0)
     for name, answers in by_person.items():
-        label, earlier = min(_said(answers), default=None), case.votes.get(name, {})
+        label, earlier = min(_said(answers), default=None), case.votes.get(name, Answer())
         when = max(answer.time for answer in answers)
-        if earlier and label in (None, earlier["label"]):
+        if name in case.votes and label in (None, earlier.label):
             continue
-        is_change = earlier.get("label") is not None
+        is_change = earlier.label is not None
         was_undone = when <= max(0 if case.owners else revised, case.retracted.get(name, 0))
-        if was_undone or (earlier.get("corrects") and when <= earlier["time"]):
+        if was_undone or (earlier.is_correction and when <= earlier.time):
             refusal = refusal or "outdated"
         elif is_change and not replace:
             refusal = "conflicting"
@@ -128,13 +129,9 @@ def _as_votes(
             events[-1] |= {"corrects": True} if is_change else {}
             case = case.after(events[-1])
 
-    before, after = ledger.answers.get(item, {}), case.standing(ledger.settings) or {}
+    before, after = ledger.answers.get(item, Answer()), case.standing(ledger.settings) or Answer()
     said = [min(labels) for labels in map(_said, by_person.values()) if labels]
-    if (
-        case.rests_on_owner
-        and said
-        and majority(said, ledger.settings).get("label") != after["label"]
-    ):
+    if case.rests_on_owner and said and settled(said, ledger.settings).label != after.label:
         answers = [answer for each in by_person.values() for answer in each]
         if all(answer.time <= revised for answer in answers):
             return "outdated", events
@@ -144,14 +141,14 @@ def _as_votes(
         return "conflicting", events
     if refusal:
         return refusal, events
-    if "labels" in after:
+    if after.is_disputed:
         return "disputed", events
     if not events or case.rests_on_owner:
         return "known", events
     if not said:
         return "skipped", events
-    return "replaced" if before.get("label", after["label"]) != after["label"] else "stored", events
+    return "stored" if before.label in (None, after.label) else "replaced", events
 
 
-def _said(answers: Sequence[Answer]) -> set[str]:
+def _said(answers: Sequence[Entry]) -> set[str]:
     return {label for answer in answers for label in answer.labels}

@@ -5,16 +5,18 @@ import functools
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
+from jaxsel.core.answer import Event
 from jaxsel.errors import InputError, first_few, naming
-from jaxsel.formats.exchange.answers import Answer
+from jaxsel.formats.columns.spelling import loosely
+from jaxsel.formats.exchange.answers import Entry
 from jaxsel.formats.tables.table import fold
-from jaxsel.kinds.classes.reader import Classes, Numbers, loosely
-from jaxsel.kinds.numbers.outliers import Slips, slip_notes
+from jaxsel.kinds.kind import OutlierCheck
 from jaxsel.live.answers.conflicts import Names, settle
 from jaxsel.live.history.database import DamagedError
 from jaxsel.live.history.ledger import Ledger
-from jaxsel.live.history.store import Event, Store
+from jaxsel.live.history.store import Store
 
+_OUTLIERS_SHOWN = 3
 _PASS_OVER = "If it has left the pool, --pass-over leaves out all such answers."
 
 
@@ -38,30 +40,26 @@ class Receipt:
 def take_in(
     store: Store,
     ledger: Ledger,
-    answers: Sequence[Answer],
+    answers: Sequence[Entry],
     origin: str,
     *,
     by: str | None = None,
     replace: bool = False,
     new_classes: bool = False,
     pass_over: bool = False,
-    slips: Slips | None = None,
+    outliers: OutlierCheck | None = None,
 ) -> Receipt:
-    """`pass_over` allows ids that the pool never had, and `slips` holds back odd numbers."""
-    settings, receipt, by_item = ledger.settings, Receipt(), defaultdict[int, list[Answer]](list)
+    """`pass_over` allows ids that the pool never had, and `outliers` holds back odd answers."""
+    receipt, by_item = Receipt(), defaultdict[int, list[Entry]](list)
     answers = answers if by is None else _signed(answers, by, origin)
-    classes = (
-        Classes.of(settings, ledger, new_classes) if ledger.classes else Numbers(settings.scale)
-    )
+    reader = ledger.kind.answering.reader(ledger.vocabulary, new_classes)
     rejected = [answer for answer in answers if answer.is_rejected]
     answers, notes = _as_labels([a for a in answers if not a.is_rejected], ledger.classes)
-    notes += classes.survey(
-        sorted({label for answer in answers for label in answer.labels}), origin
-    )
+    notes += reader.survey(sorted({label for answer in answers for label in answer.labels}), origin)
     texts, names = _Texts(store), Names(ledger)
     for answer in answers:
         try:
-            labels = tuple(classes.meant_by(t) for t in answer.labels if not classes.is_gap(t))
+            labels = tuple(reader.meant_by(t) for t in answer.labels if not reader.is_gap(t))
             if labels and answer.skip:
                 raise InputError("it has both a label and a skip. Clear one.")
             if (item := _item_of(answer, ledger, store, pass_over)) is None:
@@ -75,14 +73,14 @@ def take_in(
         except InputError as error:
             raise InputError(f"{origin}, {answer.where}: {error} Nothing was stored.") from error
 
-    gaps = [typed for answer in answers for typed in answer.labels if classes.is_gap(typed)]
+    gaps = [typed for answer in answers for typed in answer.labels if reader.is_gap(typed)]
     if gaps and not any(a.labels or a.skip for given in by_item.values() for a in given):
         raise InputError(
             f"{origin}: {gaps[0]!r} stands for no label, and there is no other answer."
             " Nothing was stored."
         )
 
-    store.append(classes.events)
+    store.append(reader.events)
     if rejected:
         ledger, taken_back = _without_rejected(rejected, by_item, store, ledger, origin)
         notes.append(f"Rows of {origin} that are left out as rejected work: {len(rejected):,}.")
@@ -93,16 +91,16 @@ def take_in(
         item_id = store.item(item)[0]
         with naming(f"{origin}, {given[0].where}"):
             outcome, events = settle(given, ledger, item, origin, replace)
-        new = (float(event["label"]) for event in events if event.get("label"))
-        if odd := slips and list(filter(None, (slips.query(item, item_id, x) for x in new))):
+        new = (event["label"] for event in events if event.get("label"))
+        if odd := outliers and list(filter(None, (outliers(item, item_id, x) for x in new))):
             outcome, events, remarks = "queried", [], [*remarks, *odd]
         getattr(receipt, outcome).append(item_id)
         store.append(event | {"item": item, "from": origin} for event in events)
-    receipt.notes = (*notes, *slip_notes(remarks))
+    receipt.notes = (*notes, *_outlier_notes(remarks))
     return receipt
 
 
-def _as_labels(answers: Sequence[Answer], classes: Sequence[str]) -> tuple[list[Answer], list[str]]:
+def _as_labels(answers: Sequence[Entry], classes: Sequence[str]) -> tuple[list[Entry], list[str]]:
     """To deny one of two classes is to give the other. Among more, a denial is no label."""
     given, unclear = [], 0
     for answer in answers:
@@ -117,8 +115,8 @@ def _as_labels(answers: Sequence[Answer], classes: Sequence[str]) -> tuple[list[
 
 
 def _without_rejected(
-    rejected: Sequence[Answer],
-    accepted: Mapping[int, Sequence[Answer]],
+    rejected: Sequence[Entry],
+    accepted: Mapping[int, Sequence[Entry]],
     store: Store,
     ledger: Ledger,
     origin: str,
@@ -135,7 +133,7 @@ def _without_rejected(
     return Ledger(ledger.settings, store.history()) if events else ledger, len(events)
 
 
-def _signed(answers: Sequence[Answer], by: str, origin: str) -> list[Answer]:
+def _signed(answers: Sequence[Entry], by: str, origin: str) -> list[Entry]:
     if not (isinstance(by, str) and by.strip()):
         raise InputError(f"by must be a person's name, not {by!r}.")
     if len(named := sorted({answer.by for answer in answers} - {""})) > 1:
@@ -143,7 +141,7 @@ def _signed(answers: Sequence[Answer], by: str, origin: str) -> list[Answer]:
     return [answer._replace(by=by, named_in_file=answer.by) for answer in answers]
 
 
-def row_number_notes(store: Store, answers: Sequence[Answer], origin: str) -> tuple[str, ...]:
+def row_number_notes(store: Store, answers: Sequence[Entry], origin: str) -> tuple[str, ...]:
     """Ids that only count the rows may mean other items in a file that was made elsewhere."""
     last = store.settings().num_items - 1
     are_row_numbers = all(store.item(row)[0] == str(row) for row in (0, last // 2, last))
@@ -162,7 +160,7 @@ class _Texts:
         self._store, self._settings = store, store.settings()
         self._places = {fold(name): i for i, name in enumerate(self._settings.detail_columns)}
 
-    def require_own(self, item: int, answer: Answer) -> None:
+    def require_own(self, item: int, answer: Entry) -> None:
         for column, text in answer.texts:
             if (place := self._places.get(column)) is None or not text:
                 continue
@@ -185,7 +183,7 @@ def find(item_id: str, store: Store, ledger: Ledger) -> int | None:
     return ledger.former_ids.get(item_id) if found is None else found
 
 
-def _item_of(answer: Answer, ledger: Ledger, store: Store, pass_over: bool) -> int | None:
+def _item_of(answer: Entry, ledger: Ledger, store: Store, pass_over: bool) -> int | None:
     """None stands for an item that is not in the pool, and may be passed over."""
     if not answer.ticket and not answer.item_id:
         raise InputError(
@@ -201,7 +199,7 @@ def _item_of(answer: Answer, ledger: Ledger, store: Store, pass_over: bool) -> i
         if named is None:
             store.require_sound_ids()
         if named is None and not (pass_over or has_left):
-            what = "output" if store.settings().scale else "item"
+            what = ledger.kind.words.query
             raise InputError(f"no {what} has the id {answer.item_id!r}. {_PASS_OVER}")
         return named
     if answer.ticket not in ledger.item_of:
@@ -215,3 +213,14 @@ def _item_of(answer: Answer, ledger: Ledger, store: Store, pass_over: bool) -> i
             "Was one column sorted without the others?"
         )
     return item
+
+
+def _outlier_notes(remarks: list[str]) -> list[str]:
+    if not remarks:
+        return []
+    shown, others = remarks[:_OUTLIERS_SHOWN], remarks[_OUTLIERS_SHOWN:]
+    more = f", and {len(others):,} more" if others else ""
+    return [
+        f"Not stored, as it lies far outside every prediction: {', '.join(shown)}"
+        f"{more}. Is the unit right? Correct it, or tell it again with --outliers."
+    ]

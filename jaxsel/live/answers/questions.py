@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxsel.formats.exchange.batches import Question
+from jaxsel.kinds.registry import KINDS
 from jaxsel.live.history.ledger import Ledger
 from jaxsel.live.history.store import Store
 
@@ -22,13 +23,14 @@ class Grade(NamedTuple):
 def questions(stored: Store, tickets: Mapping[int, str]) -> list[Question]:
     """One item's outputs come together, in the order of their codes, which betrays nothing."""
     settings, found = stored.settings(), []
-    columns = list(settings.detail_columns)
-    if settings.scale:
-        columns.append("output" if settings.has_texts else "model")
+    outputs_shown = KINDS[settings.metric].outputs_shown
+    columns = (
+        settings.detail_columns + ["output" if settings.has_texts else "model"] * outputs_shown
+    )
     for item, ticket in tickets.items():
         item_id, texts = stored.item(item)
         found.append(Question(ticket, item_id, dict(zip(columns, texts, strict=True))))
-    if settings.scale:
+    if outputs_shown:
         found.sort(key=lambda question: question.item_id.rpartition("#"))
     return found
 
@@ -36,11 +38,11 @@ def questions(stored: Store, tickets: Mapping[int, str]) -> list[Question]:
 def grades_in(stored: Store, ledger: Ledger) -> Iterator[Grade]:
     models, firsts = stored.settings().models, stored.collection(()).predictions
     for cell, answer in sorted(ledger.answers.items()):
-        row, first = divmod(cell, len(models))
+        row, (first,) = ledger.queries.split(cell)
         item_id = stored.row(row)[0]
         for model in np.flatnonzero(firsts[row] == first):
-            if answer["kind"] == "label":
-                yield Grade(item_id, models[model], float(answer["label"]))
+            if answer.label is not None:
+                yield Grade(item_id, models[model], float(answer.label))
             else:
-                failure = "disputed" if "labels" in answer else answer.get("reason", "skipped")
+                failure = "disputed" if answer.is_disputed else answer.failure or "skipped"
                 yield Grade(item_id, models[model], None, failure)

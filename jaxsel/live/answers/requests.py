@@ -2,47 +2,54 @@
 
 from typing import TYPE_CHECKING
 
+from jaxsel.core.answer import Event
 from jaxsel.core.status import Status
 from jaxsel.errors import InputError
-from jaxsel.live.history.file import Mirror
+from jaxsel.live.history.file import SelectionFile
 from jaxsel.live.history.ledger import Ledger, ask_event
-from jaxsel.live.history.store import Event
 from jaxsel.live.verdict import sample
 
 if TYPE_CHECKING:
-    from jaxsel.live.verdict.analysis import Judge
+    from jaxsel.live.verdict.analysis import Analysis
     from jaxsel.strategies.contract import Strategy
 
 
-def picks(mirror: Mirror, own: "Strategy | None", count: int, page: bool = False) -> list[Event]:
+def picks(
+    file: SelectionFile, own: "Strategy | None", count: int, page: bool = False
+) -> list[Event]:
     from jaxsel.live.verdict import strategy  # JAX is slow to import
 
-    def make(judge: "Judge", ledger: Ledger) -> list[Event]:
-        return _marked(judge.asks(ledger, strategy.rebuilt(ledger.settings, own), count), page)
+    def make(analysis: "Analysis", ledger: Ledger) -> list[Event]:
+        return _marked(analysis.asks(ledger, strategy.rebuilt(ledger.settings, own), count), page)
 
-    return _with_tickets(mirror.plan(make))
+    return _with_tickets(file.plan(make))
 
 
-def uniform_sample(mirror: Mirror, count: int, page: bool = False) -> list[Event]:
-    with mirror.open(writing=True) as (stored, ledger):
-        if ledger.settings.scale:
-            raise InputError("graded outputs need no uniform sample: status gives the mean grades.")
+def uniform_sample(file: SelectionFile, count: int, page: bool = False) -> list[Event]:
+    with file.open(writing=True) as (stored, ledger):
+        if not ledger.kind.scorecard.takes_sample:
+            values = f"{ledger.vocabulary.metric.in_words()}s"
+            raise InputError(
+                f"{ledger.kind.contents} need no uniform sample: status gives the {values}."
+            )
         events = _marked(list(sample.sample(ledger.settings, ledger, count)), page)
         stored.append(events)
     return _with_tickets(events)
 
 
-def reviews(mirror: Mirror, status: Status, count: int, page: bool = False) -> list[Event]:
+def reviews(file: SelectionFile, status: Status, count: int, page: bool = False) -> list[Event]:
     """Disputed items, and then the labels of a single person on which the verdict hangs."""
 
-    def make(judge: "Judge", ledger: Ledger) -> list[Event]:
+    def make(analysis: "Analysis", ledger: Ledger) -> list[Event]:
         out, cases = ledger.out, ledger.cases
-        doubtful = judge.doubtful(ledger, status) if status.best in ledger.settings.models else []
+        doubtful = (
+            analysis.doubtful(ledger, status) if status.best in ledger.settings.models else []
+        )
         single = [item for item in doubtful if len(cases[item].said) == 1]
-        items = [item for item in ledger.having("dispute") + single if item not in out]
+        items = [item for item in ledger.disputed + single if item not in out]
         return _marked([ask_event(item, "review") for item in items[:count]], page)
 
-    return mirror.plan(make)
+    return file.plan(make)
 
 
 def _marked(events: list[Event], page: bool) -> list[Event]:

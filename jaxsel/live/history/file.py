@@ -6,17 +6,18 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from jaxsel.kinds.numbers.outliers import Slips
+from jaxsel.core.answer import Event
+from jaxsel.kinds.kind import OutlierCheck
 from jaxsel.live.history import salvage, store
 from jaxsel.live.history.ledger import Ledger
-from jaxsel.live.history.store import Event, Store
+from jaxsel.live.history.store import Store
 from jaxsel.live.verdict import device
 
 if TYPE_CHECKING:
-    from jaxsel.live.verdict.analysis import Judge
+    from jaxsel.live.verdict.analysis import Analysis
 
 
-class Mirror:
+class SelectionFile:
     """It catches up with the file each time that it is opened, so the file stays the authority."""
 
     def __init__(self, path: Path) -> None:
@@ -27,8 +28,8 @@ class Mirror:
     def _forget(self, stored: Store) -> None:
         self._ledger, self._read = Ledger(stored.settings()), 0
         self._last: Event | None = None  # the latest event that was read
-        self._judge: Judge | None = None
-        self._slips: Slips | None = None
+        self._analysis: Analysis | None = None
+        self._outliers: OutlierCheck | None = None
 
     @contextlib.contextmanager
     def open(self, writing: bool = False) -> Iterator[tuple[Store, Ledger]]:
@@ -56,16 +57,16 @@ class Mirror:
         return not self._read or stored.event(self._read) == self._last
 
     @contextlib.contextmanager
-    def thinking(self) -> Iterator[tuple["Judge", Ledger]]:
+    def thinking(self) -> Iterator[tuple["Analysis", Ledger]]:
         """For slow work on a copy of the ledger, during which answers can be stored."""
         with self._thinking, device.on_cpu():
-            yield self._judge_and_ledger()
+            yield self._analysis_and_ledger()
 
-    def plan(self, make: Callable[["Judge", Ledger], list[Event]]) -> list[Event]:
+    def plan(self, make: Callable[["Analysis", Ledger], list[Event]]) -> list[Event]:
         """Works out what to ask for, and stores it. If others asked meanwhile, it starts again."""
         while True:
-            with self.thinking() as (judge, before):
-                events = make(judge, before)
+            with self.thinking() as (analysis, before):
+                events = make(analysis, before)
                 with self.open(writing=True) as (stored, ledger):
                     if ledger.plans == before.plans:
                         late = ledger.touched - before.touched
@@ -73,24 +74,21 @@ class Mirror:
                         stored.append(events)
                         return events
 
-    def slips(self, stored: Store) -> Slips | None:
-        """In regression, what tells a slip of units."""
-        settings = stored.settings()
-        if self._slips is None and not (settings.classes or settings.scale):
-            self._slips = Slips(stored.collection(()).predictions)
-        return self._slips
+    def outliers(self, stored: Store) -> OutlierCheck | None:
+        if self._outliers is None and (check := self._ledger.kind.answering.outliers):
+            self._outliers = check(stored.collection(self._ledger.classes).predictions)
+        return self._outliers
 
-    def _judge_and_ledger(self) -> tuple["Judge", Ledger]:
-        from jaxsel.live.grading import GradeJudge  # JAX is slow to import
-        from jaxsel.live.verdict.analysis import Judge
+    def _analysis_and_ledger(self) -> tuple["Analysis", Ledger]:
+        from jaxsel.live.verdict.analysis import Analysis  # JAX is slow to import
 
         with self.open() as (stored, current):
-            ledger, judge = current.copy(), self._judge
-            if judge and judge.num_classes == len(ledger.classes):
-                return judge, ledger
+            ledger, analysis = current.copy(), self._analysis
+            if analysis and analysis.num_classes == len(ledger.classes):
+                return analysis, ledger
             collection = stored.collection(ledger.classes)
-        judge = (GradeJudge if collection.is_graded else Judge)(collection, ledger.settings)
+        analysis = Analysis(collection, ledger.settings)
         with self._lock:
             if self._ledger is current:
-                self._judge = judge
-        return judge, ledger
+                self._analysis = analysis
+        return analysis, ledger

@@ -1,4 +1,7 @@
-"""Where a selection stands, from its history alone."""
+"""Where a selection stands, from its history alone.
+
+As in the stored events, an "item" here is the number of a query.
+"""
 
 import copy
 import dataclasses
@@ -8,11 +11,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxsel.core.settings import Settings
+from jaxsel.core.answer import Answer, Event, label_array
+from jaxsel.core.settings import Settings, Vocabulary
 from jaxsel.data.pool import MISSING
 from jaxsel.formats.tables.table import caseless
-from jaxsel.live.history.store import Event
-from jaxsel.live.history.votes import Case, spelt
+from jaxsel.kinds.registry import KINDS, METRICS
+from jaxsel.live.history.votes import Case
 
 _TICKET_LETTERS = "23456789abcdefghjkmnpqrstuvwxyz"
 _UNHEARD = Case()
@@ -37,7 +41,8 @@ class Shelved(NamedTuple):
 
 class Ledger:
     def __init__(self, settings: Settings, history: Iterable[Event] = ()) -> None:
-        self.settings = settings
+        self.settings, self.kind = settings, KINDS[settings.metric]
+        self.queries = self.kind.queries(settings.num_items, len(settings.models))
         self.classes = list(settings.classes)  # none in regression, or for graded outputs
         self.synonyms: dict[str, str] = {}  # the class that a labeller's word stands for
         self.names: dict[str, str] = {}  # of people, by their caseless form
@@ -46,7 +51,7 @@ class Ledger:
         self.purposes: dict[int, str] = {}  # for which each item was asked
         self.for_page: dict[int, Event] = {}  # asked for there, with its latest lease
         self.cases: dict[int, Case] = {}
-        self.answers: dict[int, Event] = {}  # each item's standing label, skip or dispute
+        self.answers: dict[int, Answer] = {}  # each item's standing label, skip or dispute
         self.revised: dict[int, float] = {}  # when the owner last replaced, disputed or undid it
         self.item_of: dict[str, int | None] = {}  # by ticket; None if it has left the pool
         self.shelved: dict[str, Shelved] = {}  # by id
@@ -90,7 +95,7 @@ class Ledger:
         match kind:
             case "ask":
                 self.tickets[item] = event["ticket"]
-                row = item // (self.settings.num_queries // self.settings.num_items)
+                row = item // self.queries.per_item
                 self.purposes[item] = self._wanted_for.get(row, "choosing")
             case "label" | "skip" | "dispute" | "undo" | "vote" | "retract" | "review":
                 self._hear(item, event)
@@ -116,13 +121,13 @@ class Ledger:
                     self.before_sampling = event
 
     def _hear(self, item: int, event: Event) -> None:
-        kind, earlier = event["kind"], self.answers.get(item, {"kind": "skip"})
+        kind, earlier = event["kind"], self.answers.get(item, Answer())
         if kind == "review":
-            if "label" in earlier:
-                self.before_review.setdefault(item, earlier["label"])
+            if earlier.label is not None:
+                self.before_review.setdefault(item, earlier.label)
             if not event.get("page"):
                 self.for_page.pop(item, None)
-        elif "by" not in event and (kind == "dispute" or earlier["kind"] != "skip"):
+        elif "by" not in event and (kind == "dispute" or earlier.labels):
             self.revised[item] = event["time"]
         self._file(item, self.cases.get(item, _UNHEARD).after(event))
 
@@ -195,38 +200,34 @@ class Ledger:
     def changed_by_review(self) -> list[int]:
         """Since the freeze. Someone chose these items, so a confirmation must not profit."""
         before = self.before_review.items() if self.freeze else ()
-        return [item for item, label in before if self.answers.get(item, {}).get("label") != label]
+        return [item for item, label in before if self.answers.get(item, Answer()).label != label]
 
     @property
     def labels(self) -> dict[int, str]:
-        return {item: self.answers[item]["label"] for item in self.having("label")}
+        return {item: a.label for item, a in self.answers.items() if a.label is not None}
 
-    def having(self, kind: str) -> list[int]:
-        return [item for item, answer in self.answers.items() if answer["kind"] == kind]
+    @property
+    def skipped(self) -> list[int]:
+        return [item for item, answer in self.answers.items() if not answer.labels]
+
+    @property
+    def disputed(self) -> list[int]:
+        return [item for item, answer in self.answers.items() if answer.is_disputed]
+
+    @property
+    def vocabulary(self) -> Vocabulary:
+        metric = METRICS[self.settings.metric]
+        return Vocabulary(self.settings, metric, self.classes, self.synonyms, bool(self.freeze))
 
     def count(self, name: str | None) -> int | None:
         """How many labels are of this class."""
         return None if name is None else list(self.labels.values()).count(name)
 
     def label_array(self) -> np.ndarray:
-        """[N] Class indices with MISSING for no label, or numbers with NaN."""
-        labels, index = self.labels, {name: i for i, name in enumerate(self.classes)}
-        array = np.full(self.settings.num_queries, np.int32(MISSING) if index else np.nan)
-        array[list(labels)] = [index[text] if index else float(text) for text in labels.values()]
-        return array
+        return label_array(self.labels, self.queries.size, self.classes)
 
 
 def ask_event(item: int, kind: str = "ask") -> Event:
     """Tickets are random, so that one from another selection is never taken for ours."""
     letters = "".join(secrets.choice(_TICKET_LETTERS) for _ in range(10))
     return {"kind": kind, "item": item, "ticket": f"q-{letters}"}
-
-
-def grade_event(cell: int, grade: float, origin: str) -> Event:
-    return {"kind": "label", "item": cell, "label": spelt(grade), "from": origin}
-
-
-def mask(items: Iterable[int], num_items: int) -> np.ndarray:
-    chosen = np.zeros(num_items, bool)
-    chosen[list(items)] = True
-    return chosen

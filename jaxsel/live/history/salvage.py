@@ -6,12 +6,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from jaxsel.core.answer import Event
 from jaxsel.errors import InputError, first_few
 from jaxsel.live.history import database
 from jaxsel.live.history.database import DamagedError
 from jaxsel.live.history.ledger import Ledger
-from jaxsel.live.history.store import Event, Store
-from jaxsel.live.history.votes import Case, labels_in
+from jaxsel.live.history.store import Store
+from jaxsel.live.history.votes import Case
 
 
 class Salvage(NamedTuple):
@@ -26,8 +27,8 @@ def salvage(path: Path) -> Salvage:
     with database.opened_despite_damage(path) as tables:
         stored = Store(tables)
         settings, (events, caveats) = stored.settings(), _usable_events(stored)
-        rows, unnamed = list[tuple[str, ...]](), 0
-        for item, case in sorted(Ledger(settings, events).cases.items()):
+        ledger, rows, unnamed = Ledger(settings, events), list[tuple[str, ...]](), 0
+        for item, case in sorted(ledger.cases.items()):
             answers = _answers_in(case)
             try:
                 names = stored.item(item)[0], *stored.names(item)[1:]
@@ -38,16 +39,16 @@ def salvage(path: Path) -> Salvage:
         caveats.append(f"Answers that are left out, as their item's id is lost: {unnamed:,}.")
     if caveats and any(person for *_, person in rows):
         caveats.append("A majority may then be another than it was.")
-    header = ("item_id", "model", "grade") if settings.scale else ("item_id", "label")
+    header = "item_id", *["model"] * ledger.kind.outputs_shown, ledger.kind.words.answer
     return Salvage((*header, "annotator"), rows, caveats, settings.seed)
 
 
 def _answers_in(case: Case) -> list[tuple[str, str]]:
     """The labels that count, and who gave each, so that `tell` settles them as they were."""
-    owners = labels_in(case.owners or {})
+    owners = case.owners.labels if case.owners else ()
     if case.rests_on_owner or not case.votes:
         return [(label, "") for label in owners]
-    votes = [(label, name) for name, vote in case.votes.items() for label in labels_in(vote)]
+    votes = [(label, name) for name, vote in case.votes.items() for label in vote.labels]
     return [(label, "the owner") for label in owners] + votes
 
 

@@ -14,6 +14,8 @@ from typing import Any
 
 import numpy as np
 
+from jaxsel.core.answer import Event
+from jaxsel.core.queries import Queries
 from jaxsel.core.settings import Settings
 from jaxsel.core.status import METHOD
 from jaxsel.data.collection import Collection
@@ -21,13 +23,12 @@ from jaxsel.data.pool import narrowed
 from jaxsel.data.reading import Reading
 from jaxsel.errors import InputError
 from jaxsel.formats.build import ranks
+from jaxsel.kinds.registry import KINDS, METRICS
 from jaxsel.live.history import database
 from jaxsel.live.history.database import DamagedError, Database, Row
 
 _BLOCK_VALUES = 2**20  # probabilities in one row of their table
 
-Event = dict[str, Any]
-"""Its "kind", its "time" once stored, and whatever else that kind has."""
 
 # Each kind of event that this version knows, with the fields that it must have.
 _EVENT_FIELDS = {
@@ -75,7 +76,7 @@ class Store:
     def collection(self, classes: Sequence[str]) -> Collection:
         """The models' outputs. Classes that were added since the start have probability zero."""
         collection, positive = self._as_stored(classes), self._settings.positive
-        if positive is None or not self._settings.wants_ranks:
+        if positive is None or not METRICS[self._settings.metric].reads_ranks:
             return collection
         return ranks.scaled(collection, collection.class_names.index(positive))
 
@@ -115,47 +116,53 @@ class Store:
             return item_id, json.loads(details)
 
     def outputs(self, row: int) -> list[str]:
-        """The text of each model's output on an item."""
+        """The text of each model's output on an item, if texts are stored."""
+        if not self._settings.has_texts:
+            return []
         with self._decoding(f"the outputs of item {row}"):
             _, texts = self._tables.row("outputs", "item = ?", row)
             return json.loads(texts)
 
-    def item(self, item: int) -> tuple[str, list[str]]:
-        """The id and the texts of what can be asked for.
+    @property
+    def _queries(self) -> Queries:
+        settings = self._settings
+        return KINDS[settings.metric].queries(settings.num_items, len(settings.models))
 
-        An output's id is its item's and a code, such as q7#5e1f09c2ab, which hides the model.
-        Its text comes last, or the model's name if no texts are stored.
-        """
-        if not self._settings.scale:
-            return self.row(item)
-        row, model = divmod(item, len(self._settings.models))
-        return self.output_id(row, model), [*self.row(row)[1], self._shown(row)[model]]
+    def item(self, query: int) -> tuple[str, list[str]]:
+        """The id and the texts of a query. Those of any outputs come last, or else their models."""
+        row, models = self._queries.split(query)
+        shown = [self._shown(row)[model][1] for model in models]
+        return self.query_id(row, models), [*self.row(row)[1], *shown]
 
-    def output_id(self, row: int, model: int) -> str:
-        item_id, name = self.row(row)[0], self._settings.models[model]
-        return f"{item_id}#{_code(self._settings.seed, item_id, name, self._shown(row)[model])}"
+    def query_id(self, row: int, models: Iterable[int]) -> str:
+        """The item's id, and for each output a code that hides the model, as in q7#5e1f09c2ab."""
+        item_id, _ = self.row(row)
+        return "#".join(
+            [item_id, *(_code(self._settings.seed, item_id, *self._shown(row)[k]) for k in models)]
+        )
 
-    def names(self, item: int) -> tuple[str, ...]:
-        """The item's id and, for an output, the first model that gave it."""
-        if not self._settings.scale:
-            return self.row(item)[:1]
-        row, model = divmod(item, len(self._settings.models))
-        return self.row(row)[0], self._settings.models[model]
+    def names(self, query: int) -> tuple[str, ...]:
+        """The item's id and, for each output that is shown, the first model that gave it."""
+        row, models = self._queries.split(query)
+        return self.row(row)[0], *(self._settings.models[model] for model in models)
 
-    def find(self, item_id: str) -> int | None:
-        """The inverse of `item`."""
-        settings, code = self._settings, ""
-        if settings.scale:
-            item_id, _, code = item_id.rpartition("#")
+    def find(self, query_id: str) -> int | None:
+        """The inverse of `query_id`."""
+        item_id, *codes = query_id.rsplit("#", self._queries.outputs_shown)
         found = next(self._tables.rows("items", "id = ?", item_id), None)
-        if found and self.row(found[0])[0] != item_id:
+        if not found or len(codes) < self._queries.outputs_shown:
+            return None
+        if self.row(row := found[0])[0] != item_id:
             raise self._tables.damaged("the index of its ids does not fit the items")
-        if not (found and settings.scale):
-            return found[0] if found else None
-        for model, text in enumerate(self._shown(found[0])):
-            if _code(settings.seed, item_id, settings.models[model], text) == code:
-                return found[0] * len(settings.models) + int(self._predictions[found[0], model])
-        return None
+        models = []
+        for code in codes:
+            codes_here = (_code(self._settings.seed, item_id, *each) for each in self._shown(row))
+            if (
+                model := next((k for k, own in enumerate(codes_here) if own == code), None)
+            ) is None:
+                return None
+            models.append(self._predictions[row, model])
+        return self._queries.number(row, models)
 
     def require_sound_ids(self) -> None:
         """Rules out that it was damage which kept `find` from finding an id."""
@@ -163,8 +170,10 @@ class Store:
             self._tables.require_sound_index("items")
             self._has_sound_ids = True
 
-    def _shown(self, row: int) -> list[str]:
-        return self.outputs(row) if self._settings.has_texts else self._settings.models
+    def _shown(self, row: int) -> list[tuple[str, str]]:
+        """Each model's name, and what is shown of its output."""
+        models = self._settings.models
+        return list(zip(models, self.outputs(row) or models, strict=True))
 
     def whole_collection(self, classes: Sequence[str]) -> Collection:
         """All that `put_pool` was given, with any scores unscaled."""
@@ -174,8 +183,10 @@ class Store:
             columns = np.array(list(map(json.loads, texts)), object).T
             if rows != tuple(range(settings.num_items)):
                 raise ValueError("an item is missing")
+        pool = self._as_stored(classes)
         return dataclasses.replace(
-            self._as_stored(classes),
+            pool,
+            costs=None if pool.costs is None else pool.costs.repeat(pool.num_items, axis=0),
             reading=settings.reading,
             item_ids=np.array(ids),
             details=dict(zip(settings.detail_columns, columns, strict=True)),

@@ -1,6 +1,7 @@
 """Adding and dropping models and items in place. What no longer holds is withdrawn, and said so."""
 
 import dataclasses
+import itertools
 import os
 import shlex
 from collections.abc import Sequence
@@ -9,23 +10,22 @@ from typing import Any
 
 import numpy as np
 
-from jaxsel.certainty import tolerance_in_items
+from jaxsel.core.answer import Event
+from jaxsel.core.claim import tolerance_in_items
 from jaxsel.data.collection import Collection
 from jaxsel.errors import InputError, first_few, naming, unknown_name
 from jaxsel.formats.arguments import listed
-from jaxsel.formats.build.arrays import as_numbers
 from jaxsel.formats.columns.ids import PREDICTION
 from jaxsel.formats.exchange.prices import read_prices
 from jaxsel.formats.tables.files import read_table
 from jaxsel.formats.tables.table import Table, as_text, fold
-from jaxsel.kinds.classes import additions
-from jaxsel.kinds.classes.reader import Classes
-from jaxsel.kinds.numbers.outliers import Slips
-from jaxsel.kinds.registry import METRICS
+from jaxsel.kinds.kind import Addition
+from jaxsel.kinds.registry import METRICS, metric_of
 from jaxsel.live.answers.intake import take_in
 from jaxsel.live.history.ledger import Ledger
-from jaxsel.live.history.store import Event, Store
+from jaxsel.live.history.store import Store
 from jaxsel.live.pool import contents, merge
+from jaxsel.live.pool.contents import outlier_check
 
 
 def add(
@@ -37,25 +37,19 @@ def add(
     threshold: float | None,
 ) -> list[str]:
     old, settings = stored.whole_collection(ledger.classes), ledger.settings
-    given = as_numbers(given) if old.is_numeric else given
-    if (given.contents, given.scale) != (old.contents, old.scale):
-        raise InputError(
-            f"the selection holds {old.contents}, and these are {given.contents}"
-            f"{' on another scale' if given.is_graded and old.is_graded else ''}."
-        )
+    pooling, metric = ledger.kind.pooling, METRICS[settings.metric]
+    given = contents.as_stored(pooling.converted(given), settings.metric)
+    if given.contents != old.contents:
+        raise InputError(f"the selection holds {old.contents}, and these are {given.contents}.")
+    if threshold and given.probabilities is None:
+        raise InputError("--threshold is for scores, and here there are none.")
     (name, *others) = given.model_names
     if not others and fold(name) in PREDICTION and name not in old.model_names:
         given = dataclasses.replace(given, model_names=(given.name,))  # the file names the model
-    classes = Classes.of(settings, ledger, may_grow=False)
-    given = contents.as_stored(given, settings.metric)
-    given, notes = additions.conformed(old, given, settings, classes, threshold)
-    given, fit_notes = merge.fitted(old, given)
-    notes += [*fit_notes, *additions.notes_on(old, given)]
-    if settings.wants_ranks:
-        old, given, scale_notes = additions.on_one_scale(old, given)
-        notes += scale_notes
-    if old.is_graded:
-        old = dataclasses.replace(old, scores=ledger.label_array().reshape(old.predictions.shape))
+    given, notes = merge.fitted(old, given)
+    addition = pooling.conformed(Addition(old, given, threshold), ledger.vocabulary)
+    old, given = addition.old, addition.given
+    notes += addition.notes
     is_new = ~np.isin(given.ids, old.ids)
     if items is not None:
         shown = contents.read_details(items, given.take(np.flatnonzero(is_new)))
@@ -64,8 +58,10 @@ def add(
     given = dataclasses.replace(
         given, details=dict(zip(names, given.details.values(), strict=True))
     )
-    new, merge_notes = merge.merged(old, given, METRICS[settings.metric].needs)
-    new = contents.canonical(contents.within_limits(new, settings.metric))
+    compared = "probabilities" if "probabilities" in metric.needs else pooling.compared
+    new, merge_notes = merge.merged(old, given, compared)
+    new = pooling.merged(new, addition, ledger.label_array())
+    new = contents.sorted_by_model(contents.within_limits(new, settings.metric))
 
     known_prices = dict(zip(settings.models, settings.prices or (), strict=False))
     unpriced = [model for model in new.model_names if model not in known_prices]
@@ -78,19 +74,17 @@ def add(
     if prices is not None:
         known_prices |= dict(zip(unpriced, read_prices(prices, unpriced), strict=True))
 
-    stored.append({"kind": "class", "name": name} for name in new.class_names[old.num_classes :])
-    stored.append(classes.events)
+    stored.append(addition.events)
     said = _put(stored, ledger, old, new, known_prices)
     after = Ledger(stored.settings(), stored.history())
     known, standing = list(contents.known_grades(new)), after.labels
     stored.append(event for event in known if event["item"] not in after.cases)
     if other := [e["item"] for e in known if standing.get(e["item"], e["label"]) != e["label"]]:
-        ids = first_few(new.ids[np.unique(np.array(other) // new.num_models)].tolist())
+        ids = first_few(new.ids[np.unique(np.array(other) // after.queries.per_item)].tolist())
         notes.append(f"{len(other):,} scores differ from earlier grades, which stand: on {ids}.")
     # A table's own labels are older than any correction that was made here.
     labels = [answer._replace(time=0) for answer in contents.known_labels(given)]
-    slips = Slips(new.predictions) if new.is_numeric else None
-    receipt = take_in(stored, after, labels, given.name, slips=slips)
+    receipt = take_in(stored, after, labels, given.name, outliers=outlier_check(settings, new))
     if receipt.conflicting:
         notes.append(f"The earlier labels stand for {first_few(receipt.conflicting)}.")
     return [*said, *notes, *merge_notes, *receipt.notes]
@@ -111,8 +105,7 @@ def drop(stored: Store, ledger: Ledger, models: Sequence[str], items: Any) -> li
         raise InputError("name the models or the items to drop.")
     if not (kept and rows.size):
         raise InputError(f"that would leave no {'item' if kept else 'model'}.")
-    costs = None if old.costs is None else np.broadcast_to(old.costs, old.predictions.shape)
-    new = contents.with_models(dataclasses.replace(old, costs=costs).take(rows), kept)
+    new = old.take(rows).with_models(kept)
     prices = dict(zip(settings.models, settings.prices or (), strict=False))
     return _put(stored, ledger, old, new, prices)
 
@@ -152,9 +145,9 @@ def _put(
         prices=[prices[model] for model in new.model_names] if prices else None,
         reading=contents.reading_of(new, before.metric),
         has_probabilities=new.probabilities is not None,
-        **contents.grading_settings(new),
+        **ledger.kind.pooling.settings(new),
     )
-    contents.positive_class(new, settings.metric_on(new))  # which refuse what they cannot judge
+    contents.positive_class(new, metric_of(settings, new))  # which refuse an unusable pool
     change = _change(stored, ledger, old, new)
     stored.put_pool(settings, new)
     stored.append([change])
@@ -179,43 +172,34 @@ def _put(
 
 
 def _change(stored: Store, ledger: Ledger, old: Collection, new: Collection) -> Event:
-    """Where each item that the history knows has gone."""
+    """Where each query that the history knows has gone."""
     row_of = {item_id: row for row, item_id in enumerate(new.ids.tolist())}
-    column_of = {model: column for column, model in enumerate(new.model_names)}
-    old_ids = old.ids.tolist()
-
-    def sharers(cell: int) -> list[int]:
-        old_row, first = divmod(cell, old.num_models)
-        return np.flatnonzero(old.predictions[old_row] == first).tolist()
-
-    def now(item: int) -> int | None:
-        if not old.is_graded:
-            return row_of.get(old_ids[item])
-        names = (old.model_names[model] for model in sharers(item))
-        row, columns = (
-            row_of.get(old_ids[item // old.num_models]),
-            [column_of[m] for m in names if m in column_of],
-        )
-        if row is None or not columns:
-            return None
-        return row * new.num_models + int(new.predictions[row, columns[0]])
-
-    places = {item: now(item) for item in sorted(ledger.tickets.keys() | ledger.cases.keys())}
-    only_gains_models = np.array_equal(old.ids, new.ids) and column_of.keys() >= {*old.model_names}
+    column_of = {
+        old.model_names.index(m): k for k, m in enumerate(new.model_names) if m in old.model_names
+    }
+    queries, old_ids = ledger.kind.queries(new.num_items, new.num_models), old.ids.tolist()
+    moved, left, former_ids = [], [], []
+    for query in sorted(ledger.tickets.keys() | ledger.cases.keys()):
+        old_row, shown = ledger.queries.split(query)
+        # An output has an id for each model that gave it, and any of them may be out.
+        sharers = (np.flatnonzero(old.predictions[old_row] == first).tolist() for first in shown)
+        forms, row, place = list(itertools.product(*sharers)), row_of.get(old_ids[old_row]), None
+        kept = [models for models in forms if row is not None and column_of.keys() >= set(models)]
+        if kept and row is not None:
+            place = queries.number(row, (new.predictions[row, column_of[k]] for k in kept[0]))
+            moved += [(query, place)] if place != query else []
+        else:
+            left.append((query, stored.item(query)[0]))
+        if len(forms) > 1:
+            former_ids += [(stored.query_id(old_row, f), place) for f in forms if f not in kept]
+    # An output that comes back may be another text, so only the answers about items return.
+    returning = () if queries.outputs_shown else ledger.shelved
     return {
         "kind": "change",
         "models": [old.model_names, new.model_names],
-        "moved": [(item, place) for item, place in places.items() if place not in (item, None)],
-        "left": [(item, stored.item(item)[0]) for item, place in places.items() if place is None],
-        # An output that comes back may be another text, so only labels return.
-        "back": [(key, row_of[key]) for key in ledger.shelved if key in row_of and not old.scale],
-        # An output has an id for each model that gave it, and any of them may be out.
-        "former_ids": [
-            (stored.output_id(cell // old.num_models, model), place)
-            for cell, place in places.items()
-            if old.is_graded and len(sharers(cell)) > 1
-            for model in sharers(cell)
-            if place is None or old.model_names[model] not in column_of
-        ],
-        "keeps_sample": only_gains_models,
+        "moved": moved,
+        "left": left,
+        "back": [(key, row_of[key]) for key in returning if key in row_of],
+        "former_ids": former_ids,
+        "keeps_sample": old_ids == list(row_of) and len(column_of) == old.num_models,
     }

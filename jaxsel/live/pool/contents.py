@@ -9,10 +9,12 @@ from typing import Any
 
 import numpy as np
 
+from jaxsel.core.answer import Event, spelt
 from jaxsel.core.metric import Metric
+from jaxsel.core.queries import output_queries
+from jaxsel.core.settings import Settings
 from jaxsel.data.collection import Collection
-from jaxsel.data.diagnosis import flawless_models, flawless_warning
-from jaxsel.data.pool import MISSING, has_label
+from jaxsel.data.pool import has_label
 from jaxsel.data.reading import Reading
 from jaxsel.errors import InputError, naming
 from jaxsel.formats.arguments import listed
@@ -20,15 +22,14 @@ from jaxsel.formats.build import ranks
 from jaxsel.formats.columns.class_maps import renames_by_model
 from jaxsel.formats.columns.ids import rows_of, unique_ids
 from jaxsel.formats.columns.roles import ID, LABEL
-from jaxsel.formats.exchange.answers import Answer
+from jaxsel.formats.exchange.answers import Entry
 from jaxsel.formats.exchange.costs import read_costs
 from jaxsel.formats.hints import Hints
 from jaxsel.formats.limits import Limits
 from jaxsel.formats.tables.files import read_table
 from jaxsel.formats.tables.table import INDEX, Table, as_text, find_name, fold
-from jaxsel.kinds.registry import METRICS
-from jaxsel.live.history.ledger import grade_event
-from jaxsel.live.history.store import Event
+from jaxsel.kinds.kind import OutlierCheck
+from jaxsel.kinds.registry import KINDS, METRICS, kind_of
 from jaxsel.loader import with_label_file
 
 LIMITS = Limits(
@@ -51,55 +52,21 @@ def with_named_classes(hints: Hints, labels: Any, costs: Any) -> Hints:
     return dataclasses.replace(hints, given_labels=[*hints.given_labels, *named])
 
 
-def canonical(collection: Collection) -> Collection:
-    """Puts the models in the order of their names, so that the columns' order decides nothing.
-
-    A class that only the labels have is dropped, and so is checked like any typed label.
-    """
-    order = sorted(range(collection.num_models), key=collection.model_names.__getitem__)
-    collection = with_models(collection, order)
-    if collection.is_graded:
-        return collection
-    predictions, probabilities = collection.predictions, collection.probabilities
-    is_kept = np.ones(collection.num_classes + 1, bool)  # MISSING is the last
-    if probabilities is None and collection.num_classes and collection.labels is not None:
-        is_kept[collection.labels] = collection.has_checked_labels
-        is_kept[predictions] = True
-        numbers = np.append(is_kept[:-1].cumsum() - 1, MISSING).astype(predictions.dtype)
-        predictions = numbers[predictions]
-    return dataclasses.replace(
-        collection,
-        predictions=predictions,
-        labels=None,
-        class_names=tuple(np.array(collection.class_names, object)[is_kept[:-1]]),
-    )
-
-
-def with_models(collection: Collection, order: Sequence[int]) -> Collection:
-    """Only these models, in this order. A graded output is then known by the first that gave it."""
-    every = np.arange(collection.num_items)
-    keys = "predictions", "probabilities", "scores", "costs", "outputs"
-    present = (key for key in keys if getattr(collection, key) is not None)
-    tables = {key: getattr(collection, key)[every][:, order] for key in present}
-    if collection.is_graded:
-        kinds = tables["predictions"]
-        rows, models = np.indices(kinds.shape)
-        firsts = np.full(collection.predictions.shape, len(order), kinds.dtype)
-        np.minimum.at(firsts, (rows, kinds), models)
-        tables["predictions"] = firsts[rows, kinds]
-    names = tuple(collection.model_names[model] for model in order)
-    return dataclasses.replace(collection, model_names=names, **tables)
+def sorted_by_model(collection: Collection) -> Collection:
+    """With the models in the order of their names, so that the columns' order decides nothing."""
+    names = collection.model_names
+    return collection.with_models(sorted(range(len(names)), key=names.__getitem__))
 
 
 def within_limits(collection: Collection, metric: str) -> Collection:
     """Leaves out probabilities that are too many to keep, unless the metric needs them."""
-    cells = collection.predictions.size
+    cells, kind = collection.predictions.size, kind_of(collection)
     size = 0 if collection.probabilities is None else cells * collection.num_classes
     LIMITS.require(
         collection.num_items,
         collection.num_models,
         probabilities=size if "probabilities" in METRICS[metric].needs else 0,
-        outputs=cells if collection.is_graded else 0,
+        outputs=kind.queries(*collection.predictions.shape).size,
     )
     if size <= LIMITS.probabilities:
         return collection
@@ -110,7 +77,7 @@ def within_limits(collection: Collection, metric: str) -> Collection:
 
 def as_stored(collection: Collection, metric: str) -> Collection:
     """Scores that are ranked are kept as they were given, so that more can be ranked among them."""
-    if not Hints(metric=metric).wants_ranks:
+    if not METRICS[metric].reads_ranks:
         return dataclasses.replace(collection, raw_scores=None)
     return ranks.unscaled(collection)
 
@@ -118,7 +85,7 @@ def as_stored(collection: Collection, metric: str) -> Collection:
 def reading_of(collection: Collection, metric: str) -> Reading:
     """Without what it says of other models, which may come later with other classes or scores."""
     reading, models = collection.reading, collection.model_names
-    has_ranks = Hints(metric=metric).wants_ranks and collection.probabilities is not None
+    has_ranks = METRICS[metric].reads_ranks and collection.probabilities is not None
     mapped = [*models, *dict.fromkeys(["label", reading.label_column or "label"])]
     return dataclasses.replace(
         reading,
@@ -126,14 +93,6 @@ def reading_of(collection: Collection, metric: str) -> Reading:
         own_thresholds={m: value for m, value in reading.own_thresholds.items() if m in models},
         margins=ranks.models_with_margins(collection) if has_ranks else [],
     )
-
-
-def with_classes(collection: Collection, names: Sequence[str]) -> Collection:
-    """Adds classes that no model predicts."""
-    probabilities, added = collection.probabilities, len(names) - collection.num_classes
-    if probabilities is not None and added:
-        probabilities = np.pad(np.asarray(probabilities), ((0, 0), (0, 0), (0, added)))
-    return dataclasses.replace(collection, class_names=tuple(names), probabilities=probabilities)
 
 
 def positive_class(collection: Collection, metric: Metric) -> str | None:
@@ -149,12 +108,12 @@ def positive_class(collection: Collection, metric: Metric) -> str | None:
     return name
 
 
-def known_labels(collection: Collection) -> list[Answer]:
+def known_labels(collection: Collection) -> list[Entry]:
     if collection.labels is None:
         return []
     names, known = collection.class_names, has_label(collection.labels)
     return [
-        Answer(
+        Entry(
             f"item {item_id!r}", item_id=item_id, labels=(names[label] if names else repr(label),)
         )
         for item_id, label in zip(
@@ -166,34 +125,12 @@ def known_labels(collection: Collection) -> list[Answer]:
 def known_grades(collection: Collection) -> Iterator[Event]:
     """They were checked when they were read, so they go straight into the history."""
     if collection.scores is not None:
-        rows, models = np.nonzero(~np.isnan(collection.scores))
-        cells = rows * collection.num_models + collection.predictions[rows, models]
-        grades = dict(zip(cells.tolist(), collection.scores[rows, models].tolist(), strict=True))
-        yield from (grade_event(cell, grade, collection.name) for cell, grade in grades.items())
-
-
-def grading_settings(collection: Collection) -> dict[str, Any]:
-    """The fields of `Settings` that describe graded outputs."""
-    if not collection.scale:
-        return {}
-    pool = collection.pool()
-    return {
-        "scale": list(collection.scale),
-        "num_outputs": int(pool.is_first.sum()),
-        "has_texts": collection.outputs is not None,
-        "grade_costs": None if pool.costs is None else pool.costs.tolist(),
-    }
-
-
-def flawless_notes(collection: Collection, labels: Mapping[int, str]) -> list[str]:
-    """Names the models that match all of these labels, which are given by row."""
-    if not collection.num_classes:
-        return []
-    number = {name: index for index, name in enumerate(collection.class_names)}
-    numbers = np.full(collection.num_items, MISSING)
-    numbers[list(labels)] = [number.get(label, len(number)) for label in labels.values()]
-    flawless = flawless_models(dataclasses.replace(collection, labels=numbers))
-    return list(map(flawless_warning, flawless))
+        known = has_label(collection.scores)
+        queries = output_queries(collection.predictions)[known].tolist()
+        for query, grade in dict(
+            zip(queries, collection.scores[known].tolist(), strict=True)
+        ).items():
+            yield {"kind": "label", "item": query, "label": spelt(grade), "from": collection.name}
 
 
 def id_columns(collection: Collection) -> list[str]:
@@ -240,7 +177,8 @@ def folder_of(source: Any) -> str | None:
 
 def detail_columns(details: Iterable[str], collection: Collection) -> list[str]:
     """Their names, which must differ from those under which an output is shown."""
-    taken = ("output", "model", "grade") if collection.is_graded else ()
+    kind = kind_of(collection)
+    taken = ("output", "model", kind.words.answer) if kind.outputs_shown else ()
     return [f"item_{name}" if fold(name) in taken else name for name in details]
 
 
@@ -254,3 +192,8 @@ def read_classes(source: str | os.PathLike[str] | Sequence[str]) -> list[str]:
     if not isinstance(source, Iterable):
         raise InputError(f"classes must be a list of names or a path, not {source!r}.")
     return list(filter(None, map(as_text, listed("classes", source))))
+
+
+def outlier_check(settings: Settings, collection: Collection) -> OutlierCheck | None:
+    check = KINDS[settings.metric].answering.outliers
+    return check(collection.predictions) if check else None

@@ -1,20 +1,24 @@
 """Joining new models or items to a selection's pool. Together they must fill a whole table."""
 
 import dataclasses
-import itertools
-from collections.abc import Container, Mapping
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
+from jaxsel.core.settings import Vocabulary
 from jaxsel.data.collection import Collection
-from jaxsel.data.pool import MISSING
 from jaxsel.errors import InputError, first_few
+from jaxsel.formats.build.join import Join, Rows
 from jaxsel.formats.columns.ids import rows_of
-from jaxsel.kinds.classes.reader import Classes
+from jaxsel.formats.hints import Hints
+from jaxsel.kinds.registry import KINDS
+
+_TABLES = ("predictions", "probabilities", "outputs", "costs", "scores")
 
 
 def fitted(old: Collection, given: Collection) -> tuple[Collection, list[str]]:
-    """The additions in the selection's classes, without items that they cannot bring in."""
+    """The additions without items that they cannot bring in."""
     is_new_item, notes = ~np.isin(given.ids, old.ids), []
     new_models = [model for model in given.model_names if model not in old.model_names]
     lacking = [model for model in old.model_names if model not in given.model_names]
@@ -32,33 +36,7 @@ def fitted(old: Collection, given: Collection) -> tuple[Collection, list[str]]:
         given = dataclasses.replace(given, item_ids=given.ids).take(np.flatnonzero(~is_new_item))
     if given.item_ids is None:
         notes.append("The new predictions have no ids, so their row numbers from 0 are used.")
-    if not old.num_classes:
-        return given, notes
-
-    classes = Classes(old.class_names, may_grow=True)
-    said = [given.class_names[c] for c in np.unique(given.predictions) if c != MISSING]
-    if not any(map(classes.knows, said)):
-        raise InputError(
-            f"they predict {first_few(said)}, and the classes are "
-            f"{first_few(old.class_names, 20)}. Give them the same classes with a --class-map."
-        )
-    meant = list(map(classes.meant_by, given.class_names))
-    numbers = np.array([*map(classes.names.index, meant), MISSING], np.int32)
-    if added := classes.names[old.num_classes :]:
-        notes.append(f"New classes: {first_few(added, 10)}.")
-    probabilities = None
-    if given.probabilities is not None:
-        stored = given.probabilities[np.arange(given.num_items)]
-        probabilities = np.zeros((*given.predictions.shape, len(classes.names)), stored.dtype)
-        np.add.at(probabilities.T, numbers[:-1], stored.T)
-    renamed = dataclasses.replace(
-        given,
-        predictions=numbers[given.predictions].astype(old.predictions.dtype),
-        labels=None if given.labels is None else numbers[given.labels],
-        class_names=tuple(classes.names),
-        probabilities=probabilities,
-    )
-    return renamed, notes
+    return given, notes
 
 
 def with_details(
@@ -71,105 +49,62 @@ def with_details(
     return dataclasses.replace(given, details=details)
 
 
-def merged(
-    old: Collection, given: Collection, needs: Container[str]
-) -> tuple[Collection, list[str]]:
-    """New items and models come after the old ones. What both hold must be equal.
-
-    That is their predictions, or their probabilities if the metric `needs` those.
-    """
-    by_probabilities = "probabilities" in needs
-    ids = np.r_[old.ids, given.ids[~np.isin(given.ids, old.ids)]]
-    models = tuple(dict.fromkeys([*old.model_names, *given.model_names]))
-    rows = rows_of(given.ids, ids, "the pool")
-    columns = np.array([models.index(model) for model in given.model_names], np.int16)
-    cells, notes = np.ix_(rows, columns), []
-
-    def table(ours: np.ndarray, theirs: np.ndarray, must_agree: bool = False) -> np.ndarray:
-        whole = np.zeros((len(ids), len(models), *theirs.shape[2:]), np.result_type(ours, theirs))
-        whole[cells] = theirs
-        whole[: old.num_items, : old.num_models] = 0  # for classes that only the additions have
-        whole[tuple(map(slice, (old.num_items, old.num_models, *ours.shape[2:])))] = ours
-        for row, column in _differences(whole[cells], theirs)[:1] if must_agree else ():
+def merged(old: Collection, given: Collection, compared: str) -> tuple[Collection, list[str]]:
+    """New items and models come after the old ones. Both must agree in the table `compared`."""
+    join, notes = Join([_rows(old), _rows(given)]), []
+    tables: dict[str, Any] = {"probabilities": None}
+    for field in _TABLES:
+        is_kept = getattr(old, field) is not None or field == "scores"  # those are in the history
+        if not is_kept or getattr(given, field) is None:
+            continue
+        differ = _differ_beyond_rounding if field == "probabilities" else np.not_equal
+        tables[field], clash = join.table(field, np.nan if field == "scores" else None, differ)
+        if clash and field == compared:
             raise InputError(
-                f"{given.model_names[column]!r} has another output on {given.ids[row].item()!r} "
-                "than in the selection. Give it a new name, or drop it first."
+                f"{clash.model!r} has another output on {clash.item!r} than in the selection. Give "
+                "it a new name, or drop it first."
             )
-        return whole
-
-    details = {name: np.full(len(ids), "", object) for name in [*old.details, *given.details]}
-    for name, shown in details.items():
-        shown[rows] = given.details.get(name, "")
-        shown[: old.num_items] = old.details.get(name, shown[: old.num_items])
-    if len(ids) > old.num_items and (unshown := [n for n in old.details if n not in given.details]):
+    unshown = [name for name in old.details if name not in given.details]
+    if len(join.items) > old.num_items and unshown:
         notes.append(f"The new items have no {first_few(unshown)} to show. --items gives them.")
-    new = dataclasses.replace(
+    if old.probabilities is not None and given.probabilities is None:
+        notes.append("The probabilities are left out from now on, as the additions have none.")
+    return dataclasses.replace(
         old,
         source="simulated" if "simulated" in (old.source, given.source) else "real",
-        predictions=table(
-            old.predictions, given.predictions, not (old.is_graded or by_probabilities)
-        ),
-        model_names=models,
-        class_names=given.class_names,
-        item_ids=ids,
-        details=details,
-        probabilities=None,
-        reading=given.reading,
+        model_names=tuple(join.models),
+        item_ids=np.array(join.items),
+        details={name: join.detail(name).values for name in [*old.details, *given.details]},
+        **tables,
+    ), notes
+
+
+def _rows(collection: Collection) -> Rows:
+    present = (field for field in _TABLES if getattr(collection, field) is not None)
+    fields = {
+        field: getattr(collection, field)[np.arange(collection.num_items)] for field in present
+    }
+    models = np.array([collection.model_names])
+    return Rows(collection.name, collection.ids, models, fields, collection.details)
+
+
+def _differ_beyond_rounding(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
+    return ~np.isclose(ours, theirs, rtol=1e-6, atol=0)
+
+
+def hints_for(vocabulary: Vocabulary, hints: Hints) -> Hints:
+    """For an addition: the user's own hints, and the selection's wherever those are silent."""
+    settings, reading = vocabulary.settings, vocabulary.settings.reading
+    stored = {
+        option: value
+        for option in ("id", "label_column", "logged_metric", "filter")
+        if (value := getattr(reading, option)) and not getattr(hints, option)
+    }
+    hints = dataclasses.replace(
+        hints,
+        metric=vocabulary.metric,
+        known_models=settings.models,
+        remembered=[*stored, "threshold"],  # each model may have its own, so it is applied later
+        **stored,
     )
-    if old.probabilities is not None and given.probabilities is not None:
-        both = table(
-            np.asarray(old.probabilities), np.asarray(given.probabilities), by_probabilities
-        )
-        new = dataclasses.replace(new, probabilities=both)
-    elif old.probabilities is not None:
-        notes.append("The probabilities are left out from now on, as the additions have none.")
-    if not old.is_graded:
-        return new, notes
-
-    for what in ("outputs", "costs"):
-        if getattr(old, what) is not None and getattr(given, what) is None:
-            raise InputError(f"the selection has each model's {what}, and the additions have none.")
-    assert given.scores is not None
-    texts, costs = None, None
-    if old.outputs is not None and given.outputs is not None:
-        texts = table(old.outputs, given.outputs.astype(object), must_agree=True)
-    if old.costs is not None and given.costs is not None:
-        costs = table(old.costs, given.costs)
-    scores = np.full(new.predictions.shape, np.nan)
-    scores[cells] = given.scores
-    # An output of the additions is named by one of their models, which has another number now.
-    kinds = table(old.predictions, columns[given.predictions])
-    new = dataclasses.replace(new, predictions=kinds, outputs=texts, costs=costs, scores=scores)
-    return dataclasses.replace(new, predictions=_shared_with_old(new, old)), notes
-
-
-def _differences(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
-    """[any, 2] The rows and columns that differ. Probabilities may do so by their rounding."""
-    if ours.ndim == 2:
-        return np.argwhere(ours != theirs)
-    return np.argwhere(~np.isclose(ours, theirs, rtol=1e-6, atol=0).all(axis=2))
-
-
-def _shared_with_old(new: Collection, old: Collection) -> np.ndarray:
-    """On an old item, a new model's output is an earlier one if its text and its score allow it."""
-    assert new.scores is not None and old.scores is not None
-    kinds, grades = new.predictions.copy(), new.scores.copy()
-    grades[: old.num_items, : old.num_models] = old.scores  # of an output, in its first cell
-    for row, column in itertools.product(
-        range(old.num_items), range(old.num_models, new.num_models)
-    ):
-        kinds[row, column], own = column, grades[row, column]
-        if new.outputs is None:
-            continue
-        for first in kinds[row, :column][new.outputs[row, :column] == new.outputs[row, column]]:
-            if _may_share(grades[row, first], own, new.reading.has_contexts):
-                kinds[row, column], grades[row, first] = first, np.fmax(grades[row, first], own)
-                break
-    return kinds
-
-
-def _may_share(one: float, other: float, has_contexts: bool) -> bool:
-    """Whether equal outputs with these scores are one. A score given in one context stays there."""
-    if np.isnan(one) != np.isnan(other):
-        return not has_contexts
-    return bool(np.isnan(one) or one == other)
+    return KINDS[settings.metric].pooling.hints(hints, vocabulary)

@@ -1,5 +1,6 @@
 """Writing a new selection's file with the labels that are known, whole or not at all."""
 
+import dataclasses
 import functools
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,19 +10,20 @@ from jaxsel.core.settings import Settings
 from jaxsel.data.collection import Collection
 from jaxsel.errors import InputError, first_few
 from jaxsel.files import require_absent, staged
-from jaxsel.formats.exchange.answers import Answer
-from jaxsel.kinds.numbers.outliers import Slips
+from jaxsel.formats.exchange.answers import Entry
+from jaxsel.kinds.oddities import flawless_models, flawless_warning
 from jaxsel.live.answers.intake import row_number_notes, take_in
 from jaxsel.live.history import store
 from jaxsel.live.history.ledger import Ledger
 from jaxsel.live.pool import contents
+from jaxsel.live.pool.contents import outlier_check
 
 
 class Known(NamedTuple):
     """The two places where labels may be at the start."""
 
     given: Collection  # the predictions as the user gave them
-    answers: Sequence[Answer]
+    answers: Sequence[Entry]
     origin: str  # of the answers
     is_file: bool
 
@@ -37,8 +39,10 @@ def write(
 ) -> list[str]:
     """Returns what the user should be warned of."""
     given, answers, origin, is_file = known
-    slips = Slips(collection.predictions) if collection.is_numeric else None
-    tell = functools.partial(take_in, new_classes=new_classes, pass_over=pass_over, slips=slips)
+    outliers = outlier_check(settings, collection)
+    tell = functools.partial(
+        take_in, new_classes=new_classes, pass_over=pass_over, outliers=outliers
+    )
     with staged(path.parent) as scratch:
         store.create(scratch / path.name, settings, collection)
         with store.transaction(scratch / path.name, writing=True) as stored:
@@ -54,8 +58,9 @@ def write(
                 notes.append(f"Passed over, as they are not in the pool: {first_few(gone)}.")
             if is_file and not contents.has_own_ids(given):
                 notes += row_number_notes(stored, answers, origin)
-            if receipt.stored:
-                notes += contents.flawless_notes(collection, ledger().labels)
+            if receipt.stored and collection.num_classes:
+                labelled = dataclasses.replace(collection, labels=ledger().label_array())
+                notes += map(flawless_warning, flawless_models(labelled))
         if receipt.conflicting:
             raise InputError(
                 f"{origin} and the predictions' own labels differ on the items "

@@ -6,12 +6,12 @@ from collections.abc import Callable, Mapping
 from concurrent import futures
 from typing import Any, NamedTuple, Self, SupportsFloat
 
+from jaxsel.core.answer import Answer, Event, spelt
 from jaxsel.errors import InputError
 from jaxsel.live.answers.intake import find
-from jaxsel.live.history.file import Mirror
+from jaxsel.live.history.file import SelectionFile
 from jaxsel.live.history.ledger import Ledger
-from jaxsel.live.history.store import Event, Store
-from jaxsel.live.history.votes import spelt
+from jaxsel.live.history.store import Store
 
 Evaluate = Callable[[Any, Any], Any]
 
@@ -36,7 +36,7 @@ class Call(NamedTuple):
     def open_cell(self, stored: Store, ledger: Ledger) -> int | None:
         """None if the output has been dropped, or someone else has graded it."""
         cell = find(self.output_id, stored, ledger)
-        return None if cell is None or "label" in ledger.answers.get(cell, {}) else cell
+        return None if cell is None or ledger.answers.get(cell, Answer()).label else cell
 
 
 class Calls:
@@ -46,7 +46,7 @@ class Calls:
         evaluate: The user's function.
         models: By name, what it gets as a model.
         items: By name, what it gets as an item.
-        mirror: The selection's file.
+        file: The selection's file.
         workers: With one, the function runs in the caller's own thread.
         graded: The names of the models that have a grade already.
         on_result: It is called once a result is stored.
@@ -57,14 +57,14 @@ class Calls:
         evaluate: Evaluate,
         models: Mapping[str, Any],
         items: Mapping[str, Any],
-        mirror: Mirror,
+        file: SelectionFile,
         workers: int,
         graded: set[str],
         on_result: Callable[[], None],
     ) -> None:
-        with mirror.open() as (_, ledger):
+        with file.open() as (_, ledger):
             self._settings = ledger.settings
-        self._evaluate, self._models, self._items, self._mirror = evaluate, models, items, mirror
+        self._evaluate, self._models, self._items, self._file = evaluate, models, items, file
         self._workers, self._graded, self._on_result = workers, graded, on_result
         self._threads, self._lock = futures.ThreadPoolExecutor(workers), threading.Lock()
         self._failures, self._failed_items = Counter[str](), set[str]()  # in a row, by model
@@ -78,12 +78,12 @@ class Calls:
 
     def start(self, call: Call) -> bool:
         """Returns once a worker is free again, and says whether the call was still needed."""
-        with self._mirror.open() as (stored, ledger):
+        with self._file.open() as (stored, ledger):
             if call.open_cell(stored, ledger) is None:
                 return False
         if call.model not in self._models or call.item not in self._items:
             raise InputError(
-                f"{self._mirror.path} was added to during the race, which cannot evaluate "
+                f"{self._file.path} was added to during the race, which cannot evaluate "
                 f"{call.model!r} on {call.item!r}. All results are stored. Run it again with all "
                 "of the file's models and items."
             )
@@ -111,7 +111,7 @@ class Calls:
             reason = f"{kind}{error}"[:_LONGEST_REASON].encode(errors="backslashreplace").decode()
             event, cause = {"kind": "skip", "reason": reason}, error
         with self._lock:
-            with self._mirror.open(writing=True) as (stored, ledger):
+            with self._file.open(writing=True) as (stored, ledger):
                 if (cell := call.open_cell(stored, ledger)) is not None:
                     stored.append([event | {"item": cell, "from": "race"}])
             self._on_result()

@@ -12,7 +12,7 @@ import numpy as np
 
 from jaxsel import console
 from jaxsel.core.status import Status
-from jaxsel.engine.protocol import round_of_grades
+from jaxsel.engine.protocol import round_size
 from jaxsel.errors import InputError, first_few, require_count
 from jaxsel.files import locked
 from jaxsel.formats.build.graded import from_graded_arrays, read_scale
@@ -109,11 +109,11 @@ def race(
         limit = min(budget or collection.predictions.size, collection.predictions.size)
         with (
             _progress_bar(progress, spent, limit) as (advance, describe),
-            Calls(evaluate, models, items, selection._mirror, workers, graded, advance) as calls,
+            Calls(evaluate, models, items, selection._file, workers, graded, advance) as calls,
         ):
             while spent < limit:
                 if not waiting:
-                    size = min(max(round_of_grades(spent, len(names)), workers), limit - spent)
+                    size = min(max(round_size(spent, len(names)), workers), limit - spent)
                     waiting = _next_calls(selection, size, confirm, describe)
                 if waiting:
                     spent += calls.start(waiting.pop(0))
@@ -127,7 +127,7 @@ def race(
 
 
 def _require_same_race(selection: Selection, **wanted: Any) -> None:
-    with selection._mirror.open() as (stored, ledger):
+    with selection._file.open() as (stored, ledger):
         ids = {stored.row(row)[0] for row in range(ledger.settings.num_items)}
         found = vars(ledger.settings) | {"items": ids}
     if changed := [key for key in wanted if wanted[key] != found[key]]:
@@ -142,8 +142,8 @@ def _unfinished(selection: Selection, graded: set[str], retry: bool) -> tuple[li
 
     A model that never got a grade has its failures retried in any case, as its set-up was broken.
     """
-    with selection._mirror.open() as (stored, ledger):
-        failed = [Call.of(stored, cell) for cell in ledger.having("skip")]
+    with selection._file.open() as (stored, ledger):
+        failed = [Call.of(stored, cell) for cell in ledger.skipped]
         again = [call for call in failed if retry or call.model not in graded]
         pending = [Call.of(stored, cell) for cell in ledger.pending]
         return again + pending, len(ledger.answers) - len(again)
@@ -166,7 +166,7 @@ def _next_calls(
     elif status.labels:
         describe(f"{status.best} leads, {int(100 * status.confidence)}% sure")
     questions = selection.ask(count)
-    with selection._mirror.open() as (stored, ledger):
+    with selection._file.open() as (stored, ledger):
         found = (ledger.item_of[question.ticket] for question in questions)
         return [Call.of(stored, cell) for cell in found if cell is not None]
 

@@ -7,18 +7,19 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from jaxsel.certainty.evidence import BoundedEvidence, Evidence
-from jaxsel.certainty.sequential import evidence_for, testable
+from jaxsel.certainty.evidence import BoundedEvidence, Evidence, testable
+from jaxsel.core.answer import Event
 from jaxsel.core.settings import Settings
-from jaxsel.core.status import Accuracy, Gate, Level, Model, Value, Verdict
+from jaxsel.core.status import Gate, Level, Model, Verdict
 from jaxsel.data.collection import Collection
 from jaxsel.data.pool import has_label, only
-from jaxsel.live.history.ledger import Ledger, ask_event, mask
-from jaxsel.live.history.store import Event
+from jaxsel.kinds.registry import KINDS, metric_of
+from jaxsel.kinds.scorecard import Scorecard
+from jaxsel.live.history.ledger import Ledger, ask_event
 from jaxsel.live.verdict import ranking, sample
 from jaxsel.live.verdict.adviser import Adviser
 from jaxsel.live.verdict.confirmation import LiveConfirmation
-from jaxsel.live.verdict.reviews import Stakes, changes_to_overturn, stakes_of_labels
+from jaxsel.live.verdict.fragility import changes_to_overturn
 from jaxsel.strategies import registry
 from jaxsel.strategies.contract import Belief, Strategy
 from jaxsel.strategies.driver import adapted
@@ -29,20 +30,18 @@ _REVIEWED, _FEWEST_REVIEWED = 0.23, 20  # the share and number of labels that a 
 _MOST_TO_REFIT = 5_000_000  # predictions; beyond that, a dozen more forecasts take too long
 
 
-class Judge:
-    """Whatever strategy picks the items, the registry's judge gives the estimate."""
-
-    _forecaster = registry.JUDGE
+class Analysis:
+    """Whichever strategy picks, the kind's own gives the estimate."""
 
     def __init__(self, collection: Collection, settings: Settings) -> None:
         self._settings, self.num_classes = settings, collection.num_classes
-        self._metric = settings.metric_on(collection)
+        self._kind, self._metric = KINDS[settings.metric], metric_of(settings, collection)
         self._pool = collection.pool(extras=["probabilities"])
         self._outputs = self._metric.outputs(self._pool)
         self._adviser = functools.cache(self._new_adviser)
 
     def require_test(self, ledger: Ledger) -> None:
-        testable(self._evidence(ledger, ledger.label_array()))
+        testable(self._evidence(ledger.label_array()))
 
     def asks(self, ledger: Ledger, strategy: Strategy, count: int) -> list[Event]:
         """The confirmation's draws while it has any, and else the strategy's picks."""
@@ -51,27 +50,29 @@ class Judge:
         if any(event["kind"] == "ask" for event in events) or not self._informative.any():
             return events
         adviser = self._adviser(strategy)
-        picks = adviser.picks(ledger.label_array(), ledger.pending, self._unasked(ledger), count)
+        pending, unasked = ledger.queries.mask(ledger.pending), ~ledger.queries.mask(ledger.touched)
+        picks = adviser.picks(ledger.label_array(), pending, unasked, count)
         return events + [ask_event(item) for item in picks]
 
     def doubtful(self, ledger: Ledger, status: Verdict) -> list[int]:
         """The labels that the verdict hangs on, from those that most deserve a second answer."""
         if not ledger.labels:
             return []
-        labels, worth = ledger.label_array(), np.zeros(self._settings.num_queries)
+        scorecard = sample.scorecard(self._metric, self._pool, ledger)
+        worth = np.zeros(ledger.queries.size)
         best = self._settings.models.index(status.best)
         for place, rival in enumerate(self._rivals(status.best, status.tied, status.models), 1):
-            stakes = self._stakes(labels, best, rival)
-            worth[stakes.items] += stakes.worth / place
+            stakes = scorecard.stakes(self._outputs, best, rival)
+            worth[stakes.queries] += stakes.worth / place
         items = np.flatnonzero(worth)
         most = max(int(_REVIEWED * len(ledger.labels)), _FEWEST_REVIEWED)
         return items[np.argsort(-worth[items], kind="stable")][:most].tolist()
 
     def verdict(self, ledger: Ledger) -> Verdict:
-        settings, labels = self._settings, ledger.label_array()
-        evidence, finals = self._evidence(ledger, labels), self._forecast(labels)
+        settings, scorecard = self._settings, sample.scorecard(self._metric, self._pool, ledger)
+        evidence, finals = self._evidence(scorecard.labels), self._forecast(scorecard.labels)
         order = ranking.ranked(finals, evidence)
-        models = self._prospects(finals, order, evidence)
+        models = ranking.prospects(finals, order, evidence, settings, scorecard.means(finals))
         within = np.array([model.probability_within for model in models])
         confirmation, to_confirm, passed, failed = None, None, None, None
         if attempt := self._attempt(ledger):
@@ -80,7 +81,7 @@ class Judge:
             failed = attempt.candidate if confirmation.state == "refuted" else None
         is_testing = attempt is not None and passed is None and failed is None
 
-        best, cheaper, settled = ranking.choice(order, within, self._metric.bargain, passed, failed)
+        best, cheaper, settled = ranking.choice(order, within, self._metric.claim, passed, failed)
         remaining = self._labels_to_confidence(ledger, settled)
         if remaining is None:
             cheaper = cheaper[:0]
@@ -93,7 +94,6 @@ class Judge:
         is_sure = level != "estimate" or (confidence >= settings.confidence and not is_testing)
         can_stop = bool(is_sure and not cheaper.size)
         is_tied = lead.is_tied & [model.price == models[best].price for model in models]
-        accuracy, value = self._measures(ledger, finals, best)
         ranked = [models[model] for model in order]
         tied = [settings.models[k] for k in np.flatnonzero(is_tied) if k != best]
         rivals = self._rivals(settings.models[best], tied, ranked) if can_stop else []
@@ -107,12 +107,12 @@ class Judge:
             labels_remaining=0 if can_stop else to_confirm if is_testing else remaining,
             models=ranked,
             confirmation=confirmation,
-            accuracy=accuracy,
-            value=value,
+            accuracy=scorecard.accuracy(best),
+            value=scorecard.value(best, finals),
             can_confirm=isinstance(evidence, BoundedEvidence),
             positives=ledger.count(settings.positive),
             cheaper=[settings.models[k] for k in cheaper],
-            labels_to_overturn=self._to_overturn(labels, best, rivals[0]) if rivals else None,
+            labels_to_overturn=self._to_overturn(scorecard, best, rivals[0]) if rivals else None,
         )
         return dataclasses.replace(verdict, gate=_gate(verdict, ledger.candidate))
 
@@ -121,70 +121,58 @@ class Judge:
         are_all_equal = (self._outputs == self._outputs[:, :1]).all()
         return self._metric.informative(self._pool) & ~are_all_equal
 
-    def _prospects(self, finals: np.ndarray, order: np.ndarray, evidence: Evidence) -> list[Model]:
-        return ranking.prospects(finals, order, evidence, self._settings)
-
-    def _measures(
-        self, ledger: Ledger, finals: np.ndarray, model: int
-    ) -> tuple[Accuracy | None, Value | None]:
-        gauge = sample.Gauge.of(self._metric, self._pool, self._settings, ledger)
-        return gauge.accuracy(model), gauge.value(model)
-
-    def _evidence(self, ledger: Ledger, labels: np.ndarray) -> Evidence:
-        return evidence_for(self._metric, self._outputs, labels)
+    def _evidence(self, labels: np.ndarray) -> Evidence:
+        return self._kind.guarantees.evidence(
+            self._metric, self._outputs, self._metric.scaled(labels)
+        )
 
     def _attempt(self, ledger: Ledger) -> LiveConfirmation | None:
         if not ledger.freeze:
             return None
-        is_kept = ~mask(ledger.changed_by_review, self._settings.num_queries)
-        evidence = self._evidence(ledger, only(ledger.label_array(), is_kept))
-        is_testable = isinstance(evidence, BoundedEvidence)
-        return self._confirmation(ledger, testable(evidence)) if is_testable else None
-
-    def _confirmation(self, ledger: Ledger, evidence: BoundedEvidence) -> LiveConfirmation:
-        return LiveConfirmation(evidence, self._settings, ledger)
+        is_kept = ~ledger.queries.mask(ledger.changed_by_review)
+        evidence = self._evidence(only(ledger.label_array(), is_kept))
+        return LiveConfirmation(evidence, ledger) if isinstance(evidence, BoundedEvidence) else None
 
     def _rivals(self, best: str, tied: Sequence[str], ranked: Sequence[Model]) -> list[int]:
         others = set(self._settings.models) - {best, *tied}  # a ranked one may be dropped by now
         names = [model.name for model in ranked if model.name in others]
         return [self._settings.models.index(name) for name in names[:_RIVALS]]
 
-    def _stakes(self, labels: np.ndarray, model: int, rival: int) -> Stakes:
-        said = self._pool.predictions
-        return stakes_of_labels(self._metric, self._outputs, said, labels, model, rival)
-
-    def _to_overturn(self, labels: np.ndarray, best: int, rival: int) -> int | None:
+    def _to_overturn(self, scorecard: Scorecard, best: int, rival: int) -> int | None:
         def is_overturned(changed: np.ndarray) -> bool:
             finals, tolerance = self._forecast(changed), self._settings.tolerance_items
             belief = Belief.of_gaps(finals.max(axis=0) - finals, tolerance, self._metric.resolution)
             return bool(belief.within[best] < 0.5)
 
-        if not has_label(labels).any() or self._pool.predictions.size > _MOST_TO_REFIT:
+        if not has_label(scorecard.labels).any() or self._pool.predictions.size > _MOST_TO_REFIT:
             return None
-        return changes_to_overturn(labels, self._stakes(labels, best, rival), is_overturned)
+        stakes = scorecard.stakes(self._outputs, best, rival)
+        return changes_to_overturn(scorecard.labels, stakes, is_overturned)
 
     def _new_adviser(self, strategy: Strategy) -> Adviser:
-        if not strategy.for_metric:  # only its picks are used, which suit any metric
-            strategy = dataclasses.replace(strategy, recommend=None, belief=None)
-        strategy = adapted(strategy, self._metric)
+        if strategy.for_metric:  # of any other, only the picks are used, which suit any metric
+            strategy = adapted(strategy, self._metric)
         return Adviser(strategy, self._metric, self._pool, self._settings.seed)
 
     def _forecast(self, labels: np.ndarray) -> np.ndarray:
         """[K, draws] Every model's final value, up to a shared constant."""
-        if not self._informative.any():
+        name, _, value_range = self._kind.forecasting
+        if not (value_range or self._informative.any()):
             return np.zeros((len(self._settings.models), 1))
-        return self._adviser(registry.build(self._forecaster)).forecast(labels)
+        finals = self._adviser(registry.build(name)).forecast(labels)
+        if not value_range:
+            return finals
+        possible = value_range(self._outputs, self._metric.scaled(labels))  # a Gaussian has no ends
+        return finals.clip(possible.least[:, None], possible.most[:, None])
 
     def _labels_to_confidence(self, ledger: Ledger, confidence: float) -> int | None:
         """Supposes that the doubt goes on shrinking by the same factor with each label."""
-        left = int((self._unasked(ledger) & self._informative).sum()) + len(ledger.pending)
+        unasked = ~ledger.queries.mask(ledger.touched)
+        left = int((unasked & self._informative).sum()) + len(ledger.pending)
         so_far = math.log1p(-min(max(confidence, 0.05), 0.999))
         more = math.log1p(-self._settings.confidence) / so_far - 1
         spent = int(self._informative[list(ledger.labels)].sum())
         return min(max(math.ceil(more * (spent + _PRIOR_LABELS)), 1), left) or None
-
-    def _unasked(self, ledger: Ledger) -> np.ndarray:
-        return ~mask(ledger.touched, self._settings.num_queries)
 
 
 def _gate(verdict: Verdict, candidate: str | None) -> Gate:

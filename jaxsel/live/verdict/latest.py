@@ -6,27 +6,27 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from jaxsel.core.status import Status
-from jaxsel.live.history.file import Mirror
+from jaxsel.live.history.file import SelectionFile
 from jaxsel.live.history.ledger import Ledger
 from jaxsel.live.history.store import Store
 from jaxsel.live.history.votes import people
 
 
 @contextlib.contextmanager
-def with_status(mirror: Mirror) -> Iterator[tuple[Store, Ledger, Status]]:
+def with_status(file: SelectionFile) -> Iterator[tuple[Store, Ledger, Status]]:
     """The file, and a ledger and a status that are both of its present pool."""
-    with mirror.open() as (stored, ledger):
+    with file.open() as (stored, ledger):
         if verdict := stored.verdict(ledger.revision):
             yield stored, ledger, _status(verdict, ledger, stored)
             return
     while True:
-        with mirror.thinking() as (judge, before):
-            verdict = dataclasses.asdict(judge.verdict(before))
+        with file.thinking() as (analysis, before):
+            verdict = dataclasses.asdict(analysis.verdict(before))
         # On a full or read-only disk the verdict is worked out again next time.
-        with contextlib.suppress(OSError), mirror.open(writing=True) as (stored, ledger):
+        with contextlib.suppress(OSError), file.open(writing=True) as (stored, ledger):
             if ledger.has_pool_of(before) and not stored.verdict(ledger.revision):
                 stored.put_verdict(before.revision, verdict)
-        with mirror.open() as (stored, ledger):
+        with file.open() as (stored, ledger):
             if ledger.has_pool_of(before):
                 yield stored, before, _status(verdict, before, stored)
                 return
@@ -43,8 +43,8 @@ def _status(verdict: Mapping[str, Any], ledger: Ledger, stored: Store) -> Status
         pending=len(ledger.out),
         awaited=len(ledger.awaited),
         candidate=ledger.candidate,
-        skipped=len(ledger.having("skip")),
-        disputed=[stored.item(item)[0] for item in ledger.having("dispute")],
+        skipped=len(ledger.skipped),
+        disputed=[stored.item(item)[0] for item in ledger.disputed],
         metric=settings.metric,
         outputs=settings.num_outputs,
         people=people(ledger.cases.values(), settings),

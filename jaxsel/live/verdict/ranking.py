@@ -1,12 +1,13 @@
 """Every model's prospects: exact where counting decides them, and otherwise from a forecast."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from jaxsel.certainty.certificate import cannot_win
 from jaxsel.certainty.evidence import Evidence
-from jaxsel.core.claim import Bargain
+from jaxsel.core.claim import Claim
 from jaxsel.core.settings import Settings
 from jaxsel.core.status import Model
 from jaxsel.strategies.contract import Belief
@@ -34,7 +35,7 @@ class Choice(NamedTuple):
 def choice(
     order: np.ndarray,
     within: np.ndarray,
-    bargain: Bargain | None,
+    claim: Claim | None,
     passed: int | None,
     failed: int | None,
 ) -> Choice:
@@ -44,15 +45,19 @@ def choice(
         within[passed], order = 1, np.r_[passed, order[order != passed]]
     if failed is not None:
         within[failed], order = 0, np.r_[order[order != failed], failed]
-    if bargain is None:
+    if claim is None:
         return Choice(int(order[0]), order[:0], within[order[0]])
-    best = int(order[bargain.choices(within)[order]][0])
-    cheaper = order[bargain.undercutting(within, best)[order]]
-    return Choice(best, cheaper, bargain.settled(within, best))
+    best = int(order[claim.choices(within)[order]][0])
+    cheaper = order[claim.undercutting(within, best)[order]]
+    return Choice(best, cheaper, claim.settled(within, best))
 
 
 def prospects(
-    finals: np.ndarray, order: np.ndarray, evidence: Evidence, settings: Settings
+    finals: np.ndarray,
+    order: np.ndarray,
+    evidence: Evidence,
+    settings: Settings,
+    means: Sequence[float | None],
 ) -> list[Model]:
     """Each model's chances and expected gap, in the order in which the models are stored."""
     tolerance, drawn_gaps = settings.tolerance_items, finals.max(axis=0) - finals
@@ -84,6 +89,7 @@ def prospects(
             gap_low=round(float(min(lows[model], gaps[model])), 4),
             gap_high=round(float(max(highs[model], gaps[model])), 4),
             price=settings.prices[model] if settings.prices else None,
+            mean_grade=means[model],
         )
         for model, name in enumerate(settings.models)
     ]

@@ -7,6 +7,7 @@ from jaxsel.core.metric import Metric
 from jaxsel.core.settings import Settings
 from jaxsel.data.collection import Collection
 from jaxsel.errors import InputError
+from jaxsel.kinds.registry import KINDS
 from jaxsel.live.verdict import device
 from jaxsel.strategies import registry
 from jaxsel.strategies.contract import Strategy
@@ -21,12 +22,11 @@ def settings_of(
     from jaxsel.engine.simulation import require_suited
     from jaxsel.tuning.methods import variant_by_majority
 
-    if given is None:
-        given = registry.JUDGE_OF_GRADES if collection.is_graded else registry.JUDGE
+    given = KINDS[metric.name].forecasting.strategy if given is None else given
     strategy = given if isinstance(given, Strategy) else registry.build(given)
     if "embeddings" in strategy.needs:
         raise InputError(f"{strategy.name} needs embeddings, which a selection does not keep.")
-    require_suited(adapted(strategy, metric) if collection.is_graded else strategy, collection)
+    require_suited(adapted(strategy, metric) if strategy.for_metric else strategy, collection)
     if strategy.takes_grades:
         strategy.prepare(collection.pool())  # it may refuse to work without a budget
         if strategy.variants[1:]:

@@ -3,24 +3,25 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from jaxsel.core.answer import spelt
 from jaxsel.files import staged
 from jaxsel.formats.tables.files import write_delimited, write_workbook
 from jaxsel.live.answers.questions import Grade
-from jaxsel.live.history.votes import spelt
 from jaxsel.live.selection import Selection
+from jaxsel.report.selection.wording import count
 
 
-def write_labels(selection: Selection, path: Path) -> int:
-    """Writes a .csv or an .xlsx file, and returns its number of rows."""
+def write_labels(selection: Selection, path: Path) -> str:
+    """Writes a .csv or an .xlsx file, and says how much it holds."""
     rows: list[Sequence[str]]
     if selection.scale:
-        rows = [Grade._fields]
+        rows, noun = [Grade._fields], "row"
         for item_id, model, grade, failure in selection.grades():
             rows.append((item_id, model, "" if grade is None else spelt(grade), failure))
     else:
-        rows = [("item_id", "label"), *selection.labels().items()]
+        rows, noun = [("item_id", "label"), *selection.labels().items()], "label"
     write_rows(path, rows, selection.classes)
-    return len(rows) - 1
+    return count(len(rows) - 1, noun)
 
 
 def write_rows(path: Path, rows: Sequence[Sequence[str]], classes: Sequence[str] = ()) -> None:
@@ -29,11 +30,3 @@ def write_rows(path: Path, rows: Sequence[Sequence[str]], classes: Sequence[str]
             write_delimited(scratch / path.name, rows)
         else:
             write_workbook(scratch / path.name, rows, classes)
-
-
-def caveat(selection: Selection) -> str:
-    if selection.scale:
-        return (
-            "The models were graded on different items, so plain means of these rows can mislead."
-        )
-    return "These items were picked for being hard, so they are no test set for measuring a model."

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 
 from jaxsel.core.settings import Settings
 from jaxsel.core.status import Model, Status, Value
+from jaxsel.kinds.scorecard import Scorecard
 from jaxsel.live.answers.questions import Grade
 from jaxsel.live.history.ledger import Ledger
-from jaxsel.live.verdict.sample import Gauge
 from jaxsel.report.selection.wording import is_measured
 
 _LEADERS = 8
@@ -29,9 +29,9 @@ def compared_models(status: Status) -> list[str]:
     return [status.best, *rivals[:1]]
 
 
-def values(gauge: Gauge, settings: Settings, models: Sequence[Model]) -> dict[str, Value]:
+def values(scorecard: Scorecard, settings: Settings, models: Sequence[Model]) -> dict[str, Value]:
     """By name. It is empty if the sample is too small, or most of it is still out."""
-    found = {model.name: gauge.value(settings.models.index(model.name)) for model in models}
+    found = {model.name: scorecard.value(settings.models.index(model.name)) for model in models}
     return {name: value for name, value in found.items() if value and is_measured(value)}
 
 
@@ -46,4 +46,5 @@ def tally(models: Sequence[str], grades: Iterable[Grade]) -> dict[str, Counter[s
 def labels_by_purpose(ledger: Ledger) -> dict[str, int]:
     """Each label counts once, for the purpose for which its item was asked for."""
     counts = Counter(ledger.purposes.get(item, "brought along") for item in ledger.labels)
-    return {purpose: counts[purpose] for purpose in _PURPOSES}
+    possible = (p for p in _PURPOSES if p != "measuring" or ledger.kind.scorecard.takes_sample)
+    return {purpose: counts[purpose] for purpose in possible}

@@ -7,7 +7,9 @@ from pathlib import Path
 
 from jaxsel.core.status import Confirmation, Model, Person, Status, Value
 from jaxsel.errors import first_few
-from jaxsel.kinds.registry import METRICS
+from jaxsel.kinds.kind import Words
+from jaxsel.kinds.registry import KINDS, METRICS
+from jaxsel.kinds.typed_numbers import quantity
 from jaxsel.live.answers.intake import Receipt
 
 _MAY_BE_WITHIN = 0.05
@@ -19,9 +21,17 @@ def count(number: float, noun: str) -> str:
     return f"{number:,.15g} {noun}" if number == 1 else f"{number:,.15g} {noun}s"
 
 
+def words(status: Status) -> Words:
+    return KINDS[status.metric].words
+
+
+def takes_sample(status: Status) -> bool:
+    return KINDS[status.metric].scorecard.takes_sample
+
+
 def answer(status: Status) -> str:
     """What the selection asks for."""
-    return "grade" if status.outputs else "label"
+    return words(status).answer
 
 
 def is_complete(status: Status) -> bool:
@@ -47,16 +57,13 @@ def gap(model: Model) -> str:
 
 
 def gap_unit(status: Status) -> str:
-    if status.outputs:
-        return "% of the scale"
-    return "percent" if METRICS[status.metric].is_loss else "points"
+    sign = METRICS[status.metric].gap_sign()
+    return {"": "points", "%": "percent"}.get(sign, sign)
 
 
 def tolerance(status: Status) -> str:
-    if status.outputs:
-        return f"{status.tolerance:g}% of the scale"
-    is_loss = METRICS[status.metric].is_loss
-    return f"{status.tolerance:g}%" if is_loss else count(status.tolerance, "point")
+    sign = METRICS[status.metric].gap_sign()
+    return f"{status.tolerance:g}{sign}" if sign else count(status.tolerance, "point")
 
 
 def price(model: Model) -> str:
@@ -101,9 +108,7 @@ def certainty(status: Status, with_refutation: bool = True) -> str:
     elif status.labels:
         sentences = [_estimate(status, status.confidence, "it")]
     else:
-        sentences = ["The ranking rests only on how much the models agree with each other."]
-        if status.outputs:
-            sentences = ["Until there are grades, all models count as equally good."]
+        sentences = [words(status).before_answers]
         if status.can_stop:
             sentences.insert(0, _estimate(status, status.confidence, "it"))
     if with_refutation and (refuted := refutation(status)):
@@ -170,9 +175,9 @@ def difference(status: Status) -> str | None:
         return None
     metric = METRICS[status.metric]
     # A loss is shown as people know it, so that lower is better.
-    sign, form, unit = (-1, "+.3g", "") if metric.is_loss else (1, "+.2f", " points")
-    if metric.is_graded:
-        unit = "% of the scale"
+    sign, form, unit = (
+        (-1, "+.3g", "") if metric.is_loss else (1, "+.2f", metric.gap_sign() or " points")
+    )
     estimate, *ends = (sign * value + 0.0 for value in (found.estimate, found.low, found.high))
     rival = found.rival if len(status.models) == 2 else f"the best other model ({found.rival})"
     return (
@@ -214,7 +219,7 @@ def lack_of_positives(status: Status) -> str | None:
 def advice(status: Status) -> str:
     test, wanted = status.confirmation, f"{100 * status.wanted_confidence:g}%"
     tested, noun = _under_test(status), answer(status)
-    working = "grading" if status.outputs else "labelling"
+    working = words(status).answering
     if status.can_stop and tested and not status.awaited:
         return f"You can stop and take {status.best}, or {noun} on to decide about {tested.name}."
     if status.can_stop and status.awaited:
@@ -276,10 +281,8 @@ def _by_more_than_tolerance(status: Status) -> str:
     metric = METRICS[status.metric]
     if not status.tolerance:
         return "" if metric.resolution else f" in {metric.in_words()}"
-    if metric.is_loss:
-        return f" by more than {status.tolerance:g}% in {metric.in_words()}"
-    if metric.is_graded:
-        return f" by more than {status.tolerance:g}% of the scale in {metric.in_words()}"
+    if metric.gap_sign():
+        return f" by more than {tolerance(status)} in {metric.in_words()}"
     points = count(status.tolerance, f"{metric.in_words()} point")
     items = f" ({count(status.tolerance_items, 'item')})" if metric.resolution else ""
     return f" by more than {points}{items}"
@@ -287,7 +290,7 @@ def _by_more_than_tolerance(status: Status) -> str:
 
 def spending(status: Status) -> str:
     others = {"pending": status.pending, "skipped": status.skipped}
-    whole = count(status.outputs, "output") if status.outputs else count(status.items, "item")
+    whole = count(status.outputs or status.items, words(status).query)
     text = f"{count(status.labels, answer(status))} of {whole}"
     text += "".join(f", {number:,} {what}" for what, number in others.items() if number)
     if status.disputed:
@@ -297,15 +300,7 @@ def spending(status: Status) -> str:
 
 def figure(status: Status, number: float) -> str:
     """A value of the metric. A point is one of these percents."""
-    has_own_unit = METRICS[status.metric].is_loss or status.outputs
-    return quantity(number) if has_own_unit else f"{number:.1%}"
-
-
-def quantity(number: float) -> str:
-    """Four digits, and no exponent unless the zeros would be too many to read."""
-    if 1e-8 <= abs(number) < 1e-4:
-        return f"{number:.8f}".rstrip("0")
-    return f"{number:,.0f}" if 1000 <= abs(number) < 1e15 else f"{number:.4g}"
+    return quantity(number) if METRICS[status.metric].gap_sign() else f"{number:.1%}"
 
 
 def is_measured(found: Value) -> bool:
@@ -326,7 +321,9 @@ def value(status: Status) -> str | None:
             f"{found.labels + found.unanswered:,} items of its sample have a label."
         )
     basis = (
-        count(found.labels, "grade") if status.outputs else f"a uniform sample of {found.labels:,}"
+        f"a uniform sample of {found.labels:,}"
+        if takes_sample(status)
+        else count(found.labels, answer(status))
     )
     kind = "approximate " if found.is_approximate else ""
     widened = f", widened for {found.unanswered:,} without an answer" if found.unanswered else ""
@@ -363,7 +360,7 @@ def next_steps(
             yield f"jaxsel confirm {name}  # for a guarantee"
         if status.labels_to_overturn:
             yield f"jaxsel ask {name} --review -n 20 --out review.csv  # for a second opinion"
-        if status.value is None and not status.outputs:
+        if status.value is None and takes_sample(status):
             metric = METRICS[status.metric].in_words()
             yield f"jaxsel ask {name} --uniform -n 100 --out sample.csv  # for its {metric}"
     elif state == "overtaken":
@@ -381,8 +378,8 @@ def next_steps(
         yield f"jaxsel label {name}  # the same in this terminal"
 
 
-def outcomes(receipt: Receipt, is_graded: bool = False) -> Iterator[str]:
-    yield f"Stored {count(len(receipt.stored), 'new grade' if is_graded else 'new label')}."
+def outcomes(receipt: Receipt, noun: str) -> Iterator[str]:
+    yield f"Stored {count(len(receipt.stored), f'new {noun}')}."
     tallies = {
         "skipped": receipt.skipped,
         "told before": receipt.known,

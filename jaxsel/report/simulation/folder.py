@@ -24,7 +24,14 @@ if TYPE_CHECKING:
 
 
 FORMAT = 1
-EXECUTION_KEYS = ("devices", "chunk_size", "resume", "processes", "process_id", "coordinator")
+EXECUTION_KEYS: tuple[str, ...] = (
+    "devices",
+    "chunk_size",
+    "resume",
+    "processes",
+    "process_id",
+    "coordinator",
+)
 """The keys of a config that change no result."""
 
 

@@ -102,7 +102,7 @@ def about_all(results: Sequence[Result]) -> str:
 
 
 def spent(protocol: Protocol) -> str:
-    return "Grades" if protocol.is_graded else "Labels"
+    return f"{protocol.kind.words.answer.title()}s"
 
 
 def gap_unit(protocol: Protocol) -> str:

@@ -29,7 +29,7 @@ def summary_table(result: Result) -> Table:
         f"{METRICS[protocol.metric].unit()}, summed over the first "
         f"{min(protocol.budget, protocol.regret_horizon)} labels."
     ]
-    if protocol.is_graded:
+    if protocol.is_in_rounds:
         legend = [
             "Success is finding a pool's best model. The final gap is the mean distance to it in "
             f"hundredths of the scale, after {protocol.budget:,} grades."
@@ -145,7 +145,7 @@ def _cells(row: Mapping[str, Any], protocol: Protocol) -> dict[str, str]:
         "95%\ninterval": f"{count(f'{reach}_low')}–{count(f'{reach}_high')}",
         "Stays\nfrom": count(stay),
     }
-    if protocol.is_graded:
+    if gap == "final_gap":
         cells["Final\ngap"] = f"{row[gap]:.2f}"
     else:
         cells["Regret"] = f"{row[gap]:.1f}"

@@ -7,8 +7,7 @@ from rich.table import Table
 from scipy import stats
 
 from jaxsel.console import plain_table, printable
-from jaxsel.data.collection import Collection
-from jaxsel.engine.pools import require_labels
+from jaxsel.data.collection import Collection, require_labels
 from jaxsel.errors import InputError
 
 

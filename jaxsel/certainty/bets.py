@@ -6,19 +6,15 @@ If the hypothesis is true, the wealth is a nonnegative supermartingale, and by V
 it reaches 1/level with probability at most the level. Every rival must be rejected, so each gets
 the whole level. Background: arXiv 2006.04347 and 2305.06884.
 
-A simulation and a live selection take the same three steps: `start`, then `draw_batch` and
-`settle` in turn. `start` and `settle` take NumPy and JAX arrays alike.
+A simulation and a live selection take the same three steps: `start`, then `draws.draw_batch`
+and `settle` in turn. `start` and `settle` take NumPy and JAX arrays alike.
 """
 
-import functools
 from typing import NamedTuple
 
-import jax
-import jax.numpy as jnp
 import numpy as np
 
 from jaxsel.certainty.certificate import cannot_win
-from jaxsel.certainty.evidence import Gains
 from jaxsel.core.metric import Array
 from jaxsel.data.pool import MISSING
 
@@ -27,6 +23,11 @@ STAKES = np.array([0.05, 0.1, 0.2, 0.4, 0.8], np.float32)
 
 _TINY = 1e-30
 _RICHEST = 80.0  # a larger logarithm would overflow
+
+
+class Gains(NamedTuple):
+    span: np.ndarray  # [N, J] how far an item's term can lie from zero, whatever the label
+    at_worst: np.ndarray  # [N, J] the term, or minus the span on an item without a label
 
 
 class Attempt(NamedTuple):
@@ -66,43 +67,9 @@ def attempt_level(delta: float, attempt: int) -> float:
 def start(attempt: Attempt, drawable: Array) -> Bets:
     """Freezes the test. `drawable` [N] marks the items that have never been asked for."""
     span, gain = attempt.gains
-    lead, undrawn = _sum_over(~drawable, gain), _sum_over(drawable, span)
+    lead, undrawn = sum_over(~drawable, gain), sum_over(drawable, span)
     log_wealth = 0 * lead[:, None] * STAKES
     return Bets(lead, undrawn, log_wealth, cannot_win(lead - undrawn, attempt.tolerance))
-
-
-def draw(span: Array, drawable: Array, undrawn: Array, is_open: Array, key: jax.Array) -> Draw:
-    """Draws an item in proportion to the largest share that it has of an open rival's span."""
-    span = span.astype(jnp.float32)
-    per_span = jnp.where(is_open & (undrawn > 0), 1 / undrawn.clip(min=_TINY), 0)
-    weight = (span * per_span).max(axis=1) * drawable
-    # Two stages, since one cumulative sum over a large pool would round away the small weights.
-    rows = jnp.pad(weight, (0, -weight.size % 128)).reshape(-1, 128)
-    row_key, column_key = jax.random.split(key)
-    row = jax.random.categorical(row_key, jnp.log(rows.sum(axis=1)))
-    item = 128 * row + jax.random.categorical(column_key, jnp.log(rows[row]))
-
-    least = jnp.where((span > 0) & drawable[:, None], weight[:, None] / span, jnp.inf).min(axis=0)
-    found = weight[item] > 0
-    scale = jnp.where(found & is_open & (span[item] > 0), span[item] * least / weight[item], 0)
-    return Draw(jnp.where(found, item, MISSING).astype(jnp.int32), scale)
-
-
-@functools.partial(jax.jit, static_argnames="size")
-def draw_batch(
-    span: Array, drawable: Array, is_open: Array, key: jax.Array, size: int
-) -> tuple[Array, Draw]:
-    """The items that remain drawable, and [size] draws for one set of open rivals."""
-
-    def draw_one(carry: tuple[Array, Array], key: jax.Array) -> tuple[tuple, Draw]:
-        drawable, undrawn = carry
-        drawn = draw(span, drawable, undrawn, is_open, key)
-        undrawn -= (span[drawn.item] * (drawn.item != MISSING)).astype(jnp.float32)
-        return (drawable & (jnp.arange(drawable.size) != drawn.item), undrawn), drawn
-
-    first = drawable, _sum_over(drawable, span)
-    (drawable, _), draws = jax.lax.scan(draw_one, first, jax.random.split(key, size))
-    return drawable, draws
 
 
 def settle(attempt: Attempt, bets: Bets, draws: Draw) -> Bets:
@@ -129,32 +96,6 @@ def null_ceiling(attempt: Attempt, bets: Bets) -> Array:
     return (shortfall / bets.undrawn.clip(min=_TINY)).clip(-2, 1e9)
 
 
-@functools.partial(jax.jit, static_argnames="batch")
-def run_to_end(
-    attempt: Attempt, drawable: Array, key: jax.Array, batch: int = 1
-) -> tuple[Array, Array]:
-    """Whether the attempt confirms its candidate, and how many labels it asks for.
-
-    The gains must be known in advance, as in a simulation. An unlabelled item plays a skip.
-    """
-    span = attempt.gains.span
-
-    def goes_on(carry: tuple[Bets, Array, Array]) -> Array:
-        bets, drawable, _ = carry
-        return (~bets.rejected & (_sum_over(drawable, span) > 0)).any()
-
-    def one_batch(carry: tuple[Bets, Array, Array]) -> tuple[Bets, Array, Array]:
-        bets, drawable, spent = carry
-        batch_key = jax.random.fold_in(key, spent)
-        drawable, draws = draw_batch(span, drawable, ~bets.rejected, batch_key, batch)
-        spent += (draws.item != MISSING).sum(dtype=jnp.int32)
-        return settle(attempt, bets, draws), drawable, spent
-
-    first = start(attempt, drawable), drawable, jnp.int32(0)
-    bets, _, spent = jax.lax.while_loop(goes_on, one_batch, first)
-    return bets.rejected.all(), spent
-
-
-def _sum_over(items: Array, values: Array) -> Array:
-    precision = np.float64 if isinstance(values, np.ndarray) else jnp.float32
+def sum_over(items: Array, values: Array) -> Array:
+    precision = np.float64 if isinstance(values, np.ndarray) else np.float32
     return (items[:, None] * values).sum(axis=0, dtype=precision)

@@ -1,0 +1,58 @@
+"""The models' mean grades, which come from the forecast, and two models' grades side by side."""
+
+import functools
+import math
+
+import numpy as np
+
+from jaxsel.core.queries import output_queries
+from jaxsel.core.status import Value
+from jaxsel.data.pool import has_label
+from jaxsel.kinds.grades.metric import MeanGrade
+from jaxsel.kinds.scorecard import LEAST_DOUBT, Scorecard, Stakes
+from jaxsel.kinds.typed_numbers import quantity
+
+
+class GradeScorecard(Scorecard):
+    takes_sample = False
+    metric: MeanGrade
+
+    def value(self, model: int, finals: np.ndarray | None = None) -> Value | None:
+        grades, tail = self.metric.scaled(self._grades[:, model]), (1 - self.confidence) / 2
+        count = int(has_label(grades).sum())
+        if finals is None or not count:
+            return None
+        if count == len(grades):
+            return Value(estimate=self._on_scale(grades.sum(keepdims=True))[0], labels=count)
+        sums = np.r_[finals[model].mean(), np.quantile(finals[model], [tail, 1 - tail])]
+        estimate, low, high = self._on_scale(sums)
+        return Value(estimate=estimate, low=low, high=high, labels=count, is_approximate=True)
+
+    def means(self, finals: np.ndarray) -> list[float]:
+        return self._on_scale(finals.mean(axis=1))
+
+    def stakes(self, outputs: np.ndarray, model: int, rival: int) -> Stakes:
+        """The model's own grades could be the lowest, and the rival's the highest."""
+        rows = np.flatnonzero(outputs[:, model] != outputs[:, rival])
+        cells = output_queries(outputs)[rows][:, [model, rival]].ravel()
+        grades, worst = self.labels[cells], np.tile(self.metric.scale, len(rows))
+        apart = np.nan_to_num(np.ptp(self.metric.scaled(grades).reshape(-1, 2), axis=1)).repeat(2)
+        stakes = Stakes(cells, worst, abs(grades - worst), apart + LEAST_DOUBT)
+        return Stakes(*(values[has_label(grades)] for values in stakes))
+
+    def leads(self, pair: list[int]) -> np.ndarray:
+        return np.nan_to_num(self._grades[:, pair[0]] - self._grades[:, pair[1]])
+
+    def shown(self, row: int, pair: list[int]) -> tuple[str | None, list[str]]:
+        return None, [f"Grade {quantity(grade)}" for grade in self._grades[row, pair]]
+
+    @functools.cached_property
+    def _grades(self) -> np.ndarray:
+        """[N, K] Those of each model's outputs."""
+        return self.labels[output_queries(self.pool.predictions)]
+
+    def _on_scale(self, sums: np.ndarray) -> list[float]:
+        """The mean grades that these sums of shares amount to."""
+        low, high = self.metric.scale
+        means = np.interp(sums, [0, len(self.pool.predictions)], [low, high])
+        return means.round(6 - math.floor(math.log10(high - low))).tolist()

@@ -1,0 +1,1 @@
+"""What the kinds share in which an item has one true label."""
