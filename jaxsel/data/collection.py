@@ -8,7 +8,7 @@ from typing import Literal, Self
 
 import numpy as np
 
-from jaxsel.data.pool import Pool, Rows, has_label, take_rows, vote_groups
+from jaxsel.data.pool import LazyArray, Pool, has_label, take_rows, vote_groups
 from jaxsel.data.reading import Reading
 from jaxsel.errors import InputError
 
@@ -34,7 +34,7 @@ class Collection:
     model_names: tuple[str, ...]
     class_names: tuple[str, ...]
     item_ids: np.ndarray | None = None  # [N] text
-    probabilities: Rows | None = None  # [N, K, C]
+    probabilities: LazyArray | None = None  # [N, K, C]
     raw_scores: np.ndarray | None = None  # [N, K, C] for ROC AUC: those before they were scaled
     embeddings: np.ndarray | None = None  # [N, any]
     label_counts: np.ndarray | None = None  # [N, C] how many people gave each answer

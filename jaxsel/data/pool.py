@@ -20,7 +20,7 @@ def only(labels: np.ndarray, kept: np.ndarray) -> np.ndarray:
     return np.where(kept, labels, np.nan if labels.dtype.kind == "f" else MISSING)
 
 
-class Rows(typing.Protocol):
+class LazyArray(typing.Protocol):
     """An array that may lie on disk: only the rows that are asked for are read."""
 
     @property

@@ -6,11 +6,11 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from jaxsel.data.collection import Collection
-from jaxsel.data.pool import MISSING, Rows, has_label
+from jaxsel.data.pool import MISSING, LazyArray
 from jaxsel.errors import InputError, first_few
+from jaxsel.formats.build.join import Join, Rows
 from jaxsel.formats.columns import roles
 from jaxsel.formats.columns.class_maps import mapped_classes, renames_by_model
-from jaxsel.formats.columns.ids import aligned
 from jaxsel.formats.columns.parts import BY_POSITION
 from jaxsel.formats.columns.spelling import class_key, in_natural_order, spellings
 from jaxsel.formats.hints import Hints
@@ -119,7 +119,9 @@ def _rows(sources: Mapping[str, Collection]) -> tuple[dict[str, np.ndarray], lis
         return {key: np.arange(source.num_items) for key, source in sources.items()}, []
     without_ids = [key for key, source in sources.items() if source.item_ids is None]
     try:
-        rows = aligned({key: source.ids for key, source in sources.items()})
+        rows = Join(
+            [Rows(source=key, items=source.ids) for key, source in sources.items()]
+        ).aligned()
     except InputError as error:
         advice = f" {without_ids[0]} has no ids, so its rows count from 0." if without_ids else ""
         raise InputError(f"{error}{advice}") from error
@@ -202,15 +204,15 @@ def _joined_items(
 def _merged(labels: Sequence[tuple[str, np.ndarray]], ids: np.ndarray) -> np.ndarray | None:
     if not labels:
         return None
-    _, merged = labels[0]
-    for source, theirs in labels[1:]:
-        differing = (merged != theirs) & has_label(merged) & has_label(theirs)
-        if differing.any():
-            raise InputError(
-                f"{source} has other labels than the sources before it, for the ids "
-                f"{first_few(ids[differing].tolist())}."
-            )
-        merged = np.where(has_label(merged), merged, theirs)
+    rows = [Rows(source=source, items=ids, details={"label": own}) for source, own in labels]
+    merged, clash = Join(rows).detail(
+        "label", np.nan if labels[0][1].dtype.kind == "f" else MISSING
+    )
+    if clash:
+        raise InputError(
+            f"{clash.source} has other labels than the sources before it, as for the id "
+            f"{clash.item!r}."
+        )
     return merged
 
 
@@ -224,7 +226,7 @@ class _Probabilities:
         models: Sequence[tuple[_Column, np.ndarray]],
         num_classes: int,
     ) -> None:
-        self._stored: dict[str, Rows] = {
+        self._stored: dict[str, LazyArray] = {
             key: source.probabilities
             for key, source in sources.items()
             if source.probabilities is not None

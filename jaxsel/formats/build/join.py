@@ -1,19 +1,27 @@
 """The one join: rows of item, model, field and value become tables of items by models."""
 
+import dataclasses
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from jaxsel.errors import InputError, first_few
 
-class Rows(NamedTuple):
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Rows:
     """What one source says: a row for each cell, or a block of all its models on each item."""
 
-    source: str  # for messages
+    source: str = ""  # for messages
     items: np.ndarray  # [n] ids
-    models: np.ndarray  # [n] names, or [1, k] for a block
-    fields: Mapping[str, np.ndarray]  # [n] or [n, k, …]: predictions, outputs, scores and so on
-    details: Mapping[str, np.ndarray]  # [n] what is about the item alone: its texts or its label
+    models: np.ndarray = dataclasses.field(default_factory=lambda: np.array([]))  # [n] or [1, k]
+    # [n] or [n, k, …] of each field: predictions, outputs, scores and so on.
+    fields: Mapping[str, np.ndarray] = dataclasses.field(default_factory=dict)
+    # [n] of each thing that is about the item alone: its texts or its label.
+    details: Mapping[str, np.ndarray] = dataclasses.field(default_factory=dict)
+    roles: Mapping[str, str] = dataclasses.field(default_factory=dict)  # of the source's columns
+    notes: Sequence[str] = ()
 
 
 class Clash(NamedTuple):
@@ -23,6 +31,10 @@ class Clash(NamedTuple):
     item: str
     model: str  # empty for a detail
     values: tuple[Any, Any]
+
+    @property
+    def shown(self) -> str:
+        return first_few([str(value)[:60] for value in self.values])
 
 
 class Joined(NamedTuple):
@@ -40,6 +52,7 @@ class Join:
             for rows in sources
         ]
         self.items, self.models = list(row_of), list(column_of)
+        self.fields = {field for rows in sources for field in rows.fields}
 
     def table(self, field: str, gap: Any = None, differ: Callable = np.not_equal) -> Joined:
         """[N, K, …] Some source must have the field. A value that equals `gap` is not given."""
@@ -62,6 +75,13 @@ class Join:
             if name in s.details
         ]
         return self._placed(parts, (len(self.items),), gap, differ)
+
+    def aligned(self) -> dict[str, np.ndarray]:
+        """For each source, its rows in the order of the items. Every one must have them all."""
+        for source, rows, _ in reversed(self._sources):
+            if len(rows) < len(self.items):
+                rows_of(np.array(self.items), source.items, source.source)  # which says what lacks
+        return {source.source: np.argsort(rows) for source, rows, _ in self._sources}
 
     def _placed(
         self, parts: Sequence[tuple], shape: tuple[int, ...], gap: Any, differ: Callable
@@ -95,3 +115,12 @@ def _without_gaps(
     return tuple(np.broadcast_to(place, values.shape)[is_given] for place in places), values[
         is_given
     ]
+
+
+def rows_of(wanted: np.ndarray, ids: np.ndarray, holder: str) -> np.ndarray:
+    """Where in `ids` each wanted id is. `holder` names their source, for the message."""
+    row_of = {text: row for row, text in enumerate(ids.tolist())}
+    rows = np.array([row_of.get(text, -1) for text in wanted.tolist()], int)
+    if (rows < 0).any():
+        raise InputError(f"{holder} has no row for the ids {first_few(wanted[rows < 0].tolist())}.")
+    return rows

@@ -2,13 +2,14 @@
 
 import dataclasses
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from jaxsel.data.collection import Collection
 from jaxsel.errors import InputError, first_few
 from jaxsel.formats.build.graded import from_graded_arrays, picked_models
+from jaxsel.formats.build.join import Join, Rows
 from jaxsel.formats.columns import roles
 from jaxsel.formats.columns.ids import source_of
 from jaxsel.formats.hints import Hints
@@ -19,22 +20,12 @@ _REFERENCES = ("reference", "reference_answer", "expected", "expected_output", "
 _VARYING = "left out: it differs within an item"
 
 
-@dataclasses.dataclass(frozen=True, kw_only=True)
-class OutputRows:
-    items: np.ndarray  # [rows] ids
-    models: np.ndarray  # [rows] names
-    values: Mapping[str, np.ndarray]  # [rows] of any of "outputs", "scores" and "costs"
-    details: Mapping[str, np.ndarray]  # [rows] of each text that may describe the item
-    roles: Mapping[str, str]
-    notes: Sequence[str] = ()
-
-
 def describes_item(heading: str) -> bool:
     is_usual = fold(heading).removesuffix("s") in _INPUTS or fold(heading) in _REFERENCES
     return is_usual or roles.is_content(heading) or roles.suggests_truth(heading)
 
 
-def joined(name: str, parts: Sequence[OutputRows], hints: Hints) -> Collection:
+def joined(name: str, parts: Sequence[Rows], hints: Hints) -> Collection:
     """Items and models keep the order in which they first occur."""
     role_of = {heading: role for part in parts for heading, role in part.roles.items()}
     headings = dict.fromkeys(heading for part in parts for heading in part.details)
@@ -42,24 +33,32 @@ def joined(name: str, parts: Sequence[OutputRows], hints: Hints) -> Collection:
     hints.require_among([*named, *role_of, *headings])
     models = picked_models(named, hints)
     parts = [_only(part, set(models)) for part in parts]
-    items = Column.of(item for part in parts for item in part.items).values
+    join = Join(parts)
+    items = join.items
     _require_one_spelling(models)
 
-    arrays = {key: _grid(key, parts, items, models) for key in ("outputs", "scores", "costs")}
+    arrays = {key: _table(join, key) for key in ("outputs", "scores", "costs")}
     if arrays["outputs"] is None and arrays["scores"] is None:
         raise InputError("it holds no outputs and no scores. Name their columns output and score.")
     names = {"model_names": models, "item_ids": items, "source": source_of(np.array(items))}
-    has_contexts = any(_two_texts(heading, parts) for heading in headings)
+    texts = {heading: join.detail(heading) for heading in headings}
+    has_contexts = any(clash for _, clash in texts.values())
     collection = from_graded_arrays(name, arrays | names, hints.grade, has_contexts)
 
     details = {}
-    for heading in headings:
+    for heading, (values, clash) in texts.items():
         if find_name(heading, hints.ignore):
             role_of[heading] = roles.IGNORED
-        elif (texts := _per_item(heading, parts, items)) is None:
+        elif clash and describes_item(heading):
+            raise InputError(
+                f"the item {clash.item!r} has two texts as its {heading!r}: {clash.shown}. "
+                f"An id must mean the same item for every model. If it does, add "
+                f"--ignore {heading!r}."
+            )
+        elif clash:
             role_of[heading] = _VARYING
         else:
-            details[heading], role_of[heading] = texts, "shown to graders"
+            details[heading], role_of[heading] = values, "shown to graders"
     notes = [note for part in parts for note in part.notes]
     # Outputs show a misspelt name by their gaps, but scores alone may have gaps.
     model, num_rows = Counter(m for part in parts for m in part.models).most_common()[-1]
@@ -93,13 +92,13 @@ def _doubts(collection: Collection) -> Iterator[str]:
         yield f"No known score is above 1, on a scale up to {scale[1]:g}. Check --grade."
 
 
-def _only(part: OutputRows, models: set[str]) -> OutputRows:
+def _only(part: Rows, models: set[str]) -> Rows:
     kept = np.array([model in models for model in part.models], bool)
     return dataclasses.replace(
         part,
         items=part.items[kept],
         models=part.models[kept],
-        values={key: values[kept] for key, values in part.values.items() if kept.any()},
+        fields={key: values[kept] for key, values in part.fields.items() if kept.any()},
         details={heading: texts[kept] for heading, texts in part.details.items()},
     )
 
@@ -114,62 +113,22 @@ def _require_one_spelling(models: Sequence[str]) -> None:
             )
 
 
-def _grid(
-    key: str, parts: Sequence[OutputRows], items: Sequence[str], models: Sequence[str]
-) -> np.ndarray | None:
+def _table(join: Join, field: str) -> np.ndarray | None:
     """[N, K] The outputs, scores or costs, if any part has them. A number may be unknown."""
-    row_of, column_of = ({name: at for at, name in enumerate(names)} for names in (items, models))
-    having = [part for part in parts if key in part.values]
-    if not having:
+    if field not in join.fields:
         return None
-    rows = np.array([row_of[item] for part in having for item in part.items])
-    columns = np.array([column_of[model] for part in having for model in part.models])
-    values = np.concatenate([part.values[key] for part in having])
-    is_known = values == values
-    rows, columns, values = rows[is_known], columns[is_known], values[is_known]
-    grid = np.full((len(items), len(models)), np.nan, values.dtype)
-    grid[rows, columns] = values
-    for at in np.flatnonzero(grid[rows, columns] != values)[:1]:
-        both = [str(value)[:60] for value in (values[at], grid[rows[at], columns[at]])]
+    table, clash = join.table(field, gap=np.nan)
+    if clash:
         raise InputError(
-            f"{models[columns[at]]!r} has two {key} for the item {items[rows[at]]!r}: "
-            f"{first_few(both)}. Keep one, or give each repeat an id of its own."
+            f"{clash.model!r} has two {field} for the item {clash.item!r}: {clash.shown}. Keep "
+            "one, or give each repeat an id of its own."
         )
-    if key == "outputs" and (gaps := grid != grid).any():
+    gaps = table != table
+    if field == "outputs" and gaps.any():
         model = int(gaps.any(axis=0).argmax())
-        lacking = [items[row] for row in np.flatnonzero(gaps[:, model]).tolist()]
+        lacking = [join.items[row] for row in np.flatnonzero(gaps[:, model]).tolist()]
         raise InputError(
-            f"{models[model]!r} has no output for the items {first_few(lacking)}. Every model "
+            f"{join.models[model]!r} has no output for the items {first_few(lacking)}. Every model "
             "needs one for each item, if only an empty one. Add them, or --ignore the model."
         )
-    return grid if len(values) or key == "scores" else None
-
-
-def _per_item(heading: str, parts: Sequence[OutputRows], items: Sequence[str]) -> np.ndarray | None:
-    """[N] The one text that each item has under a heading, or None if an item has several."""
-    if not (clash := _two_texts(heading, parts)):
-        texts = dict(_texts(heading, parts))
-        return np.array([texts.get(item, "") for item in items], object)
-    if not describes_item(heading):
-        return None
-    item, first, second = clash
-    raise InputError(
-        f"the item {item!r} has two texts as its {heading!r}: "
-        f"{first_few([first[:60], second[:60]])}. An id must mean the same item for every model. "
-        f"If it does, add --ignore {heading!r}."
-    )
-
-
-def _two_texts(heading: str, parts: Sequence[OutputRows]) -> tuple[str, str, str] | None:
-    """An item that has several texts under a heading, and two of them."""
-    seen: dict[str, str] = {}
-    clashes = (
-        (i, seen[i], text) for i, text in _texts(heading, parts) if seen.setdefault(i, text) != text
-    )
-    return next(clashes, None)
-
-
-def _texts(heading: str, parts: Sequence[OutputRows]) -> Iterator[tuple[str, str]]:
-    for part in parts:
-        pairs = zip(part.items, part.details.get(heading, ()), strict=False)
-        yield from ((item, text) for item, text in pairs if text)
+    return None if gaps.all() and field == "costs" else table

@@ -32,25 +32,6 @@ def unique_ids(table: Table, name: str) -> np.ndarray:
     return ids
 
 
-def rows_of(wanted: np.ndarray, ids: np.ndarray, holder: str) -> np.ndarray:
-    """Where in `ids` each wanted id is. `holder` names their source, for the message."""
-    row_of = {text: row for row, text in enumerate(ids.tolist())}
-    rows = np.array([row_of.get(text, -1) for text in wanted.tolist()], int)
-    if (rows < 0).any():
-        raise InputError(f"{holder} has no row for the ids {first_few(wanted[rows < 0].tolist())}.")
-    return rows
-
-
-def aligned(ids: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
-    """For each source, its rows in the order of the first source. All must have the same ids."""
-    first_name, first = next(iter(ids.items()))
-    for name, theirs in ids.items():
-        if len(theirs) > len(first):
-            rows_of(first, theirs, name)
-            rows_of(theirs, first, first_name)
-    return {name: rows_of(first, theirs, name) for name, theirs in ids.items()}
-
-
 def id_columns(
     tables: Mapping[str, Table], hints: Hints, known_ids: np.ndarray | None = None
 ) -> dict[str, str] | None:

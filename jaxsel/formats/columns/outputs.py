@@ -8,7 +8,8 @@ import numpy as np
 
 from jaxsel.data.collection import Collection
 from jaxsel.errors import InputError, first_few
-from jaxsel.formats.build.output_rows import OutputRows, describes_item
+from jaxsel.formats.build.join import Rows
+from jaxsel.formats.build.output_rows import describes_item
 from jaxsel.formats.columns import parts, roles
 from jaxsel.formats.columns.ids import PREDICTION
 from jaxsel.formats.columns.lookalikes import outcomes
@@ -61,7 +62,7 @@ def _has_output_column(table: Table) -> bool:
     return any(fold(name) not in PREDICTION for name in _named("outputs", table.columns))
 
 
-def rows_in(table: Table, hints: Hints, file_model: str | None = None) -> list[OutputRows]:
+def rows_in(table: Table, hints: Hints, file_model: str | None = None) -> list[Rows]:
     """`file_model` is the name that the file gives to its model, if it is one of several."""
     if not len(table):
         raise InputError("it has a header and no rows.")
@@ -107,10 +108,10 @@ def rows_in(table: Table, hints: Hints, file_model: str | None = None) -> list[O
     shown = [name for name in free if name not in role_of] + list(map(table.require, own.ignore))
     shown += [key] if key and describes_item(key) else []
     return [
-        OutputRows(
+        Rows(
             items=items,
             models=models,
-            values={kind: _values(table, kind, name) for kind, name in columns.items()},
+            fields={kind: _values(table, kind, name) for kind, name in columns.items()},
             details={name: table.columns[name].cells() for name in shown},
             roles=role_of,
             notes=notes,

@@ -6,8 +6,9 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from jaxsel.errors import InputError, naming
+from jaxsel.formats.build.join import Join, Rows
 from jaxsel.formats.columns import roles
-from jaxsel.formats.columns.ids import PREDICTION, aligned, id_columns, unique_ids
+from jaxsel.formats.columns.ids import PREDICTION, id_columns, unique_ids
 from jaxsel.formats.columns.models import check_models, model_sources, scores_of, spare_columns
 from jaxsel.formats.columns.spelling import class_key
 from jaxsel.formats.hints import Hints
@@ -139,7 +140,7 @@ def _matched_rows(
     for name, part in parts.items():
         with naming(name):
             unique_ids(part, keys[name])
-    return aligned(ids)
+    return Join([Rows(source=name, items=own) for name, own in ids.items()]).aligned()
 
 
 def _is_text(part: Table, heading: str) -> bool:
@@ -175,19 +176,33 @@ def _merged_labels(
     predictions: set[tuple[str, str]],
 ) -> Column | None:
     """The labels that any part has. `predictions` are the columns that were taken as models."""
-    labels = np.full(len(next(iter(rows.values()))), "", object)
-    for name, part in parts.items():
-        heading = hints.about(part.columns).label_of(part)
-        if not heading or (name, heading) in predictions:
-            continue
-        theirs = part.columns[heading].cells()[rows[name]]
-        for row in np.flatnonzero((theirs != labels) & (theirs != "") & (labels != "")):
-            if class_key(theirs[row]) != class_key(labels[row]):
-                raise InputError(
-                    f"{name}: row {part.row_numbers[rows[name][row]]} has the label "
-                    f"{theirs[row]!r}, and another model's row for that item has {labels[row]!r}. "
-                    f"If {heading!r} holds predictions, name it with --models, or name the true "
-                    "labels with --label-column."
-                )
-        labels = np.where(labels == "", theirs, labels)
+    headings = {name: hints.about(part.columns).label_of(part) for name, part in parts.items()}
+    sources = [
+        Rows(
+            source=name,
+            items=np.arange(len(rows[name])),
+            details={"label": parts[name].columns[heading].cells()[rows[name]]},
+        )
+        for name, heading in headings.items()
+        if heading and (name, heading) not in predictions
+    ]
+    if not sources:
+        return None
+    labels, clash = Join(sources).detail("label", differ=_are_other_classes)
+    if clash:
+        name, (first, second) = clash.source, clash.values
+        raise InputError(
+            f"{name}: row {parts[name].row_numbers[rows[name][int(clash.item)]]} has the label "
+            f"{second!r}, and another model's row for that item has {first!r}. If "
+            f"{headings[name]!r} holds predictions, name it with --models, or name the true labels "
+            "with --label-column."
+        )
     return Column.of(labels) if (labels != "").any() else None
+
+
+def _are_other_classes(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
+    differ = ours != theirs
+    differ[differ] = [
+        class_key(a) != class_key(b) for a, b in zip(ours[differ], theirs[differ], strict=True)
+    ]
+    return differ

@@ -14,7 +14,7 @@ import numpy as np
 from jaxsel.data.collection import Collection
 from jaxsel.data.pool import MISSING
 from jaxsel.errors import InputError, first_few, naming
-from jaxsel.formats.columns.ids import aligned
+from jaxsel.formats.build.join import Join, Rows
 from jaxsel.formats.columns.spelling import in_natural_order
 from jaxsel.formats.hints import Hints
 from jaxsel.formats.logs.lm_eval_files import (
@@ -103,7 +103,7 @@ def _documents(task: str, samples: Mapping[str, Sequence[Sample]], chosen: str) 
                 # A run on several devices may log a document twice, with the same result.
                 if by_id[model].setdefault(item_id, sample).metrics != sample.metrics:
                     raise InputError(f"{model} has two results for the document {sample.doc_id}.")
-    aligned({model: np.array(list(own)) for model, own in by_id.items()})
+    Join([Rows(source=model, items=np.array(list(own))) for model, own in by_id.items()]).aligned()
     first = next(iter(by_id.values()))
     return {item_id: [own[item_id] for own in by_id.values()] for item_id in first}
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jaxsel.errors import InputError, first_few, naming
-from jaxsel.formats.build.output_rows import OutputRows
+from jaxsel.formats.build.join import Rows
 from jaxsel.formats.columns import roles
 from jaxsel.formats.hints import Hints
 from jaxsel.formats.logs.lm_eval import ACCURACY, require_logged
@@ -25,7 +25,7 @@ class Logged(NamedTuple):
     metrics: Mapping[str, Any]
 
 
-def scored_rows(tasks: Mapping[str, Sequence[Logged]], hints: Hints) -> list[OutputRows]:
+def scored_rows(tasks: Mapping[str, Sequence[Logged]], hints: Hints) -> list[Rows]:
     """The outputs of each task, with the scores of the first metric asked for that it has."""
     names = {name for logged in tasks.values() for each in logged for name in each.metrics}
     require_logged("--logged-metric", hints.logged_metric, names)
@@ -39,10 +39,10 @@ def scored_rows(tasks: Mapping[str, Sequence[Logged]], hints: Hints) -> list[Out
         with naming(f"the task {task}"):
             metric, notes = _chosen(scores, hints.logged_metric)
         parts.append(
-            OutputRows(
+            Rows(
                 items=np.array([each.item for each in logged], object),
                 models=np.array([each.model for each in logged], object),
-                values={"outputs": np.array([each.output for each in logged], object)}
+                fields={"outputs": np.array([each.output for each in logged], object)}
                 | ({"scores": np.array(scores[metric], float)} if metric else {}),
                 details={
                     heading: np.array([each.details[heading] for each in logged], object)

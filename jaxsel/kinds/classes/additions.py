@@ -11,7 +11,7 @@ from jaxsel.data.pool import MISSING
 from jaxsel.data.reading import Reading
 from jaxsel.errors import InputError, first_few
 from jaxsel.formats.build import ranks
-from jaxsel.formats.columns.ids import rows_of
+from jaxsel.formats.build.join import rows_of
 from jaxsel.formats.columns.spelling import class_key
 from jaxsel.formats.hints import Hints
 from jaxsel.formats.sources import with_hints

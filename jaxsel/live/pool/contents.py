@@ -19,8 +19,9 @@ from jaxsel.data.reading import Reading
 from jaxsel.errors import InputError, naming
 from jaxsel.formats.arguments import listed
 from jaxsel.formats.build import ranks
+from jaxsel.formats.build.join import rows_of
 from jaxsel.formats.columns.class_maps import renames_by_model
-from jaxsel.formats.columns.ids import rows_of, unique_ids
+from jaxsel.formats.columns.ids import unique_ids
 from jaxsel.formats.columns.roles import ID, LABEL
 from jaxsel.formats.exchange.answers import Entry
 from jaxsel.formats.exchange.costs import read_costs

@@ -9,8 +9,7 @@ import numpy as np
 from jaxsel.core.settings import Vocabulary
 from jaxsel.data.collection import Collection
 from jaxsel.errors import InputError, first_few
-from jaxsel.formats.build.join import Join, Rows
-from jaxsel.formats.columns.ids import rows_of
+from jaxsel.formats.build.join import Join, Rows, rows_of
 from jaxsel.formats.hints import Hints
 from jaxsel.kinds.registry import KINDS
 
@@ -85,7 +84,7 @@ def _rows(collection: Collection) -> Rows:
         field: getattr(collection, field)[np.arange(collection.num_items)] for field in present
     }
     models = np.array([collection.model_names])
-    return Rows(collection.name, collection.ids, models, fields, collection.details)
+    return Rows(items=collection.ids, models=models, fields=fields, details=collection.details)
 
 
 def _differ_beyond_rounding(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
