@@ -42,7 +42,7 @@ def load(
     threshold: float | None = None,
     grade: str | tuple[float, float] | None = None,
 ) -> Collection:
-    """Loads a collection of predictions, and checks it. docs/data.md has the forms.
+    """Loads a collection of predictions, and checks it. docs/reference/data.md has the forms.
 
     Args:
         source: A name in the catalogue or in `$JAXSEL_DATA`; the path of a table, an .npz file or

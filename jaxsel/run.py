@@ -1,4 +1,4 @@
-"""Runs an experiment: `python -m jaxsel.run +experiment=pacs`. See docs/experiments.md."""
+"""Runs an experiment: `python -m jaxsel.run +experiment=pacs`. See docs/guide/experiments.md."""
 
 import atexit
 import contextlib

@@ -1,4 +1,4 @@
-"""Checks JAX's default backend against the CPU, and times it. docs/scale.md explains the tables.
+"""Checks JAX's default backend against the CPU, and times it. See docs/methods/accelerators.md.
 
     python scripts/benchmark.py accelerator
 

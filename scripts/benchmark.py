@@ -1,4 +1,4 @@
-"""Measures jaxsel against its targets for speed. docs/speed.md has the figures.
+"""Measures jaxsel against its targets for speed. docs/methods/speed.md has the figures.
 
     scripts/py scripts/benchmark.py [SECTION ...]
 

@@ -43,7 +43,13 @@ def test_the_walk_through(tmp_path):
 
 @pytest.mark.slow
 def test_the_python_examples(tmp_path):
-    pages = "README.md", "docs/selection.md", "docs/collections.md", "docs/reference.md"
+    pages = (
+        "README.md",
+        "docs/guide/experiments.md",
+        "docs/guide/selection.md",
+        "docs/guide/collections.md",
+        "docs/reference/python.md",
+    )
     script = "".join(block for page in pages for block in blocks(page, "python"))
     done = python("-c", script, cwd=tmp_path)
     assert done.returncode == 0, done.stderr
@@ -52,7 +58,7 @@ def test_the_python_examples(tmp_path):
 
 @pytest.mark.slow
 def test_adding_a_strategy(tmp_path):
-    page = "docs/own-strategy.md"
+    page = "docs/guide/own-strategy.md"
     strategy, script = blocks(page, "python")
     (tmp_path / "challenger.py").write_text(strategy)
     (tmp_path / "myconf/strategies").mkdir(parents=True)
@@ -66,28 +72,28 @@ def test_adding_a_strategy(tmp_path):
 
 @pytest.mark.slow
 def test_the_sweep_for_a_paper(tmp_path, monkeypatch):
-    sweep, gather = blocks("docs/comparing.md", "sh")[0].split("\njaxsel ")
+    sweep, gather = blocks("docs/guide/comparing.md", "sh")[0].split("\njaxsel ")
     small = "dataset=emotion 'strategies=[model_picker,random]' epsilon=0.4 realisations=4"
     shell(f"{re.sub(r'dataset=[^ ]+|.strategies=[^ ]+', '', sweep)} {small} plots=false", tmp_path)
     monkeypatch.chdir(tmp_path)
     assert "emotion (simulated) &" in command(*gather.split())
     assert [row["realisations"] for row in rows(Path("sweep/gathered_summary.csv"))] == ["8", "8"]
-    exec(*blocks("docs/comparing.md", "python"))
+    exec(*blocks("docs/guide/comparing.md", "python"))
     assert Path("panels.pdf").exists()
 
 
 @pytest.mark.hub
 def test_the_race_of_prompts_finds_the_best_on_all_items(tmp_path):
-    script, check = blocks("docs/prompts.md", "python")
+    script, check = blocks("docs/guide/prompts.md", "python")
     (tmp_path / "parcels.py").write_text(script)
-    shell(blocks("docs/prompts.md", "sh")[0], tmp_path)
+    shell(blocks("docs/guide/prompts.md", "sh")[0], tmp_path)
     verdict, *lines = python("-c", check, cwd=tmp_path).stdout.splitlines()
     means = dict(line.rsplit(maxsplit=1) for line in lines)
     assert verdict.startswith(f"{max(means, key=means.get)} confirmed")
 
 
 def test_links_lead_somewhere():
-    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+    for page in [ROOT / "README.md", *ROOT.glob("docs/**/*.md")]:
         for file, anchor in re.findall(r"\]\(([\w./-]*)#?([\w-]*)\)", page.read_text()):
             target = (page.parent / (file or page.name)).read_text(errors="ignore")  # or an image
             headings = re.findall(r"^#+ (.*)", target, re.M)
@@ -96,5 +102,19 @@ def test_links_lead_somewhere():
 
 
 def test_the_reference_names_everything_that_is_public():
-    page = (ROOT / "docs/reference.md").read_text()
+    page = (ROOT / "docs/reference/python.md").read_text()
     assert [name for name in jaxsel.__all__ if not re.search(rf"`{name}\b", page)] == []
+
+
+def test_the_readme_links_to_every_page():
+    readme, pages = (ROOT / "README.md").read_text(), ROOT.glob("docs/**/*.md")
+    assert [page for page in pages if f"({page.relative_to(ROOT).as_posix()})" not in readme] == []
+
+
+def test_the_development_page_names_files_that_exist():
+    files = [
+        file.as_posix() for file in [*ROOT.glob("jaxsel/**/*.py"), *ROOT.glob("tests/**/*.py")]
+    ]
+    named = re.findall(r"`(?:\.\./)?([a-z_/]+\.py)`", (ROOT / "docs/development.md").read_text())
+    assert len(named) > 30
+    assert [name for name in named if not any(file.endswith(f"/{name}") for file in files)] == []

@@ -1,10 +1,12 @@
-"""A new metric or forecaster takes one class and one line in a registry."""
+"""The recipes of docs/development.md for a new metric, forecaster or strategy."""
 
 import dataclasses
 
 import jax.numpy as jnp
 import numpy as np
+import pandas as pd
 import pytest
+from sklearn.metrics import mean_pinball_loss
 
 import jaxsel
 from jaxsel.core.metric import MeanMetric
@@ -12,8 +14,10 @@ from jaxsel.forecasters.contract import Comparison, Contenders, Forecaster
 from jaxsel.forecasters.patterns import find_patterns
 from jaxsel.kinds.classes.kind import CLASSES
 from jaxsel.kinds.kind import Forecasting
+from jaxsel.kinds.numbers.kind import NUMBERS
 from jaxsel.kinds.registry import KINDS, METRICS
-from tests.helpers import simulated
+from jaxsel.strategies.registry import STRATEGIES
+from tests.helpers import command, simulated
 
 COLLECTION = simulated(items=40, models=4)
 
@@ -79,6 +83,47 @@ def test_a_new_metric_is_simulated_with_both_guarantees():
     np.testing.assert_allclose(result.model_gaps[0], 100 * (distances - distances.min()))
     assert result.runs["random"].confirmed[0, 0] == distances.argmin()
     assert result.summary()[0]["certain_share"] == 1
+
+
+class Pinball(MeanMetric):
+    """The loss of a forecast of the 90th percentile."""
+
+    name = "pinball"
+    reads_numbers = is_loss = ignores_units = True
+
+    def scores(self, outputs, labels):
+        return -(abs(labels - outputs) + 0.8 * (labels - outputs)) / 2
+
+    def gain_bounds(self, ours, theirs):
+        return -0.9 * abs(ours - theirs), 0.9 * abs(ours - theirs)
+
+
+def test_a_new_metric_on_numbers_goes_from_a_file_to_a_verdict(monkeypatch, tmp_path):
+    monkeypatch.setitem(METRICS, "pinball", Pinball)
+    monkeypatch.setitem(KINDS, "pinball", NUMBERS)
+    truth = np.random.default_rng(0).normal(50, 5, 30).round(2)
+    said = {"low": truth - 1.25, "high": truth + 2.5}  # the mean absolute error prefers low
+    table = pd.DataFrame(said | {"label": truth})
+    table.to_csv(tmp_path / "a.csv", index_label="item_id")
+    command("start", tmp_path / "a.csv", "--metric", "pinball", "--into", tmp_path / "pick")
+    status = jaxsel.Selection(tmp_path / "pick").status()
+    assert (status.best, status.level) == ("high", "certain")
+    assert status.value.estimate == pytest.approx(mean_pinball_loss(truth, said["high"], alpha=0.9))
+
+
+def test_a_new_built_in_strategy_is_known_by_its_name(monkeypatch):
+    def last_first():
+        return dataclasses.replace(
+            jaxsel.random(), name="last_first", prepare=lambda pool: np.arange(len(pool.groups))
+        )
+
+    monkeypatch.setitem(STRATEGIES, "last_first", last_first)
+    scores = (
+        jaxsel.simulate(COLLECTION, "last_first", realisations=1, trace=True)
+        .runs["last_first"]
+        .scores
+    )
+    assert np.diff(scores[0, 0, :10]).tolist() == [-1] * 9
 
 
 def test_a_new_forecaster_gives_bayes_picker_its_belief(monkeypatch):

@@ -44,6 +44,7 @@ def ask(
     if pending + uniform + review > 1:
         raise InputError("--review, --pending and --uniform exclude each other.")
     selection, files = Selection(path), batches.files_for(out)
+    words = selection._words
     verdicts.require_writable(files, path, force)
     questions = selection.pending() if pending else selection.ask(n, uniform=uniform, review=review)
     if not questions:
@@ -51,19 +52,18 @@ def ask(
         return
     try:
         batches.write_batch(
-            out, questions, selection.classes, selection.scale, selection.media_folder
+            out, questions, selection.classes, selection.scale, selection.media_folder, words.answer
         )
     except OSError as error:
         raise OSError(f"{out}: {error}. `jaxsel ask --pending` writes its items again.") from error
 
-    say(f"Wrote {count(len(questions), selection._words.query)} to {out}.")
+    say(f"Wrote {count(len(questions), words.query)} to {out}.")
     if len(files) > 1:
         say(f"In Label Studio, paste {files[1]} as the labelling config and import {out}.")
         say(f"Next: jaxsel tell {shlex.quote(str(path))} EXPORT")
     else:
-        column = selection._words.answer
         wanted = _wanted(selection, f"one of {first_few(selection.classes, 12)}")
-        say(f"Fill in {column} with {wanted}, or put an x in skip.")
+        say(f"Fill in {words.answer} with {wanted}, or put an x in skip.")
         signature = " --by NAME  # someone who has not labelled these" if review else ""
         say(f"Next: jaxsel tell {shlex.join([str(path), str(out)])}{signature}")
     if out.suffix.lower() == ".csv" and (fragile := batches.fragile(selection.classes)):

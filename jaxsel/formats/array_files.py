@@ -223,7 +223,7 @@ def _read_pair(folder: Path, check_shape: ShapeCheck) -> dict[str, Any]:
 
 
 def _read_manifest(folder: Path, check_shape: ShapeCheck) -> dict[str, Any]:
-    """Reads the layout with arrays per model, described in docs/data.md."""
+    """Reads the layout with arrays per model, described in docs/reference/data.md."""
     with _intact("manifest.json"):
         manifest = json.loads((folder / "manifest.json").read_bytes())
     if not isinstance(manifest, dict) or not isinstance(manifest.get("model_names"), list):

@@ -1,4 +1,4 @@
-"""Writing a collection as a folder with arrays per model. docs/data.md describes the format."""
+"""Writing a collection as a folder with arrays per model, as in docs/reference/data.md."""
 
 import json
 import shutil

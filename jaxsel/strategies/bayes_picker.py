@@ -2,7 +2,7 @@
 
 This is the decision rule. A forecaster (`jaxsel.forecasters`) gives the final values as a joint
 Gaussian. The rule recommends the model with the highest mean, and asks for the label that would
-move that model's gaps to its closest rivals most. docs/bayes-picker.md has the equations.
+move that model's gaps to its closest rivals most. docs/methods/bayes-picker.md has the equations.
 """
 
 import dataclasses

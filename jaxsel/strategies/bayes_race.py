@@ -2,7 +2,7 @@
 
 All models take the items in one random order, so that an item's ease cancels between them. A
 rival that lags by z standard deviations gets about exp(-z² / T) times as many grades as one that
-is level, and the leader keeps pace with its closest rival. docs/bayes-race.md has the equations.
+is level, and the leader keeps pace with its closest rival. See docs/methods/bayes-race.md.
 """
 
 import dataclasses

@@ -94,7 +94,7 @@ def audit(
 
         p = (1 + shuffles that follow the winners as closely) / (1 + shuffles)
 
-    A study is flagged as adaptive if p ≤ 0.03. docs/trials.md has the method and its error rates.
+    A study is flagged as adaptive if p ≤ 0.03. docs/methods/trials.md has the method.
 
     Args:
         trials: An Optuna study, or the path or URL of its storage, which is only read. Or the path

@@ -10,7 +10,7 @@ ROUNDING, THRESHOLD = 1e-9, 0.3
 
 
 class Case:
-    """What was said about one item or output, by the rules of docs/team.md."""
+    """What was said about one item or output, by the rules of docs/guide/team.md."""
 
     def __init__(self):
         self.owners, self.votes = {}, {}  # the owner's answer is under the key None

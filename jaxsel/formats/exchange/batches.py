@@ -45,13 +45,14 @@ def write_batch(
     classes: Sequence[str],
     scale: tuple[float, float] | None = None,
     media_folder: Path = Path(),
+    heading: str = "label",
 ) -> None:
-    """Without classes the answers are numbers, and with a scale they are grades.
+    """The answers go under `heading`. They are classes, or else numbers, perhaps on a scale.
 
     A workbook links to the items' images and audio, whose relative paths start at `media_folder`.
     """
     columns = _headings(list(questions[0].details))
-    rows = [["ticket", "item_id", *columns, "grade" if scale else "label", "skip"]]
+    rows = [["ticket", "item_id", *columns, heading, "skip"]]
     rows += [[q.ticket, q.item_id, *q.details.values(), "", ""] for q in questions]
     with staged(path.parent) as scratch:
         match path.suffix.lower():
@@ -61,7 +62,9 @@ def write_batch(
             case ".xlsx":
                 write_workbook(scratch / path.name, rows, classes, _links(questions, media_folder))
             case _:
-                _write_tasks(scratch / path.name, [row[:-2] for row in rows], classes, scale)
+                _write_tasks(
+                    scratch / path.name, [row[:-2] for row in rows], heading, classes, scale
+                )
 
 
 def fragile(classes: Sequence[str]) -> list[str]:
@@ -87,6 +90,7 @@ def _headings(names: Sequence[str]) -> list[str]:
 def _write_tasks(
     path: Path,
     rows: Sequence[Sequence[str]],
+    heading: str,
     classes: Sequence[str],
     scale: tuple[float, float] | None,
 ) -> None:
@@ -104,14 +108,14 @@ def _write_tasks(
         if len(shown) > 1:
             ElementTree.SubElement(view, "Header", value=key, size="5")
         ElementTree.SubElement(view, _MEDIA.get(key.lower(), "Text"), name=key, value=f"${key}")
-    control = {"name": "label", "toName": shown[0]}
+    control = {"name": heading, "toName": shown[0]}
     if classes:
         choices = ElementTree.SubElement(view, "Choices", control, choice="single")
         for name in classes:
             ElementTree.SubElement(choices, "Choice", value=fit_for_xml(name))
     else:
         if scale:
-            control |= {"name": "grade", "min": f"{scale[0]:g}", "max": f"{scale[1]:g}"}
+            control |= {"min": f"{scale[0]:g}", "max": f"{scale[1]:g}"}
         ElementTree.SubElement(view, "Number", control, step="any")
     ElementTree.indent(view)
     ElementTree.ElementTree(view).write(path.with_suffix(".xml"), encoding="utf-8")

@@ -3,7 +3,7 @@
     E[grade] = sigmoid(ability of the model + ease of the item + trust * share of models agreeing)
 
 An output that several models gave has their mean ability. The posterior is Gaussian, and the
-spreads of abilities and eases and the noise are learnt with it. docs/bayes-race.md has more.
+spreads of abilities and eases and the noise are learnt with it. See docs/methods/bayes-race.md.
 """
 
 from typing import NamedTuple, Self

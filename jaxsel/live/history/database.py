@@ -1,4 +1,4 @@
-"""The SQLite file of a selection, in which every row has a checksum. See docs/store.md."""
+"""A selection's SQLite file, in which every row has a checksum. See docs/reference/store.md."""
 
 import contextlib
 import sqlite3

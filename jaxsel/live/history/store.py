@@ -1,4 +1,4 @@
-"""What a selection's file holds: its settings, its pool and its history. See docs/store.md."""
+"""What a selection's file holds: its settings, its pool and its history."""
 
 import contextlib
 import dataclasses
