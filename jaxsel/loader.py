@@ -61,7 +61,7 @@ def load(
         grade: The lowest and the highest grade, as `(1, 5)`, if the source holds outputs to grade.
 
     Warns:
-        If a simulated collection stands in for a real one, or a column may have been misjudged.
+        If a simulated collection stands in for a real one, or a column may have been misread.
     """
     hints = Hints(
         id=id,

@@ -68,6 +68,7 @@ def test_a_later_process_loads_it_until_the_source_changes(tmp_path):
     source.mkdir()
     for name in ("__init__", "cache", "executables", "fingerprints"):
         shutil.copy(Path(jaxsel.__file__).with_name(f"{name}.py"), source)
+    shutil.copy(Path(jaxsel.__file__).with_suffix(".pyi"), source)
     (source / "probe.py").write_text(PROBE)
     script = """
 import numpy as np

@@ -9,7 +9,8 @@ import pytest
 from sklearn.metrics import mean_pinball_loss
 
 import jaxsel
-from jaxsel.core.metric import MeanMetric
+from jaxsel.core.metric import MeanMetric, Metric, Statistic
+from jaxsel.data.pool import MISSING
 from jaxsel.forecasters.contract import Comparison, Contenders, Forecaster
 from jaxsel.forecasters.patterns import find_patterns
 from jaxsel.kinds.classes.kind import CLASSES
@@ -23,16 +24,16 @@ COLLECTION = simulated(items=40, models=4)
 
 
 class Nearness(MeanMetric):
-    """For ordered classes: minus the distance between the prediction and the label."""
+    """For classes whose names are in order: the share of predictions that are at most one off."""
 
     name = "nearness"
     resolution = 1
 
     def scores(self, outputs, labels):
-        return -abs(outputs - labels)
+        return 1 * ((abs(outputs - labels) <= 1) & (outputs != MISSING))
 
     def gain_bounds(self, ours, theirs):
-        return -abs(ours - theirs), abs(ours - theirs)
+        return -1 * (ours != theirs), 1 * (ours != theirs)
 
 
 class Shrug(Forecaster):
@@ -79,10 +80,23 @@ def registered(monkeypatch):
 
 def test_a_new_metric_is_simulated_with_both_guarantees():
     result = jaxsel.simulate(COLLECTION, "random", metric="nearness", realisations=1, confirm=True)
-    distances = np.abs(COLLECTION.predictions - COLLECTION.labels[:, None]).mean(axis=0)
-    np.testing.assert_allclose(result.model_gaps[0], 100 * (distances - distances.min()))
-    assert result.runs["random"].confirmed[0, 0] == distances.argmin()
+    misses = (np.abs(COLLECTION.predictions - COLLECTION.labels[:, None]) > 1).mean(axis=0)
+    np.testing.assert_allclose(result.model_gaps[0], 100 * (misses - misses.min()))
+    assert result.runs["random"].confirmed[0, 0] == misses.argmin()
     assert result.summary()[0]["certain_share"] == 1
+
+
+def test_a_plain_number_may_be_counted_by_class():
+    class Support(Metric):
+        def statistics(self, outputs, labels):
+            return {"items": Statistic(1, of_class=labels)}
+
+        def value(self, totals):
+            return totals["items"][:, 0]
+
+    metric = Support(num_classes=3)
+    totals = metric.add(metric.empty_totals((2,), int), np.array([0, 1]), np.array(2))
+    assert totals["items"].tolist() == [[0, 0, 1]] * 2
 
 
 class Pinball(MeanMetric):

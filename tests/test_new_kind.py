@@ -65,7 +65,7 @@ STARS = Kind(
     forecasting=CLASSES.forecasting,
     scorecard=StarScorecard,
     inspector=CLASSES.inspector,
-    pooling=CLASSES.pooling,
+    pool_rules=CLASSES.pool_rules,
     words=Words(answer="rating", answered="rated", answering="rating"),
 )
 

@@ -132,17 +132,16 @@ def print_status(
     for sentence in [wording.certainty(found), *wording.details(found)]:
         stdout.print(printable(sentence))
     if not briefly:
-        has_prices = found.models[0].price is not None
         headings = ["Chance\nof that", "Chance of\nbeing best"]
         headings += [f"Expected gap\nin {wording.gap_unit(found)}"]
-        headings += ["Expected\nmean grade"] if found.models[0].mean_grade is not None else []
-        headings += ["Price"] if has_prices else []
+        headings += [
+            text.replace(" ", "\n", 1) for text in wording.further_columns(found, found.models[0])
+        ]
         table = plain_table("May be within\nthe tolerance", *headings)
         for model in wording.contenders(found):
             chances = map(wording.model_chance, (model.probability_within, model.probability_best))
-            price = [wording.price(model)] if has_prices else []
-            grade = [] if model.mean_grade is None else [wording.figure(found, model.mean_grade)]
-            table.add_row(printable(model.name), *chances, wording.gap(model), *grade, *price)
+            further = wording.further_columns(found, model).values()
+            table.add_row(printable(model.name), *chances, wording.gap(model), *further)
         stdout.print(table)
         for person in found.people[:_PEOPLE_SHOWN]:
             say(wording.person(person))

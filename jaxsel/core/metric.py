@@ -86,7 +86,7 @@ class Metric(abc.ABC):
         added = {}
         for key, (amount, of_class) in self.statistics(outputs, label[None]).items():
             if of_class is not None:
-                amount = amount[:, None] * (of_class[:, None] == np.arange(self.num_classes))
+                amount = (amount * (of_class == np.arange(self.num_classes)[:, None])).T
             added[key] = totals[key] + amount
         return added
 

@@ -156,12 +156,10 @@ class Collection:
         return dataclasses.replace(self, model_names=names, **tables)
 
     def require_classes(self, what: str) -> None:
-        if self.is_graded:
-            raise InputError(f"{self.title} holds graded outputs, and {what} takes classes.")
-        if self.is_numeric:
+        if self.contents != "classes":
+            advice = " Numbers need --metric mae or --metric rmse." if self.is_numeric else ""
             raise InputError(
-                f"{self.title} holds numbers, and {what} takes classes. Numbers are judged by "
-                "--metric mae or --metric rmse."
+                f"{self.title} holds {self.contents}, and {what} takes classes.{advice}"
             )
 
     def take(self, items: np.ndarray) -> Self:

@@ -48,7 +48,7 @@ class Problem(NamedTuple):
 
 
 def true_oracle(collection: Collection, items: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    return kind_of(collection).pooling.truth(collection, items)
+    return kind_of(collection).pool_rules.truth(collection, items)
 
 
 class Drawn(NamedTuple):

@@ -108,7 +108,8 @@ class Protocol:
         protocol = cls(pool_size=pool_size, budget=most if budget is None else budget, **others)
         if protocol.budget > most:
             raise InputError(
-                f"budget is {budget:,}, but a pool has only {most:,} {kind.words.query}s."
+                f"budget is {budget:,}, but a pool has only {most:,} {kind.words.query}s. "
+                "Lower it, or raise pool_size."
             )
         if pool_size > collection.num_items:
             raise InputError(

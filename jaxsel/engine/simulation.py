@@ -110,9 +110,12 @@ def compare(
     oracle: Oracle = true_oracle,
 ) -> Result:
     """Runs the strategies on the same pools, once it is clear that all of them can run."""
-    collection = protocol.kind.pooling.converted(collection)
+    collection = protocol.kind.pool_rules.converted(collection)
     realisations = Realisations(collection, protocol, oracle)
     metric = realisations.metric
+    for strategy in strategies:
+        if not strategy.for_metric:  # or it would first be warned of, and then refused
+            require_suited(strategy, collection)
     strategies = [adapted(strategy, metric) for strategy in strategies]
     _require_runnable(collection, strategies, protocol)
     if protocol.confirm:
@@ -137,7 +140,8 @@ def require_suited(strategy: Strategy, collection: Collection) -> None:
     if collection.contents not in strategy.contents:
         raise InputError(
             f"{strategy.name} works on {' and '.join(strategy.contents)}, and {collection.title} "
-            f"holds {collection.contents}. Try {kind_of(collection).forecasting.strategy}."
+            f"holds {collection.contents}. Try {kind_of(collection).forecasting.strategy} or "
+            "uniform."
         )
     for needed in strategy.needs:
         if getattr(collection, needed) is None:

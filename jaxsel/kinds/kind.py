@@ -19,8 +19,8 @@ from jaxsel.core.settings import Settings, Vocabulary
 from jaxsel.data.collection import Collection, require_labels
 from jaxsel.data.statistics import Statistics
 from jaxsel.formats.hints import Hints
-from jaxsel.kinds.oddities import Oddities
 from jaxsel.kinds.scorecard import Scorecard
+from jaxsel.kinds.shared.oddities import Oddities
 
 if TYPE_CHECKING:
     from jaxsel.forecasters.contract import Forecaster
@@ -105,7 +105,7 @@ class Addition(NamedTuple):
     events: Sequence[Event] = ()
 
 
-class Pooling(NamedTuple):
+class PoolRules(NamedTuple):
     """How a collection becomes the pool of a selection or a simulation, and how that grows."""
 
     # From a collection that was read without knowing the metric.
@@ -144,7 +144,7 @@ class Kind:
     inspector: Inspector
     forecasting: Forecasting
     guarantees: Guarantees = dataclasses.field(default_factory=Guarantees)
-    pooling: Pooling = dataclasses.field(default_factory=Pooling)
+    pool_rules: PoolRules = dataclasses.field(default_factory=PoolRules)
     words: Words = dataclasses.field(default_factory=Words)
     outputs_shown: int = 0  # with the item, in one query
     # `(collection, metric, positive class, costs) -> the metric's fields`

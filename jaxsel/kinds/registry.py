@@ -9,7 +9,7 @@ from jaxsel.kinds.classes.kind import CLASSES
 from jaxsel.kinds.grades.kind import GRADES
 from jaxsel.kinds.kind import Kind
 from jaxsel.kinds.numbers.kind import NUMBERS
-from jaxsel.kinds.oddities import Oddities
+from jaxsel.kinds.shared.oddities import Oddities
 
 METRICS: dict[str, type[Metric]] = {}
 KINDS: dict[str, Kind] = {}

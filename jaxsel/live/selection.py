@@ -139,11 +139,11 @@ class Selection:
         elif grade is not None and read_scale(grade) != given.scale:
             raise InputError("this collection does not have that scale. Give grade to load.")
         given, metric = contents.within_limits(given, metric), metric_name(given, metric)
-        given = KINDS[metric].pooling.converted(contents.as_stored(given, metric))
-        pooling = kind_for(given, metric).pooling
+        given = KINDS[metric].pool_rules.converted(contents.as_stored(given, metric))
+        pool_rules = kind_for(given, metric).pool_rules
         label_columns = contents.label_columns(given, label_column)
         answers, origin = _answers(labels, label_columns, contents.id_columns(given))
-        collection = pooling.opened(contents.sorted_by_model(given), declared)
+        collection = pool_rules.opened(contents.sorted_by_model(given), declared)
         details = given.details if items is None else contents.read_details(items, given)
 
         costs = None if costs is None else read_costs(costs)
@@ -181,7 +181,7 @@ class Selection:
             description=str(description or ""),
             reading=contents.reading_of(collection, metric),
             media_folder=contents.folder_of(predictions if items is None else items),
-            **pooling.settings(collection),
+            **pool_rules.settings(collection),
             **settings_of(strategy, collection, chosen, seed),
         )
         notes = new_file.write(
@@ -249,7 +249,7 @@ class Selection:
             new_classes: Accepts labels that no model predicts, which are otherwise taken for typos.
             label_column: The column, or Label Studio's control, with the labels, if not label.
             outliers: Accepts numbers far from every prediction, which are otherwise held back as
-                likely slips of units.
+                probably in other units.
             pass_over: Leaves out answers about items that are not in the pool.
         """
         word = self._words.answer

@@ -46,7 +46,7 @@ def build(worker: Worker, link: Link, instructions: str | None = None) -> ASGIAp
             return JSONResponse(await run_in_threadpool(method, **arguments))
         except DamagedError as error:
             return _unavailable(request, error)
-        except InputError as error:  # a slip of the user's, and no failure of the request
+        except InputError as error:  # a mistake of the user's, and no failure of the request
             return JSONResponse({"refusal": str(error)})
 
     def media(request: Request) -> Response:

@@ -89,7 +89,7 @@ class Calls:
         return self._done(f"Settled as {label}.")
 
     def _done(self, outcome: str) -> Reply:
-        self._worker.judge()
+        self._worker.renew_status()
         return {"outcome": outcome}
 
     def _screen(self, question: Question | None) -> Reply:

@@ -91,17 +91,14 @@ def _actions(status: Status) -> Iterator[Action]:
 
 
 def _models(status: Status) -> dict[str, Any]:
-    has_prices = status.models[0].price is not None
     headings = ["Model", "Chance of being within the tolerance", "Chance of being best"]
     headings += [f"Expected gap ({wording.gap_unit(status)})"]
-    headings += ["Expected mean grade"] if status.outputs else []
-    headings += ["Price"] if has_prices else []
+    headings += wording.further_columns(status, status.models[0])
     rows = []
     for model in facts.leaders(status):
         chances = map(wording.model_chance, (model.probability_within, model.probability_best))
-        grade = [] if model.mean_grade is None else [wording.figure(status, model.mean_grade)]
-        price = [wording.price(model)] if has_prices else []
-        rows.append([model.name, *chances, wording.gap(model), *grade, *price])
+        further = wording.further_columns(status, model).values()
+        rows.append([model.name, *chances, wording.gap(model), *further])
     return {"headings": headings, "rows": rows, "chosen": status.best if status.labels else None}
 
 

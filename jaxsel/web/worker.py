@@ -1,4 +1,4 @@
-"""The slow work, in one thread: picking items ahead of the labellers, and judging their answers."""
+"""The slow work, in one thread: picking items ahead of the labellers, and renewing the verdict."""
 
 import collections
 import logging
@@ -57,7 +57,7 @@ class Worker:
         self._rounds = collections.deque([size / _PREDICTIONS_A_SECOND], maxlen=5)  # in seconds
         self._exhausted_at: Status | None = None  # the status at which nothing was left to ask
         self._is_wanted, self._is_stopped = threading.Event(), threading.Event()
-        self._restocked, self._judging = threading.Condition(), threading.Lock()
+        self._restocked, self._renewing = threading.Condition(), threading.Lock()
         self._thread = threading.Thread(target=self._work)
 
     def __enter__(self) -> Self:
@@ -92,8 +92,8 @@ class Worker:
         self._is_wanted.set()
         return question
 
-    def judge(self) -> Status:
-        with self._judging:  # or an older status could replace a newer one
+    def renew_status(self) -> Status:
+        with self._renewing:  # or an older status could replace a newer one
             self.status = self.selection.status()
             return self.status
 
@@ -117,7 +117,7 @@ class Worker:
         added = self.queue.restock(lacking) if is_picking else 0
         with self._restocked:
             self._restocked.notify_all()
-        status = self.judge()
+        status = self.renew_status()
         if is_picking:
             self._exhausted_at = None if added else status
             self._rounds.append(time.monotonic() - started)

@@ -5,7 +5,7 @@ import json
 import pytest
 
 import jaxsel
-from jaxsel.kinds.classes.pooling import opened
+from jaxsel.kinds.classes.pools import opened
 
 CHOICES = ["yes", "certainly not"]
 

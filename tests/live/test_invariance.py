@@ -72,7 +72,7 @@ def verdicts(folder, metric, parts=WHOLE, unit=(1, 0)):
             for row in range(SIZE):
                 n, columns = int(stored.row(row)[0][1:]), map(MODELS.index, ledger.settings.models)
                 by_item[n] = {
-                    stored.output_id(row, c): answers[n, k] for c, k in enumerate(columns)
+                    stored.query_id(row, [c]): answers[n, k] for c, k in enumerate(columns)
                 }
     for count in (12, 52, SIZE):
         selection.tell({key: value for n in range(count) for key, value in by_item[n].items()})

@@ -7,8 +7,8 @@ from statsmodels.stats.proportion import proportion_confint
 
 import jaxsel
 from jaxsel.data.pool import Pool, only
-from jaxsel.kinds.labels import bootstrap
 from jaxsel.kinds.registry import KINDS, METRICS
+from jaxsel.kinds.shared import bootstrap
 from jaxsel.report.selection import wording
 
 ITEMS = 1000

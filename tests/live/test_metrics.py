@@ -52,8 +52,8 @@ def label_until_it_can_stop(selection, truth):
 @pytest.mark.parametrize("metric", ["f1", "cost", "log_loss", "mae"])
 def test_the_best_is_found_and_confirmed_and_in_the_end_gaps_are_exact(start, table, metric):
     kind = METRICS[metric]
-    values, truth = (GUESSES, PRICES) if kind.is_numeric else (SCORES, TRUTH)
-    options = {} if kind.is_numeric else {"positive": "fraud"}
+    values, truth = (GUESSES, PRICES) if kind.reads_numbers else (SCORES, TRUTH)
+    options = {} if kind.reads_numbers else {"positive": "fraud"}
     selection = start(
         table(values), metric=metric, costs=COSTS if metric == "cost" else None, **options
     )

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import jaxsel
-from jaxsel.kinds.typed_numbers import median
+from jaxsel.kinds.shared.typed_numbers import median
 from jaxsel.live.answers import queue
 from tests.helpers import WORDS, command, rows, simulated_arrays, write_rows
 

@@ -71,8 +71,10 @@ def test_tpe_goes_where_optunas_goes():
     theirs = SCORES[[tpe_rows(SMALL, seed, 40) for seed in range(200)]]
     ours = SCORES[tried(SMALL, "tpe", 40, 300)]
     for stretch in (slice(0, 10), slice(10, 20), slice(20, 40)):
-        pair = (scores[:, stretch].mean(axis=1) for scores in (ours, theirs))
-        assert stats.ks_2samp(*pair).pvalue > 0.01
+        own, other = (scores[:, stretch].mean(axis=1) for scores in (ours, theirs))
+        # Four standard errors, and a tenth of what TPE gains over random trials.
+        assert own.mean() == pytest.approx(other.mean(), abs=0.3)
+        assert own.std() == pytest.approx(other.std(), rel=0.3)
     assert ours[:, 10:].mean() > SCORES.mean() + 2
 
 

@@ -50,7 +50,7 @@ def test_people_get_their_own_items_and_an_answer_counts_once(worker, tmp_path):
     assert "'cow'" in client.post("api/answer", json=answer | {"label": "cow"}).json()["refusal"]
     for _ in range(2):
         client.post("api/answer", json=answer | {"label": "cat"}).raise_for_status()
-    worker.judge()
+    worker.renew_status()
     assert client.post("api/pulse", json={"by": "Ann"}).json()["tally"].startswith("1 by you")
     command("export", worker.selection.path, "--out", tmp_path / "labels.csv")
     assert client.get("labels.csv").text == (tmp_path / "labels.csv").read_text()

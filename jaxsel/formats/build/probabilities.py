@@ -42,7 +42,7 @@ def two_classes(seen: Iterable[str], positive: str | None) -> tuple[str, str]:
         )
     others = [text for key, text in names.items() if key != wanted]
     is_typo = wanted not in names and difflib.get_close_matches(wanted, names, cutoff=0.8)
-    # "not fraud" and "nonspam" are near the positive class, and no slips.
+    # "not fraud" and "nonspam" are near the positive class, and no typos.
     if len(others) == 2 or (is_typo and not class_key(others[0]).endswith(wanted)):
         raise unknown_name("positive", positive, others)
     return next(iter(others), f"not {positive}"), names.get(wanted, positive)
@@ -71,7 +71,7 @@ def of_score(model: str, scores: np.ndarray, rows: np.ndarray, hints: Hints) -> 
 
 
 def are_margins(scores: np.ndarray) -> bool:
-    """Whether so many scores lie outside 0 to 1 that it is no slip."""
+    """Whether so many scores lie outside 0 to 1 that it is no accident."""
     return bool(is_outside(scores).sum() > max(1, len(scores) / 50))
 
 

@@ -101,7 +101,7 @@ def check_models(
     hints: Hints,
     has_labels: bool,
 ) -> list[str]:
-    """Refuses true labels in a model's place. Returns notes on what may be misjudged."""
+    """Refuses true labels in a model's place. Returns notes on what may be misread."""
     require_no_outcomes({column: wide[model] for model, (_, column) in sources.items()})
     with_role = [*hints.ignore, hints.label_column or ""]
     doubtful = {

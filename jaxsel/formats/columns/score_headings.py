@@ -63,7 +63,7 @@ def gathered(table: Table, hints: Hints) -> Table:
 
 
 def num_models(headings: Collection[str]) -> int:
-    """The fewest models that columns of scores can be, judging by their headings alone."""
+    """The fewest models that columns of scores can be, going by their headings alone."""
     return len(_grid(headings)) or len(headings)
 
 

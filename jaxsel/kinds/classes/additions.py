@@ -17,7 +17,7 @@ from jaxsel.formats.hints import Hints
 from jaxsel.formats.sources import with_hints
 from jaxsel.formats.tables.table import find_name
 from jaxsel.kinds.classes.inspection import mismapped
-from jaxsel.kinds.classes.pooling import with_classes
+from jaxsel.kinds.classes.pools import with_classes
 from jaxsel.kinds.classes.reader import ClassReader
 from jaxsel.kinds.classes.thresholds import (
     are_one_class,

@@ -12,7 +12,7 @@ from jaxsel.data.collection import Collection
 from jaxsel.data.pool import MISSING, has_label
 from jaxsel.data.statistics import Statistics, fleiss_kappa, majority_vote
 from jaxsel.errors import first_few
-from jaxsel.kinds.oddities import (
+from jaxsel.kinds.shared.oddities import (
     NO_DIFFERENCE,
     SAMPLED_ITEMS,
     TELLING_LABELS,
@@ -69,7 +69,7 @@ def explain(
     items = f"{count:,} items ({count / collection.num_items:.1%})"
     if has_scores and "probabilities" in metric.needs:
         return facts, [
-            f"The models' classes differ on {items}, but {metric.name} judges their scores."
+            f"The models' classes differ on {items}, but {metric.name} compares their scores."
         ]
     # An item on which all agree still counts in a ratio such as F1.
     telling = ", and only those can tell them apart" if metric.name == "accuracy" else ""

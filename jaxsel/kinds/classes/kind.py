@@ -4,10 +4,10 @@ from typing import TYPE_CHECKING
 
 from jaxsel.kinds.classes import accuracy, additions, binary, class_averages, inspection, losses
 from jaxsel.kinds.classes.metric_options import metric_fields
-from jaxsel.kinds.classes.pooling import opened
+from jaxsel.kinds.classes.pools import opened
 from jaxsel.kinds.classes.reader import ClassReader, majority
 from jaxsel.kinds.classes.scorecard import ClassScorecard
-from jaxsel.kinds.kind import Answering, Forecasting, Inspector, Kind, Pooling
+from jaxsel.kinds.kind import Answering, Forecasting, Inspector, Kind, PoolRules
 
 if TYPE_CHECKING:
     from jaxsel.forecasters.contract import Forecaster
@@ -35,7 +35,7 @@ CLASSES = Kind(
     answering=Answering(ClassReader.of, majority),
     forecasting=Forecasting(forecasters=_forecasters),
     scorecard=ClassScorecard,
-    pooling=Pooling(opened=opened, hints=additions.hints, conformed=additions.conformed),
+    pool_rules=PoolRules(opened=opened, hints=additions.hints, conformed=additions.conformed),
     inspector=Inspector(
         inspection.describe, inspection.diagnose, inspection.introduce, inspection.explain
     ),

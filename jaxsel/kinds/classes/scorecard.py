@@ -7,9 +7,9 @@ import numpy as np
 
 from jaxsel.core.status import Accuracy
 from jaxsel.data.pool import MISSING, has_label
-from jaxsel.kinds.labels import bootstrap
-from jaxsel.kinds.labels.scorecard import Group, LabelScorecard
 from jaxsel.kinds.scorecard import Basis, Breakdown, Row
+from jaxsel.kinds.shared import bootstrap
+from jaxsel.kinds.shared.label_scorecard import Group, LabelScorecard
 
 _CONCEIVABLE = 1000  # items among which the best and the worst unseen one are sought
 _MOST_CLASSES = 12

@@ -8,7 +8,7 @@ from jaxsel.core.metric import Metric
 from jaxsel.data.collection import Collection
 from jaxsel.data.pool import has_label
 from jaxsel.data.statistics import Statistics
-from jaxsel.kinds.oddities import Oddities, twins
+from jaxsel.kinds.shared.oddities import Oddities, twins
 
 _LEADERS = 5
 

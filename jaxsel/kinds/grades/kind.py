@@ -1,11 +1,11 @@
 """Grades as a kind of answer: where each of its parts is."""
 
-from jaxsel.kinds.grades import inspection, pooling
+from jaxsel.kinds.grades import inspection, pools
 from jaxsel.kinds.grades.evidence import GradeEvidence, final_sums, grades_to_confirm
 from jaxsel.kinds.grades.metric import MeanGrade
 from jaxsel.kinds.grades.scorecard import GradeScorecard
-from jaxsel.kinds.kind import Answering, Forecasting, Guarantees, Inspector, Kind, Pooling, Words
-from jaxsel.kinds.typed_numbers import NumberReader, median
+from jaxsel.kinds.kind import Answering, Forecasting, Guarantees, Inspector, Kind, PoolRules, Words
+from jaxsel.kinds.shared.typed_numbers import NumberReader, median
 
 GRADES = Kind(
     contents="graded outputs",
@@ -16,13 +16,13 @@ GRADES = Kind(
     forecasting=Forecasting(strategy="bayes_race", value_range=final_sums),
     guarantees=Guarantees(GradeEvidence, grades_to_confirm),
     scorecard=GradeScorecard,
-    pooling=Pooling(
-        settings=pooling.settings,
-        hints=pooling.hints,
-        conformed=pooling.conformed,
+    pool_rules=PoolRules(
+        settings=pools.settings,
+        hints=pools.hints,
+        conformed=pools.conformed,
         compared="outputs",
-        merged=pooling.merged,
-        truth=pooling.truth,
+        merged=pools.merged,
+        truth=pools.truth,
     ),
     inspector=Inspector(
         inspection.describe, inspection.diagnose, inspection.introduce, inspection.explain

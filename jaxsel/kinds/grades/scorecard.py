@@ -10,7 +10,7 @@ from jaxsel.core.status import Value
 from jaxsel.data.pool import has_label
 from jaxsel.kinds.grades.metric import MeanGrade
 from jaxsel.kinds.scorecard import LEAST_DOUBT, Scorecard, Stakes
-from jaxsel.kinds.typed_numbers import quantity
+from jaxsel.kinds.shared.typed_numbers import quantity
 
 
 class GradeScorecard(Scorecard):

@@ -9,7 +9,7 @@ from jaxsel.core.metric import Metric
 from jaxsel.data.collection import Collection
 from jaxsel.data.pool import has_label
 from jaxsel.data.statistics import Statistics
-from jaxsel.kinds.oddities import (
+from jaxsel.kinds.shared.oddities import (
     NO_DIFFERENCE,
     TELLING_LABELS,
     Oddities,

@@ -3,12 +3,12 @@
 from typing import TYPE_CHECKING
 
 from jaxsel.formats.build.arrays import as_numbers
-from jaxsel.kinds.kind import Answering, Forecasting, Inspector, Kind, Pooling
+from jaxsel.kinds.kind import Answering, Forecasting, Inspector, Kind, PoolRules
 from jaxsel.kinds.numbers import inspection
 from jaxsel.kinds.numbers.metrics import MeanAbsoluteError, RootMeanSquaredError
 from jaxsel.kinds.numbers.outliers import Outliers
 from jaxsel.kinds.numbers.scorecard import NumberScorecard
-from jaxsel.kinds.typed_numbers import NumberReader, median
+from jaxsel.kinds.shared.typed_numbers import NumberReader, median
 
 if TYPE_CHECKING:
     from jaxsel.forecasters.contract import Forecaster
@@ -26,7 +26,7 @@ NUMBERS = Kind(
     answering=Answering(NumberReader, median, Outliers),
     forecasting=Forecasting(forecasters=_forecasters),
     scorecard=NumberScorecard,
-    pooling=Pooling(converted=as_numbers),
+    pool_rules=PoolRules(converted=as_numbers),
     inspector=Inspector(
         inspection.describe, inspection.diagnose, inspection.introduce, inspection.explain
     ),

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from jaxsel.kinds.labels import bootstrap
-from jaxsel.kinds.labels.scorecard import Group, LabelScorecard
 from jaxsel.kinds.scorecard import Basis, Breakdown, Row
-from jaxsel.kinds.typed_numbers import quantity
+from jaxsel.kinds.shared import bootstrap
+from jaxsel.kinds.shared.label_scorecard import Group, LabelScorecard
+from jaxsel.kinds.shared.typed_numbers import quantity
 
 _UNSEEN_ERROR = 2  # times the largest in the sample
 _RANGES = 4

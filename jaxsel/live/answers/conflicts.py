@@ -30,7 +30,7 @@ class Names:
         return self._known.setdefault(caseless(name), name)
 
 
-def settle(
+def reconcile(
     given: Sequence[Entry], ledger: Ledger, item: int, origin: str, replace: bool
 ) -> Outcome:
     """People's answers are votes. The rest, and any that contradict themselves, are nameless."""

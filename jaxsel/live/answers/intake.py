@@ -11,7 +11,7 @@ from jaxsel.formats.columns.spelling import loosely
 from jaxsel.formats.exchange.answers import Entry
 from jaxsel.formats.tables.table import fold
 from jaxsel.kinds.kind import OutlierCheck
-from jaxsel.live.answers.conflicts import Names, settle
+from jaxsel.live.answers.conflicts import Names, reconcile
 from jaxsel.live.history.database import DamagedError
 from jaxsel.live.history.ledger import Ledger
 from jaxsel.live.history.store import Store
@@ -33,7 +33,7 @@ class Receipt:
     outdated: list[str] = dataclasses.field(default_factory=list)  # corrected since
     unanswered: list[str] = dataclasses.field(default_factory=list)
     notes: tuple[str, ...] = ()  # warnings about how the answers were read
-    queried: list[str] = dataclasses.field(default_factory=list)  # held back as likely slips
+    queried: list[str] = dataclasses.field(default_factory=list)  # held back as outliers
     passed_over: list[str] = dataclasses.field(default_factory=list)  # not in the pool
 
 
@@ -90,7 +90,7 @@ def take_in(
     for item, given in by_item.items():
         item_id = store.item(item)[0]
         with naming(f"{origin}, {given[0].where}"):
-            outcome, events = settle(given, ledger, item, origin, replace)
+            outcome, events = reconcile(given, ledger, item, origin, replace)
         new = (event["label"] for event in events if event.get("label"))
         if odd := outliers and list(filter(None, (outliers(item, item_id, x) for x in new))):
             outcome, events, remarks = "queried", [], [*remarks, *odd]

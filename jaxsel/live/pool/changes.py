@@ -37,8 +37,8 @@ def add(
     threshold: float | None,
 ) -> list[str]:
     old, settings = stored.whole_collection(ledger.classes), ledger.settings
-    pooling, metric = ledger.kind.pooling, METRICS[settings.metric]
-    given = contents.as_stored(pooling.converted(given), settings.metric)
+    pool_rules, metric = ledger.kind.pool_rules, METRICS[settings.metric]
+    given = contents.as_stored(pool_rules.converted(given), settings.metric)
     if given.contents != old.contents:
         raise InputError(f"the selection holds {old.contents}, and these are {given.contents}.")
     if threshold and given.probabilities is None:
@@ -47,7 +47,7 @@ def add(
     if not others and fold(name) in PREDICTION and name not in old.model_names:
         given = dataclasses.replace(given, model_names=(given.name,))  # the file names the model
     given, notes = merge.fitted(old, given)
-    addition = pooling.conformed(Addition(old, given, threshold), ledger.vocabulary)
+    addition = pool_rules.conformed(Addition(old, given, threshold), ledger.vocabulary)
     old, given = addition.old, addition.given
     notes += addition.notes
     is_new = ~np.isin(given.ids, old.ids)
@@ -58,9 +58,9 @@ def add(
     given = dataclasses.replace(
         given, details=dict(zip(names, given.details.values(), strict=True))
     )
-    compared = "probabilities" if "probabilities" in metric.needs else pooling.compared
+    compared = "probabilities" if "probabilities" in metric.needs else pool_rules.compared
     new, merge_notes = merge.merged(old, given, compared)
-    new = pooling.merged(new, addition, ledger.label_array())
+    new = pool_rules.merged(new, addition, ledger.label_array())
     new = contents.sorted_by_model(contents.within_limits(new, settings.metric))
 
     known_prices = dict(zip(settings.models, settings.prices or (), strict=False))
@@ -145,7 +145,7 @@ def _put(
         prices=[prices[model] for model in new.model_names] if prices else None,
         reading=contents.reading_of(new, before.metric),
         has_probabilities=new.probabilities is not None,
-        **ledger.kind.pooling.settings(new),
+        **ledger.kind.pool_rules.settings(new),
     )
     contents.positive_class(new, metric_of(settings, new))  # which refuse an unusable pool
     change = _change(stored, ledger, old, new)

@@ -106,4 +106,4 @@ def hints_for(vocabulary: Vocabulary, hints: Hints) -> Hints:
         remembered=[*stored, "threshold"],  # each model may have its own, so it is applied later
         **stored,
     )
-    return KINDS[settings.metric].pooling.hints(hints, vocabulary)
+    return KINDS[settings.metric].pool_rules.hints(hints, vocabulary)

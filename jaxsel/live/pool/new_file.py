@@ -11,7 +11,7 @@ from jaxsel.data.collection import Collection
 from jaxsel.errors import InputError, first_few
 from jaxsel.files import require_absent, staged
 from jaxsel.formats.exchange.answers import Entry
-from jaxsel.kinds.oddities import flawless_models, flawless_warning
+from jaxsel.kinds.shared.oddities import flawless_models, flawless_warning
 from jaxsel.live.answers.intake import row_number_notes, take_in
 from jaxsel.live.history import store
 from jaxsel.live.history.ledger import Ledger

@@ -9,7 +9,7 @@ from jaxsel.core.status import Confirmation, Model, Person, Status, Value
 from jaxsel.errors import first_few
 from jaxsel.kinds.kind import Words
 from jaxsel.kinds.registry import KINDS, METRICS
-from jaxsel.kinds.typed_numbers import quantity
+from jaxsel.kinds.shared.typed_numbers import quantity
 from jaxsel.live.answers.intake import Receipt
 
 _MAY_BE_WITHIN = 0.05
@@ -68,6 +68,14 @@ def tolerance(status: Status) -> str:
 
 def price(model: Model) -> str:
     return f"{model.price:,.15g}"
+
+
+def further_columns(status: Status, model: Model) -> dict[str, str]:
+    """By heading, what only some selections know of a model."""
+    columns = {}
+    if model.mean_grade is not None:
+        columns[f"Expected {METRICS[status.metric].in_words()}"] = figure(status, model.mean_grade)
+    return columns | ({} if model.price is None else {"Price": price(model)})
 
 
 def contenders(status: Status) -> list[Model]:

@@ -97,7 +97,7 @@ def about_all(results: Sequence[Result]) -> str:
     metrics = dict.fromkeys(METRICS[result.protocol.metric].in_words() for result in results)
     return (
         f"Each collection has {span('realisations')} pools of {span('pool_size')} items, "
-        f"judged by {' or '.join(metrics)}."
+        f"compared by {' or '.join(metrics)}."
     )
 
 

@@ -1,4 +1,4 @@
-// Whether an item's images and audio are there to be judged.
+// Whether an item's images and audio are there to be labelled.
 
 import { $ } from "./dom.js";
 

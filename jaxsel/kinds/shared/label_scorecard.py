@@ -7,8 +7,8 @@ import numpy as np
 
 from jaxsel.core.status import Value
 from jaxsel.data.pool import MISSING, Pool, distinct_rows, has_label
-from jaxsel.kinds.labels import bootstrap
 from jaxsel.kinds.scorecard import LEAST_DOUBT, Basis, Breakdown, Scorecard, Stakes
+from jaxsel.kinds.shared import bootstrap
 
 _FAVOURITES_SHARE = 0.8
 _LABELS_PER_CLASS = 5  # with fewer, a mean over the classes is too biased to show
@@ -119,7 +119,7 @@ class LabelScorecard(Scorecard):
     def _estimate(self, items: bootstrap.Items) -> float:
         """A loss is given as people know it, without its minus sign."""
         value = self.metric.value(self.metric.totals(items.outputs, items.labels))
-        return float(f"{abs(value[0]):.14g}")
+        return float(f"{abs(value[0]) if self.metric.is_loss else value[0]:.14g}")
 
     def _items(
         self, model: int, items: np.ndarray, labels: np.ndarray | None = None

@@ -1,1 +1,0 @@
-"""What the kinds share in which an item has one true label."""

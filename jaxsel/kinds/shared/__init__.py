@@ -1,0 +1,1 @@
+"""The parts that several kinds use. This is no kind itself."""
