@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import tempfile
@@ -46,6 +47,14 @@ def data_folder(tmp_path, monkeypatch):
 def no_stored_executables(monkeypatch):
     """A command that runs in this process must not turn them on for tests that patch the code."""
     monkeypatch.setattr(jaxsel.cache, "kept_in", lambda: None)
+
+
+@pytest.fixture(autouse=True)
+def small_heap():
+    """JAX's caches grow to millions of objects, which every garbage collection would search."""
+    yield
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture
