@@ -143,7 +143,8 @@ class Selection:
         pool_rules = kind_for(given, metric).pool_rules
         label_columns = contents.label_columns(given, label_column)
         answers, origin = _answers(labels, label_columns, contents.id_columns(given))
-        collection = pool_rules.opened(contents.sorted_by_model(given), declared)
+        opened = pool_rules.opened(contents.sorted_by_model(given), declared)
+        collection = dataclasses.replace(opened, labels=None)  # which go into the history
         details = given.details if items is None else contents.read_details(items, given)
 
         costs = None if costs is None else read_costs(costs)

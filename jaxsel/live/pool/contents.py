@@ -128,9 +128,8 @@ def known_grades(collection: Collection) -> Iterator[Event]:
     if collection.scores is not None:
         known = has_label(collection.scores)
         queries = output_queries(collection.predictions)[known].tolist()
-        for query, grade in dict(
-            zip(queries, collection.scores[known].tolist(), strict=True)
-        ).items():
+        grades = dict(zip(queries, collection.scores[known].tolist(), strict=True))
+        for query, grade in grades.items():
             yield {"kind": "label", "item": query, "label": spelt(grade), "from": collection.name}
 
 
