@@ -6,7 +6,7 @@ import pytest
 
 import jaxsel
 from experiments import confirming
-from jaxsel.certainty import bets
+from jaxsel.certainty import draws
 from jaxsel.certainty.bets import Gains
 from jaxsel.certainty.draws import run_to_end
 from jaxsel.certainty.means import MeanEvidence
@@ -53,13 +53,13 @@ def uncached(monkeypatch):
 
 @pytest.mark.heavy
 def test_the_decoys_expose_bets_that_ignore_the_chances_of_the_draw(uncached):
-    draw = bets.draw
+    draw = draws.draw
 
     def unscaled(*args):
         drawn = draw(*args)
         return drawn._replace(scale=1.0 * (drawn.scale > 0))
 
-    uncached.setattr(bets, "draw", unscaled)
+    uncached.setattr(draws, "draw", unscaled)
     assert confirming.wrongly_confirmed(TRAPS["decoys on the candidate's wins"], 100) > 0.3
 
 
