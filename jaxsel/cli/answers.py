@@ -9,6 +9,7 @@ from typer import Argument, Option
 from jaxsel.cli import options, verdicts
 from jaxsel.console import say, warn
 from jaxsel.errors import InputError, first_few
+from jaxsel.live import USUAL_BATCH
 
 if TYPE_CHECKING:
     from jaxsel.live.selection import Selection
@@ -25,7 +26,7 @@ By = Annotated[
 def ask(
     path: options.Store,
     out: Annotated[Path, Option(help="The file to write: .csv, .xlsx, or .json for Label Studio.")],
-    n: Annotated[int, Option("-n", help="The number of items to ask for.")] = 50,
+    n: Annotated[int, Option("-n", help="The number of items to ask for.")] = USUAL_BATCH,
     pending: Annotated[bool, Option("--pending", help="Write the unanswered items again.")] = False,
     uniform: Annotated[
         bool,
@@ -68,7 +69,7 @@ def ask(
         say(f"Next: jaxsel tell {shlex.join([str(path), str(out)])}{signature}")
     if out.suffix.lower() == ".csv" and (fragile := batches.fragile(selection.classes)):
         warn(f"A spreadsheet would rewrite {first_few(fragile)} in a CSV file. Prefer .xlsx.")
-    selection.status()  # The verdict is stored now, so that `status` is quick.
+    selection.status(overturn=False)  # The verdict is stored now, so that `status` is quick.
 
 
 def tell(
@@ -103,7 +104,7 @@ def tell(
     for note in receipt.notes:
         warn(note)
     say("")
-    verdicts.print_status(selection, briefly=True)
+    verdicts.conclude(selection)
     if receipt.conflicting:
         labels = selection.labels()
         shown = [item for item in receipt.conflicting if item in labels][:5]
@@ -122,7 +123,7 @@ def label(path: options.Store, new_classes: options.NewClasses = False, by: By =
 
     selection, answered = Selection(path), list[str]()
     # Other pending items may be out with colleagues, so only the undone ones are asked again.
-    queue, was_done = [], selection.status().can_stop
+    queue, was_done = [], selection.status(overturn=False).can_stop
     asked = {question.item_id: question for question in selection.pending()}
     offer = f"{wording.count(len(asked), 'item')} pending. Label those first? [y/N] "
     if asked and _read(offer).lower() in ("y", "yes"):
@@ -150,7 +151,7 @@ def label(path: options.Store, new_classes: options.NewClasses = False, by: By =
             selection, question.item_id, None if command else typed, new_classes, by
         ):
             answered.append(queue.pop().item_id)
-            status = selection.status()
+            status = selection.status(overturn=False)
             if status.can_stop and not was_done:
                 say(f"\n{wording.headline(status)}. {wording.advice(status)}", style="green")
             was_done = status.can_stop

@@ -40,7 +40,7 @@ def add(
         warn(note)
     sentences = selection.add(found, items=items, prices=prices, threshold=hints.threshold)
     say("\n".join([*sentences, ""]))
-    verdicts.print_status(selection, briefly=True)
+    verdicts.conclude(selection)
 
 
 def drop(
@@ -59,4 +59,4 @@ def drop(
         n for text in models or [] for n in ([text] if text in known else options.listed([text]))
     ]
     say("\n".join([*selection.drop(models=names, items=items or ()), ""]))
-    verdicts.print_status(selection, briefly=True)
+    verdicts.conclude(selection)

@@ -69,7 +69,6 @@ def start(
     filter_name: options.Filter = None,
 ) -> None:
     """Start a search for the best model from the models' predictions or outputs."""
-    pass
     from jaxsel.formats.sources import read
     from jaxsel.kinds.registry import METRICS, diagnose
     from jaxsel.live.pool.contents import LIMITS, read_classes, with_named_classes
@@ -113,4 +112,4 @@ def start(
         if note not in notes:
             warn(note)
     say(f"Started {into}.\n")
-    verdicts.print_status(selection, briefly=True)
+    verdicts.conclude(selection)

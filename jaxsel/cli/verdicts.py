@@ -26,12 +26,15 @@ def status(
         bool,
         Option("--check", help="Exit with 0 if confirmed or certain, 3 if refuted, and else 4."),
     ] = False,
+    overturn: Annotated[
+        bool, Option("--overturn", help="Count how many changed labels could overturn the verdict.")
+    ] = False,
 ) -> None:
     """Say which model to take, how sure that is, and whether to stop."""
     from jaxsel.live.selection import Selection
 
     selection = Selection(path)
-    found = selection.status()
+    found = selection.status(overturn=overturn or as_json)
     if as_json:
         options.print_json(dataclasses.asdict(found))
     else:
@@ -51,7 +54,7 @@ def confirm(
 
     selection = Selection(path)
     selection.confirm(model)
-    test = selection.status().confirmation
+    test = selection.status(overturn=False).confirmation
     if test and test.state not in ("confirmed", "refuted"):
         say("Batches are now drawn at random. Any item left unanswered counts against the model.\n")
     print_status(selection, briefly=True)
@@ -122,12 +125,20 @@ def require_writable(files: Sequence[Path], store: Path, force: bool) -> None:
         require_absent(*files, advice="Choose another name, or overwrite it with --force.")
 
 
+def conclude(selection: "Selection") -> None:
+    """Ends a command that has changed a selection. It has the fit in hand, so it picks ahead."""
+    from jaxsel.live.answers.requests import pick_ahead
+
+    print_status(selection, briefly=True)
+    pick_ahead(selection._file)
+
+
 def print_status(
     selection: "Selection", briefly: bool = False, in_terminal: bool = False, is_race: bool = False
 ) -> None:
     from jaxsel.report.selection import wording
 
-    found = selection.status()
+    found = selection.status(overturn=False)
     say(wording.headline(found), style="bold")
     for sentence in [wording.certainty(found), *wording.details(found)]:
         stdout.print(printable(sentence))

@@ -4,8 +4,8 @@ import dataclasses
 from collections.abc import Mapping
 from typing import Any, Literal, Self
 
-METHOD = 6
-"""Stored with the latest verdict. Raise it when the same history would give another one."""
+METHOD = 7
+"""Stored with the latest verdict and picks. Raise it when the same history would give others."""
 
 Level = Literal["estimate", "confirmed", "certain"]
 ConfirmationState = Literal["open", "confirmed", "refuted", "overtaken", "out_of_reach"]
@@ -180,7 +180,8 @@ class Status(Verdict):
         positives: How many labels are of the positive class, if the metric has one.
         cheaper: The models that cost less than `best`, and may yet prove within the tolerance.
         labels_to_overturn: Once it can stop, how many labels would have to change for `best` to be
-            more likely outside the tolerance than within. None if no such change was found.
+            more likely outside the tolerance than within. None if no such change was found, or
+            if it was not counted.
         gate: Whether the `candidate` is shown to be within the tolerance, or outside it, by its
             test or by counting. Without a candidate, it is passed once `best` is certain.
         candidate: The model that was last given to `confirm`. It stays when `add` or `drop`

@@ -196,7 +196,7 @@ class Selection:
         for note in notes:
             warnings.warn(note, stacklevel=2)
         selection = cls(path, None if isinstance(strategy, str) else strategy)
-        selection.status()
+        selection.status(overturn=False)
         return selection
 
     def ask(self, n: int = 1, *, uniform: bool = False, review: bool = False) -> list[Question]:
@@ -212,7 +212,7 @@ class Selection:
         if uniform and review:
             raise InputError("uniform and review exclude each other.")
         if review:
-            events = requests.reviews(self._file, self.status(), n)
+            events = requests.reviews(self._file, self.status(overturn=False), n)
         elif uniform:
             events = requests.uniform_sample(self._file, n)
         else:
@@ -288,7 +288,7 @@ class Selection:
         It ends with the model confirmed or refuted. A test of another model is a new attempt, which
         needs more labels than the first. A metric without a valid test raises InputError.
         """
-        name = self.status().best if model is None else model
+        name = self.status(overturn=False).best if model is None else model
 
         def freeze(analysis: "Analysis", ledger: Ledger) -> list[store.Event]:
             if name not in ledger.settings.models:
@@ -341,9 +341,13 @@ class Selection:
         with self._file.open(writing=True) as (stored, ledger):
             return changes.drop(stored, ledger, models, items)
 
-    def status(self) -> Status:
-        """Which model to take, how sure that is, and whether to stop."""
-        with with_status(self._file) as (_, _, status):
+    def status(self, *, overturn: bool = True) -> Status:
+        """Which model to take, how sure that is, and whether to stop.
+
+        Args:
+            overturn: Counts `labels_to_overturn` once it can stop, which takes a dozen forecasts.
+        """
+        with with_status(self._file, overturn) as (_, _, status):
             return status
 
     def labels(self) -> dict[str, str]:

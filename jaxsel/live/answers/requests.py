@@ -1,10 +1,12 @@
 """The three ways of asking: the strategy's picks, a uniform sample, and labels to review."""
 
+import contextlib
 from typing import TYPE_CHECKING
 
 from jaxsel.core.answer import Event
 from jaxsel.core.status import Status
 from jaxsel.errors import InputError
+from jaxsel.live import USUAL_BATCH
 from jaxsel.live.history.file import SelectionFile
 from jaxsel.live.history.ledger import Ledger, ask_event
 from jaxsel.live.verdict import sample
@@ -13,16 +15,45 @@ if TYPE_CHECKING:
     from jaxsel.live.verdict.analysis import Analysis
     from jaxsel.strategies.contract import Strategy
 
+_MOST_AHEAD = 500
+
 
 def picks(
     file: SelectionFile, own: "Strategy | None", count: int, page: bool = False
 ) -> list[Event]:
+    with file.open(writing=True) as (stored, ledger):
+        ready = [] if own else stored.upcoming(ledger.revision, ledger.plans)
+        if count <= len(ready):
+            events = _marked([ask_event(item) for item in ready[:count]], page)
+            stored.append(events)
+            return events
+
     from jaxsel.live.verdict import strategy  # JAX is slow to import
 
     def make(analysis: "Analysis", ledger: Ledger) -> list[Event]:
         return _marked(analysis.asks(ledger, strategy.rebuilt(ledger.settings, own), count), page)
 
     return _with_tickets(file.plan(make))
+
+
+def pick_ahead(file: SelectionFile) -> None:
+    """Stores a batch as large as the last one, so that `picks` can hand it out without JAX.
+
+    A smaller batch is the start of a larger one. A confirmation's draws are not made ahead.
+    """
+    with file.open() as (stored, ledger):
+        is_done = stored.upcoming(ledger.revision, ledger.plans)
+        if is_done or ledger.freeze or ledger.settings.is_own_strategy:
+            return
+
+    from jaxsel.live.verdict import strategy
+
+    with file.thinking() as (analysis, ledger):
+        count = min(ledger.last_batch or USUAL_BATCH, _MOST_AHEAD)
+        ahead = analysis.picks(ledger, strategy.rebuilt(ledger.settings, None), count)
+    with contextlib.suppress(OSError), file.open(writing=True) as (stored, now):
+        if now.has_pool_of(ledger):
+            stored.put_upcoming(ledger.revision, ledger.plans, ahead)
 
 
 def uniform_sample(file: SelectionFile, count: int, page: bool = False) -> list[Event]:

@@ -24,6 +24,7 @@ _TABLES = {
     "history": {"number": _KEY, "time": "REAL NOT NULL", "kind": _TEXT, "data": _TEXT},
     "counts": {"events": _INTEGER, "changes": _INTEGER},
     "latest": {"method": _INTEGER, "revision": _INTEGER, "verdict": _BLOB},
+    "upcoming": {"method": _INTEGER, "revision": _INTEGER, "plans": _INTEGER, "picks": _TEXT},
 }
 # Where the formats without checksums kept what now has a table of its own.
 _FORMER_SOURCES = {

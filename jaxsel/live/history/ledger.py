@@ -68,6 +68,8 @@ class Ledger:
         self.revision = 0  # counts the events that can change a verdict
         self.changes = 0  # of the pool
         self.plans = 0  # counts those that can change what may be asked for
+        self.last_batch = 0  # how many items the latest unbroken run of `ask` events had
+        self._was_asking = False
         self._wanted_for: dict[int, str] = {}
         for event in history:
             self.add(event)
@@ -86,6 +88,9 @@ class Ledger:
         kind, item = event["kind"], event.get("item", MISSING)
         self.revision += kind not in ("ask", "lease", "verdict")
         self.plans += kind in ("ask", "review", "sample", "freeze", "draw", "change")
+        if kind == "ask":
+            self.last_batch = self.last_batch + 1 if self._was_asking else 1
+        self._was_asking = kind == "ask"
         if "by" in event:
             self.names.setdefault(caseless(event["by"]), event["by"])
         if "ticket" in event:

@@ -219,12 +219,24 @@ class Store:
         return None
 
     def put_verdict(self, revision: int, verdict: dict[str, Any]) -> None:
-        """Keeps it in the place of the one before. The history gets its outcome alone."""
+        """Keeps it in the place of the one before. The history gets a new one's outcome alone."""
+        if not self.verdict(revision):
+            outcome = {key: verdict[key] for key in ("best", "labels", "confidence", "level")}
+            outcome["models"] = [m for m in verdict["models"] if m["name"] == verdict["best"]]
+            self.append([{"kind": "verdict", "verdict": outcome}])
         packed = zlib.compress(json.dumps(verdict).encode())
         self._tables.replace("latest", [(METHOD, revision, packed)])
-        outcome = {key: verdict[key] for key in ("best", "labels", "confidence", "level")}
-        outcome["models"] = [m for m in verdict["models"] if m["name"] == verdict["best"]]
-        self.append([{"kind": "verdict", "verdict": outcome}])
+
+    def upcoming(self, revision: int, plans: int) -> list[int]:
+        """The queries that were picked ahead, if nothing has been asked or answered since."""
+        with contextlib.suppress(DamagedError), self._decoding("the next picks"):
+            is_current = "method = ? AND revision = ? AND plans = ?"
+            *_, picks = self._tables.row("upcoming", is_current, METHOD, revision, plans)
+            return json.loads(picks)
+        return []
+
+    def put_upcoming(self, revision: int, plans: int, picks: list[int]) -> None:
+        self._tables.replace("upcoming", [(METHOD, revision, plans, json.dumps(picks))])
 
     def counts(self) -> Row:
         """How many events the history has, and how many of them changed the pool."""

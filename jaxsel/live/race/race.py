@@ -153,11 +153,11 @@ def _next_calls(
     selection: Selection, count: int, confirm: bool, describe: Callable[[str], None]
 ) -> list[Call]:
     """None, once the race is over."""
-    status = selection.status()
+    status = selection.status(overturn=False)
     state = status.confirmation and status.confirmation.state
     if confirm and status.level == "estimate" and (status.can_stop or state == "overtaken"):
         selection.confirm()
-        status = selection.status()
+        status = selection.status(overturn=False)
         state = status.confirmation and status.confirmation.state
     if status.can_stop or state == "out_of_reach":
         return []

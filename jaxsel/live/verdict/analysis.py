@@ -3,18 +3,16 @@
 import dataclasses
 import functools
 import math
-from collections.abc import Sequence
 
 import numpy as np
 
 from jaxsel.certainty.evidence import BoundedEvidence, Evidence, testable
 from jaxsel.core.answer import Event
 from jaxsel.core.settings import Settings
-from jaxsel.core.status import Gate, Level, Model, Verdict
+from jaxsel.core.status import Gate, Level, Verdict
 from jaxsel.data.collection import Collection
-from jaxsel.data.pool import has_label, only
+from jaxsel.data.pool import only
 from jaxsel.kinds.registry import KINDS, metric_of
-from jaxsel.kinds.scorecard import Scorecard
 from jaxsel.live.history.ledger import Ledger, ask_event
 from jaxsel.live.verdict import ranking, sample
 from jaxsel.live.verdict.adviser import Adviser
@@ -47,12 +45,15 @@ class Analysis:
         """The confirmation's draws while it has any, and else the strategy's picks."""
         attempt = self._attempt(ledger)
         events = list(attempt.draws(count)) if attempt else []
-        if any(event["kind"] == "ask" for event in events) or not self._informative.any():
+        if any(event["kind"] == "ask" for event in events):
             return events
-        adviser = self._adviser(strategy)
+        return events + [ask_event(item) for item in self.picks(ledger, strategy, count)]
+
+    def picks(self, ledger: Ledger, strategy: Strategy, count: int) -> list[int]:
+        if not self._informative.any():
+            return []
         pending, unasked = ledger.queries.mask(ledger.pending), ~ledger.queries.mask(ledger.touched)
-        picks = adviser.picks(ledger.label_array(), pending, unasked, count)
-        return events + [ask_event(item) for item in picks]
+        return self._adviser(strategy).picks(ledger.label_array(), pending, unasked, count)
 
     def doubtful(self, ledger: Ledger, status: Verdict) -> list[int]:
         """The labels that the verdict hangs on, from those that most deserve a second answer."""
@@ -61,7 +62,7 @@ class Analysis:
         scorecard = sample.scorecard(self._metric, self._pool, ledger)
         worth = np.zeros(ledger.queries.size)
         best = self._settings.models.index(status.best)
-        for place, rival in enumerate(self._rivals(status.best, status.tied, status.models), 1):
+        for place, rival in enumerate(self._rivals(status), 1):
             stakes = scorecard.stakes(self._outputs, best, rival)
             worth[stakes.queries] += stakes.worth / place
         items = np.flatnonzero(worth)
@@ -96,7 +97,6 @@ class Analysis:
         is_tied = lead.is_tied & [model.price == models[best].price for model in models]
         ranked = [models[model] for model in order]
         tied = [settings.models[k] for k in np.flatnonzero(is_tied) if k != best]
-        rivals = self._rivals(settings.models[best], tied, ranked) if can_stop else []
         verdict = Verdict(
             best=settings.models[best],
             tied=tied,
@@ -112,9 +112,24 @@ class Analysis:
             can_confirm=isinstance(evidence, BoundedEvidence),
             positives=ledger.count(settings.positive),
             cheaper=[settings.models[k] for k in cheaper],
-            labels_to_overturn=self._to_overturn(scorecard, best, rivals[0]) if rivals else None,
         )
         return dataclasses.replace(verdict, gate=_gate(verdict, ledger.candidate))
+
+    def labels_to_overturn(self, ledger: Ledger, verdict: Verdict) -> int | None:
+        """It takes a dozen forecasts, so a verdict comes without it."""
+        best = self._settings.models.index(verdict.best)
+
+        def is_overturned(changed: np.ndarray) -> bool:
+            finals, tolerance = self._forecast(changed), self._settings.tolerance_items
+            belief = Belief.of_gaps(finals.max(axis=0) - finals, tolerance, self._metric.resolution)
+            return bool(belief.within[best] < 0.5)
+
+        rivals = self._rivals(verdict)
+        if not (rivals and ledger.labels) or self._pool.predictions.size > _MOST_TO_REFIT:
+            return None
+        scorecard = sample.scorecard(self._metric, self._pool, ledger)
+        stakes = scorecard.stakes(self._outputs, best, rivals[0])
+        return changes_to_overturn(scorecard.labels, stakes, is_overturned)
 
     @functools.cached_property
     def _informative(self) -> np.ndarray:
@@ -133,21 +148,11 @@ class Analysis:
         evidence = self._evidence(only(ledger.label_array(), is_kept))
         return LiveConfirmation(evidence, ledger) if isinstance(evidence, BoundedEvidence) else None
 
-    def _rivals(self, best: str, tied: Sequence[str], ranked: Sequence[Model]) -> list[int]:
-        others = set(self._settings.models) - {best, *tied}  # a ranked one may be dropped by now
-        names = [model.name for model in ranked if model.name in others]
+    def _rivals(self, verdict: Verdict) -> list[int]:
+        # A ranked model may have been dropped by now.
+        others = set(self._settings.models) - {verdict.best, *verdict.tied}
+        names = [model.name for model in verdict.models if model.name in others]
         return [self._settings.models.index(name) for name in names[:_RIVALS]]
-
-    def _to_overturn(self, scorecard: Scorecard, best: int, rival: int) -> int | None:
-        def is_overturned(changed: np.ndarray) -> bool:
-            finals, tolerance = self._forecast(changed), self._settings.tolerance_items
-            belief = Belief.of_gaps(finals.max(axis=0) - finals, tolerance, self._metric.resolution)
-            return bool(belief.within[best] < 0.5)
-
-        if not has_label(scorecard.labels).any() or self._pool.predictions.size > _MOST_TO_REFIT:
-            return None
-        stakes = scorecard.stakes(self._outputs, best, rival)
-        return changes_to_overturn(scorecard.labels, stakes, is_overturned)
 
     def _new_adviser(self, strategy: Strategy) -> Adviser:
         if strategy.for_metric:  # of any other, only the picks are used, which suit any metric

@@ -11,20 +11,33 @@ from jaxsel.live.history.ledger import Ledger
 from jaxsel.live.history.store import Store
 from jaxsel.live.history.votes import people
 
+_FRAGILITY = (
+    "labels_to_overturn"  # a verdict that can stop is stored without it until it is counted
+)
+
 
 @contextlib.contextmanager
-def with_status(file: SelectionFile) -> Iterator[tuple[Store, Ledger, Status]]:
+def with_status(
+    file: SelectionFile, counts_overturn: bool = True
+) -> Iterator[tuple[Store, Ledger, Status]]:
     """The file, and a ledger and a status that are both of its present pool."""
     with file.open() as (stored, ledger):
-        if verdict := stored.verdict(ledger.revision):
+        verdict = stored.verdict(ledger.revision)
+        if verdict and (_FRAGILITY in verdict or not counts_overturn):
             yield stored, ledger, _status(verdict, ledger, stored)
             return
     while True:
         with file.thinking() as (analysis, before):
-            verdict = dataclasses.asdict(analysis.verdict(before))
+            found = analysis.verdict(before)
+            verdict = dataclasses.asdict(found)
+            if found.can_stop and counts_overturn:
+                verdict[_FRAGILITY] = analysis.labels_to_overturn(before, found)
+            elif found.can_stop:
+                del verdict[_FRAGILITY]
         # On a full or read-only disk the verdict is worked out again next time.
         with contextlib.suppress(OSError), file.open(writing=True) as (stored, ledger):
-            if ledger.has_pool_of(before) and not stored.verdict(ledger.revision):
+            is_newest = ledger.revision == before.revision or not stored.verdict(ledger.revision)
+            if ledger.has_pool_of(before) and is_newest:
                 stored.put_verdict(before.revision, verdict)
         with file.open() as (stored, ledger):
             if ledger.has_pool_of(before):

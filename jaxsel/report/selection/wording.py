@@ -366,7 +366,7 @@ def next_steps(
         yield f"jaxsel report {name} --out report.html"
         if status.level == "estimate" and status.can_confirm:
             yield f"jaxsel confirm {name}  # for a guarantee"
-        if status.labels_to_overturn:
+        if status.labels:
             yield f"jaxsel ask {name} --review -n 20 --out review.csv  # for a second opinion"
         if status.value is None and takes_sample(status):
             metric = METRICS[status.metric].in_words()
