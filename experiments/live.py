@@ -156,7 +156,7 @@ def _as_in_a_live_selection() -> Strategy:
     plain: Any = bayes_picker()
 
     def judged(data: Any, params: Any, state: Any) -> tuple[Any, jax.Array]:
-        expired = state._replace(decision=state.decision._replace(expires=jnp.float32(0)))
+        expired = state._replace(decision=state.decision._replace(labels=jnp.float32(-jnp.inf)))
         state = plain.refit(data, params, expired)
         return state, plain.forecast(data, params, state)
 

@@ -13,7 +13,7 @@ import abc
 import dataclasses
 import typing
 from collections.abc import Mapping
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, ClassVar, NamedTuple, TypeVar
 
 import jax
 
@@ -75,6 +75,10 @@ class Forecaster(abc.ABC):
     """Pure functions. `params` holds the settings of a sweep, which is usually none."""
 
     metric: Metric
+
+    stale_share: ClassVar[float] = 0.06
+    """A fit is renewed once the labels have grown by this share. The better that `update`
+    corrects the means, the higher it can be."""
 
     @property
     def uses(self) -> tuple[Any, ...]:

@@ -8,19 +8,21 @@ wrong about it, so each pattern strays from the softmax by a Dirichlet.
 Patterns are always the last axis: it is the only one long enough for XLA to vectorise.
 """
 
+import functools
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jax.scipy.linalg import cho_solve, solve_triangular
 
+from jaxsel.forecasters import roots
 from jaxsel.forecasters.contract import overridden
 from jaxsel.forecasters.patterns import Patterns
-from jaxsel.forecasters.sums import sum_of
+from jaxsel.forecasters.sums import second_moment, sum_of
 
-# With probabilities every label has a pattern of its own, so there are more labelled patterns.
-_LABELLED_AT_ONCE, _WITH_PROBABILITIES_AT_ONCE = 32, 96
+_LABELLED_AT_ONCE = 64
+# Of a Newton step, in standard deviations. After a short one, the next would be far shorter still.
+_CLOSE_ENOUGH, _LONGEST_STEP = 0.7, 2.0
 _MAX_NEWTON_STEPS = 50
 
 
@@ -56,26 +58,39 @@ class Posterior(NamedTuple):
     weights: jax.Array  # [D]
     root: jax.Array  # [D, D] the covariance is root @ root.T
 
+    @property
+    def covariance(self) -> jax.Array:
+        return self.root @ self.root.T
+
 
 class Chunk(NamedTuple):
     """n of the patterns."""
 
     features: jax.Array  # [G, D, n]
     possible: jax.Array  # [G, n]
-    counts: jax.Array  # [G, n] labels of each outcome
 
     def total(self, term: Callable[[jax.Array, jax.Array], Any]) -> Any:
         """The sum of `term(g, features [D, n])` over the outcomes that any of the patterns has."""
-        return sum_of(lambda g: term(g, self.features[g]), self.possible.any(axis=1).sum())
+        needed = self.possible.any(axis=1).sum()
+        return sum_of(lambda g: term(g, self.features[g]), len(self.possible), needed)
 
     def mean(self, chances: jax.Array) -> jax.Array:
         """[D, n] The expected features."""
-        return self.total(lambda g, x: chances[g] * x)
+        return functools.reduce(jnp.add, map(jnp.multiply, chances, self.features))
 
     def logits(self, weights: jax.Array) -> jax.Array:
         """[G, n]"""
-        outcomes = jnp.arange(len(self.possible))[:, None]
-        return self.total(lambda g, x: jnp.where(outcomes == g, weights @ x, 0))
+        return (jnp.tile(weights, (len(self.possible), 1, 1)) @ self.features)[:, 0]
+
+    def softmax(self, logits: jax.Array) -> jax.Array:
+        return jax.nn.softmax(jnp.where(self.possible, logits, -1e30), axis=0)
+
+
+class Guess(NamedTuple):
+    """What the softmax expects of n patterns, whatever their own labels were."""
+
+    chances: jax.Array  # [G, n]
+    flattening: jax.Array  # [n] the factor on the logits, for the uncertainty of the weights
 
 
 class NextLabel(NamedTuple):
@@ -86,17 +101,16 @@ class NextLabel(NamedTuple):
     reach: jax.Array  # [n] how many items' worth of hits one more label settles
 
 
-def take(patterns: Patterns, contenders: jax.Array, counts: jax.Array, rows: jax.Array) -> Chunk:
-    classes = patterns.classes[rows].T[:, None]
+def take(patterns: Patterns, contenders: jax.Array, rows: jax.Array) -> Chunk:
+    classes, shares = patterns.classes[rows].T[:, None], patterns.shares[rows].T[:, None]
     parts = [
         patterns.outcomes[rows].T[contenders] == jnp.arange(len(classes))[:, None, None],
-        patterns.shares[rows].T[:, None],
-        patterns.shares[rows].T[:, None] == 0,
+        shares,
+        shares == 0,
         classes == patterns.class_features[:, None],
         patterns.log_probabilities[rows].transpose(1, 2, 0),
     ]
-    features = jnp.concatenate(parts, axis=1, dtype=jnp.float32)
-    return Chunk(features, patterns.possible[rows].T, counts[rows].T)
+    return Chunk(jnp.concatenate(parts, axis=1, dtype=jnp.float32), patterns.possible[rows].T)
 
 
 def prior(patterns: Patterns, size: int, assumed: Assumptions) -> tuple[jax.Array, jax.Array]:
@@ -126,70 +140,66 @@ def fit(
     is_copy = patterns.twin[contenders] != contenders
     spread = spread.at[: contenders.size].multiply(jnp.where(is_copy, 1e-4, 1))
     is_labelled = counts.sum(axis=1) > 0
-    at_once = _WITH_PROBABILITIES_AT_ONCE if patterns.has_probabilities else _LABELLED_AT_ONCE
-    (labelled,) = jnp.nonzero(is_labelled, size=len(counts) + at_once)
+    (labelled,) = jnp.nonzero(is_labelled, size=len(counts) + _LABELLED_AT_ONCE)
+    num_labelled = is_labelled.sum()
 
     def newton_step(carry: tuple) -> tuple:
         weights, _, _, steps = carry
 
         def add_labels(chunk: jax.Array, sums: tuple[jax.Array, ...]) -> tuple[jax.Array, ...]:
-            places = chunk * at_once + jnp.arange(at_once)
-            some = take(patterns, contenders, counts, labelled[places])
-            seen = some.counts * (places < is_labelled.sum())
-            chances = _softmax(some.logits(weights), some.possible)
-            centre, total = some.mean(chances), seen.sum(axis=0)
+            places = chunk * _LABELLED_AT_ONCE + jnp.arange(_LABELLED_AT_ONCE)
+            rows = labelled[places]
+            some, seen = take(patterns, contenders, rows), counts[rows].T * (places < num_labelled)
+            chances, total = some.softmax(some.logits(weights)), seen.sum(axis=0)
             worth = (assumed.concentration + 1) / (assumed.concentration + total)
-            gradient, curvature = some.total(
-                lambda g, x: (
-                    (x - centre) @ (worth * seen[g]),
-                    second_moment(worth * total * chances[g], x - centre),
-                )
-            )
+            centre, mass = some.mean(chances), worth * total * chances
+            gradient = some.mean(seen - total * chances) @ worth
+            curvature = some.total(lambda g, x: second_moment(mass[g], x - centre))
             return sums[0] + gradient, sums[1] + curvature
 
-        num_chunks = -(-is_labelled.sum() // at_once)
+        num_chunks = -(-num_labelled // _LABELLED_AT_ONCE)
         from_prior = (mean - weights) / spread**2, jnp.diag(spread**-2)
         gradient, precision = jax.lax.fori_loop(0, num_chunks, add_labels, from_prior)
-        factor = jnp.linalg.cholesky(precision)
-        step = cho_solve((factor, True), gradient)
-        decrement = jnp.sqrt(jnp.abs(gradient @ step))
-        return weights + step / decrement.clip(min=1), factor, decrement, steps + 1
+        root = roots.root_of_inverse(precision)
+        whitened = gradient @ root
+        decrement = jnp.linalg.norm(whitened)
+        return (
+            weights + root @ whitened / (decrement / _LONGEST_STEP).clip(min=1),
+            root,
+            decrement,
+            steps + 1,
+        )
 
-    identity = jnp.eye(start.size, dtype=jnp.float32)
-    weights, factor, _, _ = jax.lax.while_loop(
-        lambda carry: (carry[2] > 0.1) & (carry[3] < _MAX_NEWTON_STEPS),
+    weights, root, _, _ = jax.lax.while_loop(
+        lambda carry: (carry[2] > _CLOSE_ENOUGH) & (carry[3] < _MAX_NEWTON_STEPS),
         newton_step,
-        (start, identity, jnp.float32(jnp.inf), jnp.int32(0)),
+        (start, jnp.eye(start.size, dtype=jnp.float32), jnp.float32(jnp.inf), jnp.int32(0)),
     )
-    return Posterior(weights, solve_triangular(factor, identity, lower=True).T)
+    return Posterior(weights, root)
+
+
+def guess(chunk: Chunk, posterior: Posterior) -> Guess:
+    """Uncertain weights flatten the softmax (MacKay's probit approximation).
+
+    The variance that counts is that of the log odds of the likeliest outcome against the rest.
+    """
+    logits = chunk.logits(posterior.weights)
+    is_first = jnp.arange(len(logits))[:, None] == jnp.where(
+        chunk.possible, logits, -jnp.inf
+    ).argmax(axis=0)
+    contrast = chunk.mean(is_first - chunk.softmax(jnp.where(is_first, -1e29, logits)))
+    variance = jnp.ones(len(contrast), jnp.float32) @ (contrast * (posterior.covariance @ contrast))
+    flattening = jax.lax.rsqrt(1 + jnp.pi / 8 * variance)
+    return Guess(chunk.softmax(flattening * logits), flattening)
 
 
 def next_label(
-    chunk: Chunk, unlabelled: jax.Array, posterior: Posterior, assumed: Assumptions
+    guessed: Guess, counts: jax.Array, unlabelled: jax.Array, assumed: Assumptions
 ) -> NextLabel:
-    logits = chunk.logits(posterior.weights)
-    chances = _softmax(logits, chunk.possible)
-    # Uncertain weights flatten the softmax (MacKay's probit approximation).
-    centre = chunk.mean(chances)
-    logit_variance = chunk.total(
-        lambda g, x: chances[g] * jnp.square(posterior.root.T @ (x - centre))
-    )
-    variance = 2 * logit_variance.sum(axis=0) / (chances * (1 - chances)).sum(axis=0).clip(min=1e-6)
-    flattening = jax.lax.rsqrt(1 + jnp.pi / 8 * variance)
-    chances = _softmax(flattening * logits, chunk.possible)
-
-    evidence = assumed.concentration + chunk.counts.sum(axis=0)
+    """Given the patterns' own labels [G, n] of each outcome."""
+    evidence = assumed.concentration + counts.sum(axis=0)
     return NextLabel(
-        chances=(assumed.concentration * chances + chunk.counts) / evidence,
-        sensitivity=flattening * assumed.concentration / evidence,
+        chances=(assumed.concentration * guessed.chances + counts) / evidence,
+        sensitivity=guessed.flattening * assumed.concentration / evidence,
         reach=(evidence + unlabelled) / (evidence + 1),
     )
-
-
-def second_moment(weights: jax.Array, x: jax.Array) -> jax.Array:
-    """[D, D] Σ weight · x ⊗ x over the columns of x [D, n]."""
-    return (weights * x) @ x.T
-
-
-def _softmax(logits: jax.Array, possible: jax.Array) -> jax.Array:
-    return jax.nn.softmax(jnp.where(possible, logits, -1e30), axis=0)

@@ -6,14 +6,26 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
+in_lockstep = jax.make_user_context(default_value=False)
+"""Whether all pools step together, as on an accelerator, where a few large operations are best."""
 
-def sum_of(term: Callable[[Any], Any], count: int | jax.Array) -> Any:
+
+def sum_of(term: Callable[[Any], Any], count: int, needed: jax.Array | None = None) -> Any:
     """term(0) + … + term(count - 1), where a term is a pytree of arrays.
 
-    XLA runs a loop over matrices many times faster than the same work on one 3-D array.
+    On a CPU, XLA runs a loop over matrices faster than the same work on one 3-D array. The loop
+    leaves out the terms past the `needed` ones, which must be zero.
     """
+    if in_lockstep.value:
+        return jax.tree.map(lambda terms: terms.sum(axis=0), jax.vmap(term)(jnp.arange(count)))
     zeros = jax.tree.map(jnp.zeros_like, jax.eval_shape(term, jnp.int32(0)))
-    return jax.lax.fori_loop(0, count, lambda i, sums: jax.tree.map(jnp.add, sums, term(i)), zeros)
+    end = count if needed is None else needed
+    return jax.lax.fori_loop(0, end, lambda i, sums: jax.tree.map(jnp.add, sums, term(i)), zeros)
+
+
+def second_moment(weights: jax.Array, x: jax.Array) -> jax.Array:
+    """[D, D] Σ weight · x ⊗ x over the columns of x [D, n]."""
+    return (weights * x) @ x.T
 
 
 def sum_by_class(terms: jax.Array, classes: jax.Array, num_classes: int) -> jax.Array:

@@ -12,11 +12,13 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.scipy.special import ndtr
 
 from jaxsel.core.claim import Claim
 from jaxsel.core.metric import Metric
 from jaxsel.data.pool import Pool
 from jaxsel.forecasters import contract as forecasts
+from jaxsel.forecasters import roots
 from jaxsel.forecasters.contract import Data, Forecaster
 from jaxsel.kinds.classes.accuracy import Accuracy
 from jaxsel.kinds.registry import KINDS
@@ -26,8 +28,11 @@ from jaxsel.strategies.sampling import standard_draws
 _FINALISTS = 16
 _DRAWS = 1000
 
-# A fit is renewed once the labels have grown by this share, or by the second if it was sure.
-_STALE, _STALE_IF_SURE = 0.04, 0.25
+# When a fit is renewed. Most of the regret comes with the first labels, so each of those gets one.
+_FIRST_LABELS = 14
+_SURE, _LONGER_IF_SURE = 0.99, 4
+_SURPRISE = 0.3  # a change in the chance that some rival overtakes the leader
+_STALE_IN_A_BATCH = 0.05  # only a new fit sends the next picks elsewhere
 _PATTERNS_PER_LABEL = 50_000  # a fit of a vast pool is slow, so it lasts a label for each of these
 _ASKED_DISCOUNT = 0.25  # until the next fit, a pattern that was just asked for is worth this share
 
@@ -38,9 +43,10 @@ class Decision(NamedTuple):
     finalists: jax.Array  # [F] models, the leader first
     lags: jax.Array  # [F] their expected gaps to the leader
     covariance: jax.Array  # [F, F] of those gaps
-    gaps: jax.Array  # [F, draws] to the best of the finalists
+    errors: jax.Array  # [F, draws] by which those gaps may be off
     acquisition: jax.Array  # [P] the worth of one more label of each pattern
-    expires: jax.Array  # [] the number of labels at which the fit is renewed
+    labels: jax.Array  # [] that the fit had, or -inf before the first fit
+    is_sure: jax.Array  # [] that the leader is the best
 
 
 class State(NamedTuple):
@@ -79,7 +85,11 @@ def _for_metric(metric: Metric) -> Strategy:
         for_metric=_for_metric,
         uses=forecaster.uses,
         takes_numbers=True,
-    ).promising(Shortcuts(heeds_certainty=isinstance(metric, Accuracy), ignores_units=True))
+    ).promising(
+        Shortcuts(
+            heeds_certainty=isinstance(metric, Accuracy), ignores_units=True, takes_padding=True
+        )
+    )
 
 
 @dataclasses.dataclass(frozen=True)
@@ -98,9 +108,10 @@ class Rule:
             finalists=jnp.arange(size, dtype=jnp.int32),
             lags=zeros(size),
             covariance=zeros((size, size)),
-            gaps=zeros((size, _DRAWS)),
+            errors=zeros((size, _DRAWS)),
             acquisition=zeros(data.sizes.size),
-            expires=zeros(()),
+            labels=jnp.float32(-jnp.inf),
+            is_sure=jnp.bool(False),
         )
         return State(self.forecaster.init(data, params), zeros(()), decision)
 
@@ -114,12 +125,10 @@ class Rule:
 
     def reserve(self, data: Data, params: Params, state: State, item: jax.Array) -> State:
         forecast = self.forecaster.reserve(data, state.forecast, item)
-        return self.refit(data, params, _count(data, state, item, forecast))
+        return self._renewed(data, params, _count(data, state, item, forecast), _STALE_IN_A_BATCH)
 
     def refit(self, data: Data, params: Params, state: State) -> State:
-        has_expired = state.labels >= state.decision.expires
-        renew = functools.partial(_decide, self.forecaster, data, params)
-        return jax.lax.cond(has_expired, renew, lambda state: state, state)
+        return self._renewed(data, params, state, self.forecaster.stale_share)
 
     def recommend(self, data: Data, params: Params, state: State) -> jax.Array:
         """[K] Each model's expected gap to the leader, negated."""
@@ -133,13 +142,33 @@ class Rule:
             unknown = jnp.full(data.twin.size, jnp.nan, jnp.float32)
             return unknown.at[state.decision.finalists].set(values)[data.twin]
 
-        belief = Belief.of_gaps(state.decision.gaps, tolerance, self.forecaster.metric.resolution)
+        gaps = _gaps(state.decision.errors - self._lags(state)[:, None])
+        belief = Belief.of_gaps(gaps, tolerance, self.forecaster.metric.resolution)
         return jax.tree.map(by_model, belief)
 
     def forecast(self, data: Data, params: Params, state: State) -> jax.Array:
         """[K, draws] Every model's final value, less the leader's."""
         with jax.default_matmul_precision("highest"):
             return _draw_every_model(self.forecaster, data, params, state)[data.twin]
+
+    def _lags(self, state: State) -> jax.Array:
+        """[F] The finalists' gaps to the latest fit's leader, as they stand now."""
+        means = self.forecaster.means(state.forecast)[state.decision.finalists]
+        return (means[0] - means).clip(max=1e9)
+
+    def _renewed(self, data: Data, params: Params, state: State, stale_share: float) -> State:
+        """Fits anew once the labels have grown by this share, or have surprised the last fit."""
+        decision = state.decision
+        share = stale_share * jnp.where(decision.is_sure, np.float32(_LONGER_IF_SURE), 1)
+        lasts = (share * (decision.labels - _FIRST_LABELS)).clip(min=0)
+        is_old = state.labels - decision.labels > lasts + data.sizes.size // _PATTERNS_PER_LABEL
+        is_complete = state.labels >= data.sizes.sum()
+
+        spreads = jnp.sqrt(decision.covariance.diagonal().clip(min=1e-4))
+        then, now = (ndtr(-(lags + 0.5) / spreads) for lags in (decision.lags, self._lags(state)))
+        is_due = is_old | is_complete | (jnp.abs(now - then).max() > _SURPRISE)
+        renew = functools.partial(_decide, self.forecaster, data, params)
+        return jax.lax.cond(is_due, renew, lambda state: state, state)
 
 
 _rule_with = functools.cache(Rule)  # one object, so that equal strategies share a compiled loop
@@ -156,7 +185,9 @@ def _decide(forecaster: Forecaster, data: Data, params: Params, state: State) ->
     forecast, contenders = forecaster.fit(data, params, state.forecast)
     means = forecaster.means(forecast)[contenders.models]
     lags = (means[contenders.leader] - means).clip(max=1e9)
-    closeness = _closeness(lags, contenders.variances).at[contenders.leader].set(jnp.inf)
+    # A model that is level with the leader may be recommended in its place, so it needs a figure.
+    closeness = jnp.where(lags < 0.01, 1e10, _closeness(lags, contenders.variances))
+    closeness = closeness.at[contenders.leader].set(jnp.inf)
     if claim := forecaster.metric.claim:
         is_cheap = _cheap_hopes(claim, data, contenders, lags)
         closeness = jnp.where(is_cheap, closeness.clip(min=1e9), closeness)
@@ -165,26 +196,28 @@ def _decide(forecaster: Forecaster, data: Data, params: Params, state: State) ->
     lags, (covariance, moves) = lags[top], forecaster.compare(data, params, forecast, top)
     rival_weights = jax.nn.softmax(_closeness(lags, covariance.diagonal()).at[0].set(-jnp.inf))
     covariance *= forecaster.inflation(data, params)
-    finals = (
-        _power(covariance, 0.5) @ standard_draws(_FINALISTS, _DRAWS)[: lags.size] - lags[:, None]
-    )
-    gaps = functools.reduce(jnp.maximum, finals) - finals  # XLA is slow at a product under a max
+    errors = roots.power(covariance, 0.5) @ standard_draws(_FINALISTS, _DRAWS)[: lags.size]
+    finals = errors - lags[:, None]
     if claim:
         first, rival_weights = _rivals_of_cheapest(claim, data, contenders.models[top], finals)
         _, moves = forecaster.compare(data, params, forecast, top[first])
 
-    is_sure = (gaps[0] <= 0.5).all() & (claim is None)
-    stale = jnp.where(is_sure, np.float32(_STALE_IF_SURE), np.float32(_STALE))
-    lasts = jnp.maximum(jnp.floor(state.labels * stale), data.sizes.size // _PATTERNS_PER_LABEL)
     decision = Decision(
         finalists=contenders.models[top],
         lags=lags,
         covariance=covariance,
-        gaps=gaps,
+        errors=errors,
         acquisition=rival_weights @ moves,
-        expires=jnp.minimum(state.labels + lasts + 1, data.sizes.sum()),
+        labels=state.labels,
+        is_sure=((_gaps(finals)[0] <= 0.5).mean(dtype=jnp.float32) >= _SURE) & (claim is None),
     )
     return State(forecast, state.labels, decision)
+
+
+def _gaps(finals: jax.Array) -> jax.Array:
+    """[F, draws] To the best of the finalists. XLA would fuse a plain `max` into a slow kernel."""
+    window = len(finals), 1
+    return jax.lax.reduce_window(finals, -np.inf, jax.lax.max, window, window, "VALID") - finals
 
 
 def _prices(claim: Claim, data: Data) -> jax.Array:
@@ -229,23 +262,15 @@ def _draw_every_model(
     """[K, draws] The finalists are drawn jointly, and each other model given their draws."""
     decision, num_models = state.decision, data.twin.size
     shared = standard_draws(_FINALISTS, _DRAWS)[: decision.lags.size]
-    of_finalists = _power(decision.covariance, 0.5) @ shared - decision.lags[:, None]
+    of_finalists = roots.power(decision.covariance, 0.5) @ shared - decision.lags[:, None]
     if num_models == decision.lags.size:
         return jnp.zeros_like(of_finalists).at[decision.finalists].set(of_finalists)
 
     survey = forecaster.survey(data, params, state.forecast, decision.finalists)
     inflation = forecaster.inflation(data, params)
-    loadings = inflation * survey.covariances @ _power(decision.covariance, -0.5, floor=1e-5)
+    loadings = inflation * survey.covariances @ roots.power(decision.covariance, -0.5, floor=1e-5)
     unexplained = inflation * survey.variances - jnp.square(loadings).sum(axis=1)
     half = jax.random.normal(jax.random.key(0), (num_models, _DRAWS // 2), jnp.float32)
     own = jnp.sqrt(unexplained.clip(min=0))[:, None] * jnp.hstack([half, -half])
     draws = loadings @ shared + own - survey.lags[:, None]
     return draws.at[decision.finalists].set(of_finalists)
-
-
-def _power(covariance: jax.Array, exponent: float, floor: float = 0) -> jax.Array:
-    """A symmetric power, since eigenvectors have arbitrary signs. `floor` drops the least ones."""
-    values, vectors = jnp.linalg.eigh(covariance)
-    is_kept = values > floor * values.max().clip(min=1e-3)
-    roots = jnp.sqrt(jnp.where(is_kept, values, 1)) ** round(2 * exponent)
-    return (vectors * jnp.where(is_kept, roots, 0)) @ vectors.T

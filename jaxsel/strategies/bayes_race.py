@@ -16,6 +16,7 @@ import numpy as np
 from jaxsel.core.claim import Claim
 from jaxsel.core.metric import Array, Metric
 from jaxsel.data.pool import Pool, distinct_rows
+from jaxsel.forecasters import roots
 from jaxsel.kinds.grades import item_response
 from jaxsel.kinds.grades.item_response import Fit, Forecast
 from jaxsel.kinds.grades.metric import MeanGrade
@@ -142,7 +143,7 @@ def _draws(data: Data, params: Params, state: State) -> jax.Array:
     # Models that share outputs make it singular, and rounding could then take it below zero.
     margin = jnp.diag(1e-4 * covariance.diagonal() + 1e-12)
     inflation = _INFLATION if data.layout.first is None else _INFLATION_IF_SHARED
-    root = jnp.linalg.cholesky(inflation * (covariance + margin))
+    root = roots.root(inflation * (covariance + margin))
     return (totals[:, None] + root @ standard_draws(totals.size, _DRAWS))[data.twin]
 
 

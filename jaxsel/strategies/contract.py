@@ -57,6 +57,7 @@ class Shortcuts(NamedTuple):
     narrowing: Narrowing | None = None
     heeds_certainty: bool = False  # it recommends any model that is certain to be the best
     ignores_units: bool = False  # it may be given numbers in `Units`, if the metric allows that
+    takes_padding: bool = False  # on any axis that is longer than 64, the models and the classes
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -14,6 +14,7 @@ import jax.numpy as jnp
 from jaxsel.engine.loop.plan import Plan, Stages
 from jaxsel.engine.loop.stage import Carry, Outcome, Stage
 from jaxsel.engine.pools import Problem
+from jaxsel.forecasters.sums import in_lockstep
 from jaxsel.strategies.contract import Params
 from jaxsel.strategies.driver import expanded
 
@@ -32,7 +33,8 @@ def label_pools(
     if pools_at_once:
         plan = dataclasses.replace(plan, stages=None)
     label_pool = functools.partial(_label_pool, plan, params)
-    return jax.lax.map(label_pool, problems, batch_size=pools_at_once)
+    with in_lockstep(bool(pools_at_once)):
+        return jax.lax.map(label_pool, problems, batch_size=pools_at_once)
 
 
 def _label_pool(plan: Plan, params: Params, problem: Problem) -> Outcome:

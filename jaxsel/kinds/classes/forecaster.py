@@ -82,8 +82,8 @@ class ClassForecaster(Linearised):
         patterns, assumed = data.patterns, _assumed(data, params)
         models, rows = jnp.arange(patterns.twin.size), jnp.arange(left.size)
         posterior = label_model.fit(patterns, models, labels.counts, labels.weights, assumed)
-        everything = label_model.take(patterns, models, labels.counts, rows)
-        ahead = label_model.next_label(everything, left, posterior, assumed)
+        guess = label_model.guess(label_model.take(patterns, models, rows), posterior)
+        ahead = label_model.next_label(guess, labels.counts.T, left, assumed)
         outcomes = Outcomes(
             labels=patterns.classes.T.astype(jnp.int32),
             chances=ahead.chances,
@@ -95,7 +95,7 @@ class ClassForecaster(Linearised):
 
     def slopes(self, data: Items, outcomes: Outcomes) -> Callable[[jax.Array], jax.Array]:
         models, rows = jnp.arange(data.patterns.twin.size), jnp.arange(data.sizes.size)
-        everything = label_model.take(data.patterns, models, data.patterns.shares, rows)
+        everything = label_model.take(data.patterns, models, rows)
         centre = everything.mean(outcomes.chances)
         return lambda g: outcomes.sensitivity * (everything.features[g] - centre)
 

@@ -134,8 +134,6 @@ def _unlike_classes(collection: Collection) -> str | None:
 
 def mismapped(collection: Collection) -> dict[str, dict[str, str]]:
     """Models that trail in agreeing with the majority, and catch up if their classes swap names."""
-    from scipy.optimize import linear_sum_assignment
-
     size, names = collection.num_classes, collection.class_names
     sample = spaced_sample(collection)
     if size > _MAX_CLASSES or sample.num_items < 5 * size or sample.num_models < 3:
@@ -146,8 +144,13 @@ def mismapped(collection: Collection) -> dict[str, dict[str, str]]:
     for model in np.flatnonzero(agreement < usual - _NOTICEABLE):
         confusion = np.zeros((size + 1, size))
         np.add.at(confusion, (sample.predictions[:, model], majority), 1 / sample.num_items)
+        needed = max(agreement[model] + _NOTICEABLE, 0.75 * usual)
+        if confusion[:size].max(axis=1).sum() <= needed:  # no renaming could do it
+            continue
+        from scipy.optimize import linear_sum_assignment  # which is slow to import
+
         old, new = linear_sum_assignment(confusion[:size], maximize=True)
-        if confusion[old, new].sum() > max(agreement[model] + _NOTICEABLE, 0.75 * usual):
+        if confusion[old, new].sum() > needed:
             found[collection.model_names[model]] = {
                 names[a]: names[b]
                 for a, b in zip(old, new, strict=True)

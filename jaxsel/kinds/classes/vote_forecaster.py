@@ -5,6 +5,7 @@ The count is a model's hits so far plus a sum over the missing labels, whose cha
 are uncertain, and the labels are random even under known weights. The second is called noise here.
 """
 
+import functools
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -15,14 +16,14 @@ from jaxsel.core.metric import Metric
 from jaxsel.data.pool import Pool
 from jaxsel.forecasters import label_model
 from jaxsel.forecasters.contract import Comparison, Contenders, Forecaster, Survey
-from jaxsel.forecasters.label_model import Assumptions, NextLabel, Posterior, second_moment
+from jaxsel.forecasters.label_model import Assumptions, Guess, NextLabel, Posterior
 from jaxsel.forecasters.patterns import MAX_WEIGHTED, Patterns, find_patterns
-from jaxsel.forecasters.sums import sum_of
+from jaxsel.forecasters.sums import second_moment, sum_of
 from jaxsel.kinds.classes.accuracy import Accuracy
 
 MAX_CONTENDERS = MAX_WEIGHTED
 _CONSENSUS_LABELS = 10  # what agreeing with the others is worth, in choosing the contenders
-_PATTERNS_AT_ONCE = 192  # a chunk of the pool, which bounds the memory and suits the cache
+_PATTERNS_AT_ONCE = 192  # in a chunk of the pool, which bounds the memory and suits the cache
 
 
 class Fit(NamedTuple):
@@ -30,8 +31,10 @@ class Fit(NamedTuple):
 
     contenders: jax.Array  # [S] models
     posterior: Posterior
-    next_label: NextLabel  # [chunks, …]
-    slopes: jax.Array  # [D, D] of the expected features' totals, in the weights
+    guess: Guess  # [chunks, …]
+    slopes: jax.Array  # [S, D] of the contenders' totals, in the weights
+    noise: jax.Array  # [S, S] their covariance under known weights
+    influence: jax.Array  # [K, D] how the totals follow the slope of a label's log chance
 
 
 class State(NamedTuple):
@@ -39,6 +42,7 @@ class State(NamedTuple):
     hits: jax.Array  # [K]
     totals: jax.Array  # [K] expected final hits, or -inf for a model that is no contender
     fit: Fit
+    assumed: Assumptions
 
 
 class VoteForecaster(Forecaster):
@@ -46,6 +50,8 @@ class VoteForecaster(Forecaster):
 
     With probabilities, every item is a pattern of its own.
     """
+
+    stale_share = 0.25
 
     @classmethod
     def serves(cls, metric: Metric) -> bool:
@@ -57,57 +63,70 @@ class VoteForecaster(Forecaster):
     def init(self, data: Patterns, params: Mapping[str, Any]) -> State:
         size = min(data.twin.size, MAX_CONTENDERS)
         weights, _ = label_model.prior(data, size, _assumed(data, params))
-        square = jnp.zeros((weights.size, weights.size), jnp.float32)
-        by_pattern = jnp.zeros(_chunks(data).shape, jnp.float32)
-        chances = jnp.repeat(by_pattern[:, None], data.shares.shape[1], axis=1)
+        chunks, zeros = _chunks(data), functools.partial(jnp.zeros, dtype=jnp.float32)
+        chances = zeros((len(chunks), data.shares.shape[1], chunks.shape[1]))
         fit = Fit(
             contenders=jnp.arange(size, dtype=jnp.int32),
-            posterior=Posterior(weights, square),
-            next_label=NextLabel(chances, sensitivity=by_pattern, reach=by_pattern),
-            slopes=square,
+            posterior=Posterior(weights, zeros((weights.size, weights.size))),
+            guess=Guess(chances, flattening=zeros(chunks.shape)),
+            slopes=zeros((size, weights.size)),
+            noise=zeros((size, size)),
+            influence=zeros((data.twin.size, weights.size)),
         )
-        hits = jnp.zeros(data.twin.size, jnp.float32)
-        return State(jnp.zeros_like(data.shares), hits, hits, fit)
+        hits = zeros(data.twin.size)
+        return State(jnp.zeros_like(data.shares), hits, hits, fit, _assumed(data, params))
 
     def update(self, data: Patterns, state: State, item: jax.Array, label: jax.Array) -> State:
-        row = data.pattern_of[item]
-        classes = data.classes[row]
+        """Moves the totals directly, and by one linear step of the weights."""
+        row, fit = jnp.asarray(data.pattern_of[item]), state.fit
+        classes, ahead = data.classes[row], _next_label_of(data, state, row)
         outcome = jnp.arange(classes.size) == jnp.argmax((classes == label) | (classes < 0))
         hits = Accuracy().scores(data.predictions[row], label)
-        return _count(data, state, row, outcome.astype(jnp.float32), hits)
+        features = label_model.take(data, fit.contenders, row[None]).features[:, :, 0]
+        surprise = ahead.sensitivity * ((outcome - ahead.chances)[:, None] * features).sum(axis=0)
+        directly = ahead.reach * (hits - _expected_hits(data, row, ahead.chances))
+        return state._replace(
+            counts=state.counts.at[row].add(outcome.astype(jnp.float32)),
+            hits=state.hits + hits,
+            totals=state.totals + directly + (fit.influence * surprise).sum(axis=1),
+        )
 
     def reserve(self, data: Patterns, state: State, item: jax.Array) -> State:
         row = data.pattern_of[item]
-        hits = _expected_hits(data, state.fit, row)
-        return _count(data, state, row, _chances(state.fit, row), hits)
+        chances = _next_label_of(data, state, row).chances
+        hits = state.hits + _expected_hits(data, row, chances)
+        return state._replace(counts=state.counts.at[row].add(chances), hits=hits)
 
     def fit(
         self, data: Patterns, params: Mapping[str, Any], state: State
     ) -> tuple[State, Contenders]:
-        assumed, contenders = _assumed(data, params), _contenders(data, state)
+        contenders = _contenders(data, state)
         size, weights = contenders.size, state.fit.posterior.weights
         by_model = jnp.zeros_like(state.hits).at[state.fit.contenders].set(weights[:size])
         start = weights.at[:size].set(by_model[contenders])
-        posterior = label_model.fit(data, contenders, state.counts, start, assumed)
+        posterior = label_model.fit(data, contenders, state.counts, start, state.assumed)
 
-        def add_chunk(sums: tuple, part: tuple) -> tuple[tuple, NextLabel]:
-            (totals, slopes), (rows, left) = sums, part
-            chunk = label_model.take(data, contenders, state.counts, rows)
-            ahead = label_model.next_label(chunk, left, posterior, assumed)
-            centre, mass = chunk.mean(ahead.chances), left * ahead.sensitivity * ahead.chances
-            more_slopes = chunk.total(lambda g, x: second_moment(mass[g], x - centre))
-            return (totals + centre[:size] @ left, slopes + more_slopes), ahead
+        def add_chunk(sums: tuple, rows: jax.Array) -> tuple[tuple, Guess]:
+            chunk = label_model.take(data, contenders, rows)
+            guess = label_model.guess(chunk, posterior)
+            left, ahead = _next_labels(data, state, rows, guess)
+            centre, mass = chunk.mean(ahead.chances), left * ahead.chances
 
-        first = state.hits[contenders], jnp.zeros_like(posterior.root)
-        parts = _chunks(data), _unlabelled(data, state)
-        (totals, slopes), next_label = jax.lax.scan(add_chunk, first, parts)
+            def moments(g: jax.Array, x: jax.Array) -> tuple[jax.Array, jax.Array]:
+                votes = (x - centre)[:size]
+                slopes = (mass[g] * ahead.sensitivity * votes) @ (x - centre).T
+                return slopes, second_moment(mass[g] * ahead.reach, votes)
+
+            more = centre[:size] @ left, *chunk.total(moments)
+            return jax.tree.map(jnp.add, sums, more), guess
+
+        first = state.hits[contenders], *map(jnp.zeros_like, (state.fit.slopes, state.fit.noise))
+        (totals, slopes, noise), guess = jax.lax.scan(add_chunk, first, _chunks(data))
         totals = jnp.where(data.twin[contenders] == contenders, totals, -jnp.inf)
-        fit, leader = Fit(contenders, posterior, next_label, slopes), totals.argmax()
-
-        # The slopes give the noise nearly enough to choose the finalists.
-        contrasts, gap_slopes = _gaps_to(leader, fit)
-        noise = (gap_slopes * contrasts).sum(axis=1)
-        variances = noise + jnp.square(gap_slopes @ posterior.root).sum(axis=1)
+        influence = state.assumed.indirect * slopes @ posterior.covariance
+        influence = jnp.zeros_like(state.fit.influence).at[contenders].set(influence)
+        fit, leader = Fit(contenders, posterior, guess, slopes, noise, influence), totals.argmax()
+        variances = _covariance(fit, jnp.arange(size), leader).diagonal()
         totals = jnp.full_like(state.hits, -jnp.inf).at[contenders].set(totals)
         return state._replace(totals=totals, fit=fit), Contenders(contenders, leader, variances)
 
@@ -117,42 +136,38 @@ class VoteForecaster(Forecaster):
     def compare(
         self, data: Patterns, params: Mapping[str, Any], state: State, finalists: jax.Array
     ) -> Comparison:
-        fit, root = state.fit, state.fit.posterior.root
-        contrasts, gap_slopes = _gaps_to(finalists[0], fit)
-        through_weights = (gap_slopes @ root)[finalists]
+        fit = state.fit
         # A label moves a gap directly, and indirectly by what it says about the weights.
-        indirect = _assumed(data, params).indirect * through_weights @ root.T
-        effects = jnp.vstack([contrasts[finalists], indirect])
+        votes = jax.nn.one_hot(finalists, fit.slopes.shape[1], dtype=jnp.float32)
+        influence = fit.influence[fit.contenders[finalists]]
+        effects = jnp.vstack([votes - votes[0], influence - influence[0]])
 
-        def add_chunk(noise: jax.Array, part: tuple) -> tuple[jax.Array, jax.Array]:
-            rows, left, ahead = part
-            chunk = label_model.take(data, fit.contenders, state.counts, rows)
+        def moves_in(part: tuple) -> jax.Array:
+            rows, guess = part
+            _, ahead = _next_labels(data, state, rows, guess)
+            chunk = label_model.take(data, fit.contenders, rows)
             centre = chunk.mean(ahead.chances)
 
-            def terms(g: jax.Array, x: jax.Array) -> tuple[jax.Array, jax.Array]:
+            def term(g: jax.Array, x: jax.Array) -> jax.Array:
                 direct, indirect = jnp.split(effects @ (x - centre), 2)
                 move = ahead.reach * direct + ahead.sensitivity * indirect
-                mass = left * ahead.reach * ahead.chances[g]
-                return second_moment(mass, direct), ahead.chances[g] * jnp.square(move)
+                return ahead.chances[g] * jnp.square(move)
 
-            more_noise, moves = chunk.total(terms)
-            return noise + more_noise, moves
+            return chunk.total(term)
 
-        no_noise = jnp.zeros((finalists.size, finalists.size), jnp.float32)
-        parts = _chunks(data), _unlabelled(data, state), fit.next_label
-        noise, moves = jax.lax.scan(add_chunk, no_noise, parts)
+        moves = jax.lax.map(moves_in, (_chunks(data), fit.guess))
         moves = jax.lax.collapse(moves.swapaxes(0, 1), 1)[:, : data.sizes.size]
-        return Comparison(noise + through_weights @ through_weights.T, moves)
+        return Comparison(_covariance(fit, finalists, finalists[0]), moves)
 
     def survey(
         self, data: Patterns, params: Mapping[str, Any], state: State, finalists: jax.Array
     ) -> Survey:
         fit, leader = state.fit, finalists[0]
-        parts = _chunks(data), _unlabelled(data, state), fit.next_label
 
         def sums_of(number: jax.Array) -> tuple[jax.Array, ...]:
-            rows, left, ahead = jax.tree.map(lambda leaf: leaf[number], parts)
-            chunk = label_model.take(data, fit.contenders, state.counts, rows)
+            rows, guess = jax.tree.map(lambda leaf: leaf[number], (_chunks(data), fit.guess))
+            left, ahead = _next_labels(data, state, rows, guess)
+            chunk = label_model.take(data, fit.contenders, rows)
             outcomes, centre = data.outcomes[rows].T, chunk.mean(ahead.chances)
 
             def gain(g: jax.Array) -> jax.Array:
@@ -185,25 +200,35 @@ class VoteForecaster(Forecaster):
 
 
 def _assumed(data: Patterns, params: Mapping[str, Any]) -> Assumptions:
-    return label_model.assumptions(data, params, Assumptions())
+    return jax.tree.map(jnp.float32, label_model.assumptions(data, params, Assumptions()))
 
 
-def _count(
-    data: Patterns, state: State, row: jax.Array, outcome: jax.Array, hits: jax.Array
-) -> State:
-    totals = state.totals + hits - _expected_hits(data, state.fit, row)
-    return State(state.counts.at[row].add(outcome), state.hits + hits, totals, state.fit)
+def _next_labels(
+    data: Patterns, state: State, rows: jax.Array, guess: Guess
+) -> tuple[jax.Array, NextLabel]:
+    """[n] How many items of these patterns have no label, and what the next one may bring."""
+    counts = state.counts[rows].T
+    left = jnp.where(rows < data.sizes.size, jnp.round(data.sizes[rows] - counts.sum(axis=0)), 0)
+    return left, label_model.next_label(guess, counts, left, state.assumed)
 
 
-def _chances(fit: Fit, row: jax.Array) -> jax.Array:
-    """[G] The chance of each outcome of one pattern."""
-    chunk, place = jnp.divmod(row, fit.next_label.chances.shape[2])
-    return fit.next_label.chances[chunk, :, place]
+def _next_label_of(data: Patterns, state: State, row: jax.Array) -> NextLabel:
+    """Of one pattern."""
+    chunk, place = jnp.divmod(row, _chunks(data).shape[1])
+    guess = jax.tree.map(lambda leaf: leaf[chunk, ..., place], state.fit.guess)
+    return _next_labels(data, state, row, guess)[1]
 
 
-def _expected_hits(data: Patterns, fit: Fit, row: jax.Array) -> jax.Array:
+def _expected_hits(data: Patterns, row: jax.Array, chances: jax.Array) -> jax.Array:
     outcomes = data.outcomes[row]
-    return jnp.where(outcomes >= 0, _chances(fit, row)[outcomes], 0)
+    return jnp.where(outcomes >= 0, chances[outcomes], 0)
+
+
+def _covariance(fit: Fit, places: jax.Array, leader: jax.Array) -> jax.Array:
+    """[F, F] Of the gaps to the leader of the contenders at these places [F]."""
+    through_weights = (fit.slopes[places] - fit.slopes[leader]) @ fit.posterior.root
+    noise = fit.noise[places] - fit.noise[leader]
+    return noise[:, places] - noise[:, leader, None] + through_weights @ through_weights.T
 
 
 def _contenders(data: Patterns, state: State) -> jax.Array:
@@ -212,25 +237,13 @@ def _contenders(data: Patterns, state: State) -> jax.Array:
     if models.size <= MAX_CONTENDERS:
         return models
     # The consensus stands in for missing labels, so it must not outweigh the last ones.
-    worth = jnp.minimum(_CONSENSUS_LABELS, _unlabelled(data, state).sum())
+    worth = jnp.minimum(_CONSENSUS_LABELS, jnp.round(data.sizes.sum() - state.counts.sum()))
     promise = jnp.where(data.twin == models, state.hits + worth * data.agreement, -1)
     return jnp.sort(jax.lax.top_k(promise, MAX_CONTENDERS)[1])
-
-
-def _gaps_to(leader: jax.Array, fit: Fit) -> tuple[jax.Array, jax.Array]:
-    """[S, D] Each contender's gap to the leader in terms of the features, and its slopes."""
-    rows = jnp.eye(fit.contenders.size, len(fit.slopes), dtype=jnp.float32)
-    contrasts = rows - rows[leader]
-    return contrasts, contrasts @ fit.slopes
 
 
 def _chunks(data: Patterns) -> jax.Array:
     """[chunks, n] The numbers of the patterns. The last few lie past the end."""
     count = -(-data.sizes.size // _PATTERNS_AT_ONCE)
-    return jnp.arange(count * -(-data.sizes.size // count)).reshape(count, -1)
-
-
-def _unlabelled(data: Patterns, state: State) -> jax.Array:
-    """[chunks, n] How many items of each pattern have no label."""
-    unlabelled = jnp.round(data.sizes - state.counts.sum(axis=1))
-    return unlabelled.at[_chunks(data)].get(mode="fill", fill_value=0)
+    width = -(-data.sizes.size // (count * 16)) * 16  # whole vectors
+    return jnp.arange(count * width).reshape(count, width)

@@ -11,6 +11,7 @@ from typing import NamedTuple, Self
 import jax
 import jax.numpy as jnp
 
+from jaxsel.forecasters import roots
 from jaxsel.kinds.grades.sheet import Layout
 
 # Before any grade, in logits. The first two guesses count as much as `_PRIOR_WEIGHT` observations.
@@ -158,5 +159,5 @@ def _limited(step: jax.Array) -> jax.Array:
 
 def _inverse(precision: jax.Array) -> jax.Array:
     identity = jnp.eye(len(precision), dtype=precision.dtype)
-    root = jnp.linalg.cholesky(precision * (1 + 1e-5 * identity))  # the margin is for rounding
-    return jax.scipy.linalg.cho_solve((root, True), identity)
+    root = roots.root_of_inverse(precision * (1 + 1e-5 * identity))  # the margin is for rounding
+    return root @ root.T

@@ -13,14 +13,14 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.scipy.linalg import solve_triangular
 
 from jaxsel.core.metric import Array
 from jaxsel.data.pool import Pool, distinct_rows
+from jaxsel.forecasters import roots
 from jaxsel.forecasters.contract import overridden
-from jaxsel.forecasters.label_model import second_moment
 from jaxsel.forecasters.linearised import Linearised, Outcomes
 from jaxsel.forecasters.patterns import MAX_WEIGHTED
+from jaxsel.forecasters.sums import second_moment
 
 _FREEDOM = 3
 _FARTHEST = 6.0  # spreads from the median, beyond which a prediction says nothing more
@@ -159,15 +159,13 @@ def _posterior(
     fitted to few labels would make the width collapse.
     """
     mean, spread = prior
-    identity = jnp.eye(mean.size, dtype=jnp.float32)
 
     def root_for(weights: jax.Array, worth: jax.Array | float) -> jax.Array:
         precisions = labels.is_asked * worth * jnp.exp(-2 * weights @ of_width)
         information = second_moment(precisions, of_centre) + second_moment(
             labels.is_asked, of_width
         )
-        factor = jnp.linalg.cholesky(jnp.diag(spread**-2) + information)
-        return solve_triangular(factor, identity, lower=True).T
+        return roots.root_of_inverse(jnp.diag(spread**-2) + information)
 
     def step(carry: tuple) -> tuple:
         weights, root, _, steps = carry

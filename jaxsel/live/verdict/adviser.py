@@ -1,6 +1,7 @@
 """Runs a strategy on real answers, through the same driver as a simulation."""
 
 import functools
+import math
 from typing import Any, NamedTuple
 
 import jax
@@ -12,11 +13,13 @@ from jaxsel.core.metric import Metric
 from jaxsel.core.units import Units
 from jaxsel.data.pool import MISSING, Pool, has_label
 from jaxsel.kinds.registry import KINDS
+from jaxsel.live.verdict import sizes
 from jaxsel.strategies.choice import Priority
 from jaxsel.strategies.contract import Data, Params, Strategy
 from jaxsel.strategies.driver import Driver, Pick, Run, driver_for, expanded
 
 _LEAST_WIDTH = 500
+_LONGEST_OTHER_AXIS = 64  # of a strategy's data, besides those of items, models and classes
 
 
 class _Setup(NamedTuple):
@@ -33,20 +36,25 @@ class _Setup(NamedTuple):
 class Adviser:
     """It starts from all answers every time, so that their order of arrival decides nothing.
 
-    Lists are padded to a few sizes, so that one executable serves a whole selection. The methods
-    take arrays over all queries.
+    Arrays are padded to a few sizes, so that one executable serves a whole selection, and similar
+    ones too. The methods take arrays over all queries.
     """
 
     def __init__(self, strategy: Strategy, metric: Metric, pool: Pool, seed: int) -> None:
         self._strategy, self._metric, self._seed = strategy, metric, np.int64(seed)
         rng = np.random.default_rng(seed)
-        rows, self._askable, priority = driver_for(strategy).offer(strategy, metric, pool, rng)
+        rows, askable, priority = driver_for(strategy).offer(strategy, metric, pool, rng)
         self._queries = KINDS[metric.name].queries(*pool.predictions.shape).of_items(rows)
         params = {key: values[0] for key, values in strategy.params.items()}
         is_free = metric.ignores_units and strategy.shortcuts.ignores_units
         self._units = Units.of(pool.predictions) if is_free else None
         pool = self._units.pool(pool) if self._units else pool
-        self._setup = jax.device_put(_Setup(strategy.prepare(pool.take(rows)), params, priority))
+        fixed = max(pool.predictions.shape[1], pool.num_classes, _LONGEST_OTHER_AXIS)
+        longer_than = fixed if strategy.shortcuts.takes_padding else math.inf
+        self._padded = functools.partial(sizes.padded, longer_than=longer_than)
+        setup = _Setup(strategy.prepare(pool.take(rows)), params, priority)
+        self._setup = jax.tree.map(lambda leaf: jax.device_put(self._padded(leaf)), setup)
+        self._askable = self._padded(askable)
         self._latest: tuple[bytes, Run] | None = None  # a verdict and its picks share a fit
 
     def picks(
@@ -55,7 +63,7 @@ class Adviser:
         """Up to `count` of the unasked queries."""
         tells_skips = driver_for(self._strategy).tells_skips
         run = self._learnt(answers, ~unasked & ~pending if tells_skips else has_label(answers))
-        unasked, pending = unasked[self._queries] & self._askable, pending[self._queries]
+        unasked, pending = self._offered(unasked) & self._askable, self._offered(pending)
         count, waiting = min(count, int(unasked.sum())), int(pending.sum())
         if not count:
             return []
@@ -73,10 +81,14 @@ class Adviser:
         key = answers.tobytes() + is_told.tobytes()
         if not self._latest or self._latest[0] != key:
             answers = self._metric.scaled(self._units.labels(answers) if self._units else answers)
-            told = np.append(_listed(is_told[self._queries]), np.int32(MISSING))  # never just one
-            run = self._call(_learn_all, self._seed, self._askable, told, answers[self._queries])
+            told = np.append(_listed(self._offered(is_told)), np.int32(MISSING))  # never just one
+            run = self._call(_learn_all, self._seed, self._askable, told, self._offered(answers))
             self._latest = key, run
         return self._latest[1]
+
+    def _offered(self, of_queries: np.ndarray) -> np.ndarray:
+        """Those values that the strategy hears of, in its order."""
+        return self._padded(of_queries[self._queries])
 
     def _call(self, function: jax.stages.Wrapped, *arguments: Any) -> Any:
         # On a busy machine, BLAS's spinning threads make a Cholesky factor thirty times slower.
