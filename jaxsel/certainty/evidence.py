@@ -27,6 +27,7 @@ class Evidence:
         self.num_items, self.num_models = outputs.shape[:2]
         self._labels = labels[self.is_labelled]
         self._labelled, self._unlabelled = outputs[self.is_labelled], outputs[~self.is_labelled]
+        self._leads: dict[int, FinalLead] = {}
 
     @property
     def cost(self) -> int:
@@ -34,6 +35,12 @@ class Evidence:
         return self._unlabelled.size
 
     def final_lead(self, candidate: int) -> FinalLead:
+        """It takes a pass over the pool, and a verdict needs the leader's several times."""
+        if candidate not in self._leads:
+            self._leads[candidate] = self._counted_lead(candidate)
+        return self._leads[candidate]
+
+    def _counted_lead(self, candidate: int) -> FinalLead:
         if len(self._unlabelled):
             differs = (self.outputs != self.outputs[:, candidate, None]).any(axis=0)
             return FinalLead(np.where(differs, -np.inf, 0), np.where(differs, np.inf, 0))
@@ -77,7 +84,7 @@ class BoundedEvidence(Evidence, abc.ABC):
         """[K] That difference in the unit of the tolerance."""
         return self.difference(candidate, sums)
 
-    def final_lead(self, candidate: int) -> FinalLead:
+    def _counted_lead(self, candidate: int) -> FinalLead:
         lead = self.lead(candidate, self.sums(candidate))
         return FinalLead(lead.least, lead.most)
 

@@ -8,7 +8,6 @@ wrong about it, so each pattern strays from the softmax by a Dirichlet.
 Patterns are always the last axis: it is the only one long enough for XLA to vectorise.
 """
 
-import functools
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
@@ -76,7 +75,7 @@ class Chunk(NamedTuple):
 
     def mean(self, chances: jax.Array) -> jax.Array:
         """[D, n] The expected features."""
-        return functools.reduce(jnp.add, map(jnp.multiply, chances, self.features))
+        return self.total(lambda g, x: chances[g] * x)
 
     def logits(self, weights: jax.Array) -> jax.Array:
         """[G, n]"""

@@ -215,9 +215,9 @@ def _decide(forecaster: Forecaster, data: Data, params: Params, state: State) ->
 
 
 def _gaps(finals: jax.Array) -> jax.Array:
-    """[F, draws] To the best of the finalists. XLA would fuse a plain `max` into a slow kernel."""
-    window = len(finals), 1
-    return jax.lax.reduce_window(finals, -np.inf, jax.lax.max, window, window, "VALID") - finals
+    """[F, draws] To the best of the finalists."""
+    best = finals.max(axis=0)
+    return jnp.nan_to_num(best) - finals  # which keeps XLA from fusing the two into a slow kernel
 
 
 def _prices(claim: Claim, data: Data) -> jax.Array:

@@ -5,6 +5,7 @@ It supplies the default of each optional part of a `Strategy`.
 
 import abc
 import dataclasses
+import functools
 import warnings
 from collections.abc import Callable
 from typing import Any, ClassVar, NamedTuple
@@ -238,7 +239,7 @@ class OutputDriver(Driver):
         """[width] The `size` outputs with the highest scores, or as many as the strategy wants."""
         models = jnp.asarray(self.priority.holder)
         scores = jnp.where(run.unasked, self.scores(run), -jnp.inf)
-        scores, places = _top(scores[:, models].ravel(), width, size)
+        scores, places = _top(scores, models, width, size)
         is_picked = (jnp.arange(width) < size) & (scores > -jnp.inf)
         items, columns = jnp.divmod(places, models.size)
         cells = jnp.where(is_picked, items * models.size + models[columns], MISSING)
@@ -263,12 +264,22 @@ def _appended(picks: Pick, filled: jax.Array, new: Pick) -> Pick:
     )
 
 
-def _top(scores: jax.Array, width: int, size: jax.Array | int) -> tuple[jax.Array, jax.Array]:
-    """[width] At least the `size` highest scores and their places. Fewer are found faster."""
+def _top(
+    scores: jax.Array, columns: jax.Array, width: int, size: jax.Array | int
+) -> tuple[jax.Array, jax.Array]:
+    """[width] At least the `size` highest of `scores[:, columns].ravel()`, and their places there.
+
+    Fewer are found faster, as they lie in the few rows with the highest maxima.
+    """
 
     def first(count: int) -> tuple[jax.Array, jax.Array]:
-        top, places = jax.lax.top_k(scores, count)
+        rows = jnp.arange(len(scores))
+        if 2 * count < len(scores):
+            rows = jnp.sort(jax.lax.top_k(scores.max(axis=1), count)[1])  # ties go to the first
+        top, places = jax.lax.top_k(scores[rows][:, columns].ravel(), count)
+        places = rows[places // columns.size] * columns.size + places % columns.size
         return jnp.pad(top, (0, width - count)), jnp.pad(places, (0, width - count))
 
-    few = max(width // 3, 1)
-    return jax.lax.cond(size <= few, lambda: first(few), lambda: first(width))
+    counts = sorted({-(-width // share) for share in (6, 2, 1)})
+    choices = [functools.partial(first, count) for count in counts]
+    return jax.lax.switch((size > jnp.array(counts)).sum(), choices)

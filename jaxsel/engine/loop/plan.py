@@ -1,11 +1,12 @@
 """What is settled before the loop is compiled."""
 
 import dataclasses
-from typing import NamedTuple, Self
+from typing import NamedTuple, NoReturn, Self
 
 import numpy as np
 
 from jaxsel.core.metric import MeanMetric, Metric
+from jaxsel.data.pool import Pool
 from jaxsel.engine.pools import Realisations
 from jaxsel.strategies.contract import Strategy
 
@@ -43,7 +44,7 @@ class Plan:
         keeps_picks = protocol.trace or protocol.confirm or finds_own_stop
         early_stop = protocol.early_stop and not keeps_picks and _can_decide(strategy, realisations)
         return cls(
-            strategy=strategy,
+            strategy=_as_compiled(strategy),
             metric=metric,
             num_variants=len(strategy.variants),
             round_ends=protocol.round_ends(realisations.collection.num_models),
@@ -67,6 +68,18 @@ class Plan:
     def batch(self) -> int:
         """The size of the largest round."""
         return int(np.diff(self.round_ends).max())
+
+
+def _as_compiled(strategy: Strategy) -> Strategy:
+    """Without its name and its work in NumPy, so that more strategies share a compiled loop."""
+    bare = dataclasses.replace(strategy, name="", prepare=_prepared_already, for_metric=None)
+    return dataclasses.replace(bare, arrange=None, takes_unanimous=False).promising(
+        strategy.shortcuts
+    )
+
+
+def _prepared_already(pool: Pool) -> NoReturn:
+    raise AssertionError("The loop gets pools that are prepared.")
 
 
 def _can_decide(strategy: Strategy, realisations: Realisations) -> bool:

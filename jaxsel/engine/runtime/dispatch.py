@@ -93,7 +93,7 @@ def _get_ready(
     )
 
     compiling = time.perf_counter()
-    executable, size = _compile(plan, mesh, shapes, total, size, threads)
+    executable, size = _compile(strategy.name, plan, mesh, shapes, total, size, threads)
 
     def compute(numbers: np.ndarray) -> Outcome:
         return executable(strategy.params, _place(problem, numbers.tolist(), shapes, size, mesh))
@@ -129,19 +129,19 @@ def _as_runs(strategy: Strategy, outcome: Any, compile_seconds: float, run_secon
 
 
 def _compile(
-    plan: Plan, mesh: Mesh, shapes: Problem, total: int, size: int, threads: int
+    name: str, plan: Plan, mesh: Mesh, shapes: Problem, total: int, size: int, threads: int
 ) -> tuple[jax.stages.Compiled, int]:
     """The loop for chunks of this size, or of the size that fits half of an accelerator."""
     room, sharding = devices.accelerator_bytes(), NamedSharding(mesh, PartitionSpec(devices.AXIS))
     chunk = jax.tree.map(lambda s: s.update(shape=(size, *s.shape), sharding=sharding), shapes)
     pools_at_once = size // mesh.size if room else None
-    static, name = (plan, mesh, pools_at_once), plan.strategy.name
+    static = plan, mesh, pools_at_once
     executable = executables.compiled(label_on_mesh, static, plan.strategy.params, chunk)
     usage: Any = executable.memory_analysis()
     working = usage.temp_size_in_bytes + 3 * usage.argument_size_in_bytes if usage else 0
     if room and working > room / 2 and size > mesh.size:
         smaller = even_chunk(total, int(0.4 * size * room / working), mesh.size)
-        return _compile(plan, mesh, shapes, total, min(smaller, size - mesh.size), threads)
+        return _compile(name, plan, mesh, shapes, total, min(smaller, size - mesh.size), threads)
 
     results = num_bytes(executable.out_info) * total / size
     if room:

@@ -70,13 +70,13 @@ def improved(layout: Layout, grades: jax.Array, fit: Fit) -> Fit:
     explained = weights * ease_variances
     precision = prior + layout.in_common(weights / layout.sharers) - weights.T @ explained
     covariance = _inverse(precision)
-    pull = pulls.sum(axis=0) - prior @ fit.abilities - explained.T @ ease_pulls[:, 0]
+    pull = pulls.sum(axis=0) - prior @ fit.abilities - ease_pulls[:, 0] @ explained
     step = _limited(covariance @ pull)
 
     if layout.first is not None:  # trust is one more unknown, which borders the same system
         agreement = _agreement(layout)
         by_item = (weights * agreement).sum(axis=1, keepdims=True)
-        coupling = (weights * agreement).sum(axis=0) - explained.T @ by_item[:, 0]
+        coupling = (weights * agreement).sum(axis=0) - by_item[:, 0] @ explained
         own = (weights * agreement**2).sum() - (by_item**2 * ease_variances).sum()
         variance = 1 / (own + 1 / _TRUST_VARIANCE - coupling @ covariance @ coupling)
         trust_pull = (pulls * agreement).sum() - (by_item * ease_variances * ease_pulls).sum()
