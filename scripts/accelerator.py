@@ -205,9 +205,7 @@ def _agreement_table(faults: list[str]) -> Iterator[str]:
     ):
         for pool in (cpu, backend):
             on_exit.callback(pool.shutdown, cancel_futures=True)  # or Ctrl-C would wait for all
-        # Bayes Picker has hung with pools side by side on every core of a CPU.
-        count = 1 if jax.default_backend() == "cpu" else None
-        jobs = [(backend.submit(_simulate, c, count), cpu.submit(_simulate, c, 1)) for c in checks]
+        jobs = [(backend.submit(_simulate, c), cpu.submit(_simulate, c, 1)) for c in checks]
         for check, (on_backend, on_cpu) in zip(checks, jobs, strict=True):
             try:
                 ours, theirs = on_backend.result(), on_cpu.result()

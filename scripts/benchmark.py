@@ -20,6 +20,7 @@ from pathlib import Path
 
 import numpy_baseline
 from accelerator import accelerator
+from lockstep import lockstep
 from timing import (
     Timing,
     experiment,
@@ -291,6 +292,7 @@ SECTIONS = {
         probabilities,
         graded,
         trials,
+        lockstep,
     )
 }
 

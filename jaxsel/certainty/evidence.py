@@ -7,6 +7,7 @@ sum, a confirmation narrows those ranges, and the lead follows from them in the 
 """
 
 import abc
+import functools
 from typing import ClassVar
 
 import numpy as np
@@ -27,12 +28,15 @@ class Evidence:
         self.num_items, self.num_models = outputs.shape[:2]
         self._labels = labels[self.is_labelled]
         self._labelled, self._unlabelled = outputs[self.is_labelled], outputs[~self.is_labelled]
-        self._leads: dict[int, FinalLead] = {}
 
     @property
     def cost(self) -> int:
         """How many outputs one call of `final_lead` compares."""
         return self._unlabelled.size
+
+    @functools.cached_property
+    def _leads(self) -> dict[int, FinalLead]:
+        return {}
 
     def final_lead(self, candidate: int) -> FinalLead:
         """It takes a pass over the pool, and a verdict needs the leader's several times."""

@@ -36,7 +36,7 @@ class Assumptions(NamedTuple):
     none_spread: float = 1.41
     pooled_mean: float = 0.6  # the weight of the log of the models' mean probability
     pooled_spread: float = 0.5
-    own_spread: float = 0.5  # of the weight of a model's log probability, times √(number of models)
+    own_spread: float = 0.2  # of the weight of a model's log probability, times √(number of models)
     concentration: float = 3.0  # of a pattern's Dirichlet
     indirect: float = 0.75  # the weight, in an item's worth, of what it says about other items
     caution: float = 6.0  # a verdict's variances grow by this over the number of models

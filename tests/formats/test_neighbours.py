@@ -22,7 +22,7 @@ PREDICTIONS = pd.DataFrame({"item_id": list("pqrs"), "a": ["cat"] * 4, "b": ["ca
 @pytest.fixture(autouse=True)
 def no_forecasts(monkeypatch):
     """These tests are about what is stored, and a forecast takes seconds to compile."""
-    monkeypatch.setattr(jaxsel.Selection, "status", lambda self: None)
+    monkeypatch.setattr(jaxsel.Selection, "status", lambda self, **_: None)
 
 
 @pytest.fixture

@@ -14,6 +14,8 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, pr
 
 import jaxsel
 from jaxsel.kinds.registry import METRICS
+from jaxsel.live.answers.requests import pick_ahead
+from jaxsel.live.verdict.strategy import rebuilt
 from jaxsel.report.selection import wording
 from tests.helpers import write_rows
 from tests.live import naive
@@ -120,6 +122,21 @@ class History(RuleBasedStateMachine):
             self.asked.append((question, key))
             self.cases[key].is_reviewed |= how == "review"
             SEEN["reviews"] += how == "review"
+
+    @rule()
+    def pick_ahead(self):
+        pick_ahead(self.selection._file)
+
+    @invariant()
+    def stored_picks_are_those_that_would_be_made_now(self):
+        file = self.selection._file
+        with file.open() as (stored, ledger):
+            ready = stored.upcoming(ledger.revision, ledger.plans)
+        if ready:
+            with file.thinking() as (analysis, ledger):
+                events = analysis.asks(ledger, rebuilt(ledger.settings, None), len(ready))
+            assert [event["item"] for event in events] == ready
+            SEEN["stored picks"] += 1
 
     @precondition(lambda self: self.asked)
     @rule(which=choices, answer=choices, by=people, replace=st.booleans(), on_paper=st.booleans())

@@ -124,7 +124,7 @@ def test_the_cheapest_model_within_the_tolerance_is_recommended(start):
 @pytest.fixture
 def unjudged(monkeypatch):
     """Spares a test the forecast with which a selection starts."""
-    monkeypatch.setattr(jaxsel.Selection, "status", lambda selection: None)
+    monkeypatch.setattr(jaxsel.Selection, "status", lambda selection, **_: None)
 
 
 @pytest.mark.filterwarnings("ignore")

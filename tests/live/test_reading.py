@@ -17,7 +17,7 @@ RELEASED = Path(__file__).parents[1] / "released/ac3a651"
 
 @pytest.fixture(autouse=True)
 def no_verdicts(monkeypatch):
-    monkeypatch.setattr(jaxsel.Selection, "status", lambda self: None)
+    monkeypatch.setattr(jaxsel.Selection, "status", lambda self, **_: None)
     monkeypatch.setattr("jaxsel.cli.verdicts.print_status", lambda *_, **__: None)
 
 

@@ -219,7 +219,7 @@ def test_a_damaged_file_says_which_answers_are_left(selection, tmp_path):
 
 @pytest.mark.parametrize(("scale", "said"), [(None, ["a", "b"]), ((1, 5), [1, 5])])
 def test_salvaged_answers_can_be_told_to_a_new_selection(tmp_path, monkeypatch, scale, said):
-    monkeypatch.setattr(jaxsel.Selection, "status", lambda self: None)
+    monkeypatch.setattr(jaxsel.Selection, "status", lambda self, **_: None)
     pool = {"outputs" if scale else "predictions": [["a", "b"]] * 3}
     old, new = (jaxsel.Selection.start(pool, tmp_path / name, grade=scale) for name in "xy")
     with old._file.open() as (stored, _):

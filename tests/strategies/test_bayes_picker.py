@@ -7,7 +7,8 @@ from scipy import optimize, special
 import jaxsel
 from jaxsel.forecasters import label_model
 from jaxsel.forecasters.patterns import find_patterns
-from jaxsel.kinds.classes.vote_forecaster import MAX_CONTENDERS
+from jaxsel.kinds.classes.accuracy import Accuracy
+from jaxsel.kinds.classes.vote_forecaster import MAX_CONTENDERS, VoteForecaster
 from tests.helpers import simulated, simulated_arrays, trace
 
 bayes_picker = jaxsel.bayes_picker()
@@ -57,14 +58,49 @@ def test_the_weights_and_totals_are_those_of_the_model_written_out():
     covariance = np.linalg.inv(np.subtract(slopes[:9], slopes[9:]) / 2e-3)
     totals = (predictions == labels[:, None])[:30].sum(axis=0).astype(float)
     for x, counts, left in table:
-        q = special.softmax(x @ weights)
-        variance = 2 * q @ np.diag((x - q @ x) @ covariance @ (x - q @ x).T) / (1 - q @ q)
+        first = np.argmax(x @ weights)
+        rest = np.delete(x, first, axis=0)
+        log_odds = x[first] - special.softmax(rest @ weights) @ rest
+        variance = log_odds @ covariance @ log_odds
         q = special.softmax(x @ weights / np.sqrt(1 + np.pi * variance / 8))
         totals += left * (alpha * q + counts) / (alpha + counts.sum()) @ x[:, :4]
 
     _, state = fitted(collection, range(30))
     np.testing.assert_allclose(state.forecast.fit.posterior.weights, weights, atol=0.02)
     np.testing.assert_allclose(state.forecast.totals, totals, atol=0.1)
+
+
+def test_between_fits_the_totals_move_as_a_new_fit_would_move_them():
+    collection = simulated(items=80, models=4, classes=3)
+    patterns, before = fitted(collection, range(30))
+    moves = []
+    for item in range(30, 80):
+        after = bayes_picker.update(patterns, {}, before, item, collection.labels[item])
+        anew = refit(patterns, {}, after._replace(decision=expired(after.decision)))
+        moves.append([state.forecast.totals - before.forecast.totals for state in (after, anew)])
+    followed, refitted = np.swapaxes(moves, 0, 1)
+    assert np.linalg.norm(followed - refitted) < 0.25 * np.linalg.norm(refitted)
+
+
+def expired(decision):
+    return decision._replace(labels=jnp.float32(-jnp.inf))
+
+
+def test_the_finalists_covariance_is_that_of_a_pass_over_the_pool():
+    patterns, state = fitted(simulated(items=80, models=4, classes=3), range(30))
+    forecaster, decision = VoteForecaster(Accuracy()), state.decision
+    survey = jax.jit(forecaster.survey)(patterns, {}, state.forecast, decision.finalists)
+    expected = forecaster.inflation(patterns, {}) * survey.covariances[decision.finalists]
+    np.testing.assert_allclose(decision.covariance, expected, rtol=1e-3, atol=1e-3)
+
+
+@pytest.mark.slow
+def test_a_model_that_is_level_with_the_leader_has_a_chance_of_being_best():
+    arrays = simulated_arrays(items=300, models=40)
+    arrays["predictions"][:, :2] = arrays["labels"][:, None]
+    arrays["predictions"][[0, 1], [0, 1]] = (arrays["labels"][:2] + 1) % 4
+    patterns, state = fitted(jaxsel.load(arrays), range(100))
+    assert min(bayes_picker.belief(patterns, {}, state, 0).best[:2]) > 0.95
 
 
 def test_with_every_label_it_is_exact_and_sure():

@@ -1,5 +1,6 @@
 import math
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from jaxsel.engine.checks import graded_collection
 from jaxsel.engine.pools import Realisations
 from jaxsel.kinds.grades import item_response
 from jaxsel.kinds.grades.sheet import Layout
+from jaxsel.strategies import driver
 from jaxsel.strategies.successive_rejects import phase_ends
 from tests.helpers import python, rows, simulated, simulated_scores, trace
 
@@ -161,3 +163,12 @@ def test_a_run_writes_the_ends_of_rounds_and_confirms(tmp_path):
 def test_what_cannot_be_simulated_is_refused(collection, settings, message):
     with pytest.raises(jaxsel.InputError, match=message):
         jaxsel.simulate(collection, **settings)
+
+
+@pytest.mark.parametrize("size", [1, 4, 5, 12, 13, 24])
+def test_a_round_takes_the_highest_scores_and_ties_go_to_the_first_item_and_then_model(size):
+    rng = np.random.default_rng(size)
+    scores, columns = rng.integers(40, size=(60, 5)).astype(np.float32), rng.permutation(5)
+    _, places = jax.jit(driver._top, static_argnums=2)(scores, columns, 24, size)
+    expected = np.argsort(-scores[:, columns].ravel(), kind="stable")
+    np.testing.assert_array_equal(places[:size], expected[:size])

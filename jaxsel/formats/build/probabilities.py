@@ -72,7 +72,8 @@ def of_score(model: str, scores: np.ndarray, rows: np.ndarray, hints: Hints) -> 
 
 def are_margins(scores: np.ndarray) -> bool:
     """Whether so many scores lie outside 0 to 1 that it is no accident."""
-    return bool(is_outside(scores).sum() > max(1, len(scores) / 50))
+    outside = is_outside(scores).sum()
+    return bool(outside > max(1, len(scores) / 50) or outside == len(scores) > 0)
 
 
 def of_classes(model: str, values: np.ndarray, rows: np.ndarray, hints: Hints) -> np.ndarray:

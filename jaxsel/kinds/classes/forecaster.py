@@ -31,7 +31,9 @@ _FEWEST_LISTED = 5  # classes of a pattern, however few models there are to vote
 _RANK_LOGITS = 10  # the feature of the highest rank, less that of the lowest
 _CELLS_AT_ONCE = 2**18  # of a table of patterns and classes
 
-_ASSUMED = Assumptions(share_mean=2.0, model_spread=1.0, class_spread=1.0, concentration=12.0)
+_ASSUMED = Assumptions(
+    share_mean=2.0, model_spread=1.0, class_spread=1.0, own_spread=0.5, concentration=12.0
+)
 
 
 class Items(NamedTuple):

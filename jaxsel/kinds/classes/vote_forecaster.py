@@ -18,7 +18,7 @@ from jaxsel.forecasters import label_model
 from jaxsel.forecasters.contract import Comparison, Contenders, Forecaster, Survey
 from jaxsel.forecasters.label_model import Assumptions, Guess, NextLabel, Posterior
 from jaxsel.forecasters.patterns import MAX_WEIGHTED, Patterns, find_patterns
-from jaxsel.forecasters.sums import second_moment, sum_of
+from jaxsel.forecasters.sums import in_lockstep, second_moment, sum_of
 from jaxsel.kinds.classes.accuracy import Accuracy
 
 MAX_CONTENDERS = MAX_WEIGHTED
@@ -244,6 +244,6 @@ def _contenders(data: Patterns, state: State) -> jax.Array:
 
 def _chunks(data: Patterns) -> jax.Array:
     """[chunks, n] The numbers of the patterns. The last few lie past the end."""
-    count = -(-data.sizes.size // _PATTERNS_AT_ONCE)
+    count = 1 if in_lockstep.value else -(-data.sizes.size // _PATTERNS_AT_ONCE)
     width = -(-data.sizes.size // (count * 16)) * 16  # whole vectors
     return jnp.arange(count * width).reshape(count, width)

@@ -8,6 +8,7 @@ import numpy as np
 
 from jaxsel.core.metric import Array
 from jaxsel.data.pool import MISSING, Pool
+from jaxsel.forecasters.sums import sum_of
 
 
 class Layout(NamedTuple):
@@ -59,13 +60,8 @@ class Layout(NamedTuple):
         """[K, K] For two models, the sum of the values [N, K] of the outputs that both gave."""
         if self.first is None:
             return jnp.diag(values.sum(axis=0))
-
-        def add_item(total: jax.Array, item: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, None]:
-            first, row = item
-            return total + jnp.where(first[:, None] == first, row, 0), None
-
-        zeros = jnp.zeros((self.models.size,) * 2, values.dtype)
-        return jax.lax.scan(add_item, zeros, (self.first, values))[0]
+        first = jnp.asarray(self.first)
+        return sum_of(lambda i: jnp.where(first[i, :, None] == first[i], values[i], 0), len(first))
 
     def differs_from(self, model: jax.Array) -> jax.Array:
         """[N, K] or [1, K]: whether a cell's output is another than this model's."""
