@@ -15,12 +15,13 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy_baseline
 from accelerator import accelerator
 from lockstep import lockstep
+from release import first_runs, selections, warm_simulations
 from timing import (
     Timing,
     experiment,
@@ -29,6 +30,7 @@ from timing import (
     grid_seconds,
     on_cores,
     process,
+    ratio,
     step_seconds,
     tpe_seconds,
 )
@@ -51,14 +53,6 @@ GRID_TARGETS = {
     "imagenet_pytorch": 70_000,
     "imagenet_v2_27": 50_000,
 }
-FIRST_RELEASE = "bed84df"
-# How many times faster than that release: a collection, a strategy and so many realisations.
-RELEASE_TARGETS = {
-    ("pacs", "model_picker", 1000): 1.8,
-    ("imagenet_v2_27", "model_picker", 400): 1.8,
-    ("pacs", "bayes_picker", 300): 2,
-    ("imagenet_v2_27", "bayes_picker", 100): 2,
-}
 MODEL_PICKER = "strategies=[model_picker]"
 ROUNDS = 5
 
@@ -78,31 +72,19 @@ def grid() -> Iterator[str]:
                 warm.append(experiment(*settings, cache=cache))
         yield f"{collection.title}: NumPy {statistics.median(baselines):,.0f} s"
         for state, ours in {"cold": cold, f"warm (target {target:,}×)": warm}.items():
-            faster = _ratio(baselines, [timing.seconds for timing in ours], ",.0f")
+            faster = ratio(baselines, [timing.seconds for timing in ours], ",.0f")
             yield f"  {state} {statistics.median_low(ours)}: {faster}"
 
 
 def release() -> Iterator[str]:
-    """Whole processes against those of the first release, which git must have."""
-    with tempfile.TemporaryDirectory() as old:
-        archive = Path(old, "release.tar")
-        subprocess.run(["git", "archive", "--output", archive, FIRST_RELEASE], check=True)
-        shutil.unpack_archive(archive, old)
-        for (name, strategy, count), target in RELEASE_TARGETS.items():
-            if not find(name):
-                yield f"{name}: skipped, not in $JAXSEL_DATA"
-                continue
-            job = f"dataset.name={name}", f"strategies=[{strategy}]", f"realisations={count}"
-            with tempfile.TemporaryDirectory() as cache:
-                cold, *warm = (
-                    [experiment(*job, cache=cache, tree=tree) for tree in (old, None)]
-                    for _ in range(1 + ROUNDS)
-                )
-            theirs, ours = zip(*warm, strict=True)
-            faster = _ratio([each.seconds for each in theirs], [each.seconds for each in ours])
-            yield f"{count:,} realisations of {name}, {strategy}: {faster} (target {target}×)"
-            yield f"  warm {statistics.median_low(ours)} against {statistics.median_low(theirs)}"
-            yield f"  cold {cold[1]} against {cold[0]}"
+    """Whole processes against those of the latest release, which git must have."""
+    yield from warm_simulations(ROUNDS)
+    yield from first_runs(ROUNDS)
+    similar = [_simulated(19_000 + 400 * number, 30, 7) for number in range(ROUNDS)]
+    yield "20,000 × 30 (targets: a cycle 2×, and 3× once sure; a similar pool 3×)"
+    yield from (f"  {line}" for line in selections(_simulated(20_000, 30, 7), similar, ROUNDS))
+    yield "1,000,000 × 50 (target: a cycle 2×)"
+    yield from (f"  {line}" for line in selections(_simulated(1_000_000, 50, 7), [], ROUNDS))
 
 
 def floor() -> Iterator[str]:
@@ -114,8 +96,8 @@ def floor() -> Iterator[str]:
         two.append(on_cores(2, grid_seconds, *job))
         one.append(on_cores(1, grid_seconds, *job))
     yield f"floor: {flops / 1e9:,.0f} GFLOP in {statistics.median(least):.1f} s"
-    yield f"two cores: {statistics.median(two):.1f} s, {_ratio(two, least)} the floor (target 1.5×)"
-    yield f"one core: {statistics.median(one):.1f} s, {_ratio(one, two)} as long (target 1.7×)"
+    yield f"two cores: {statistics.median(two):.1f} s, {ratio(two, least)} the floor (target 1.5×)"
+    yield f"one core: {statistics.median(one):.1f} s, {ratio(one, two)} as long (target 1.7×)"
 
 
 def growth() -> Iterator[str]:
@@ -129,7 +111,7 @@ def growth() -> Iterator[str]:
         on_cores(num_cores(), grid_seconds, "cifar10_high", settings | {"pool_size": size})
         for size in (1000, 10_000) * ROUNDS
     ]
-    yield f"a step on 10,000 items: {_ratio(seconds[1::2], seconds[::2])} one on 1,000 (target 12×)"
+    yield f"a step on 10,000 items: {ratio(seconds[1::2], seconds[::2])} one on 1,000 (target 12×)"
 
 
 def strategies() -> Iterator[str]:
@@ -201,7 +183,7 @@ def probabilities() -> Iterator[str]:
     for name in versions:
         yield f"{name} probabilities: {statistics.median_low(timings[name][1:])}"
     slow, fast = ([timing.seconds for timing in timings[name][1:]] for name in versions)
-    yield f"{_ratio(slow, fast)} as long (target 2×)"
+    yield f"{ratio(slow, fast)} as long (target 2×)"
 
 
 def graded() -> Iterator[str]:
@@ -265,11 +247,6 @@ def trials() -> Iterator[str]:
             ours = experiment(study, *settings, cache=cache)
             yield f"  a whole process, {state} {ours}: {optuna / ours.seconds:.0f}×"
     yield f"six samplers, 100 repetitions: {experiment(study, 'plots=true')} (target 180 s)"
-
-
-def _ratio(slow: Sequence[float], fast: Sequence[float], style: str = ".2f") -> str:
-    ratios = sorted(a / b for a, b in zip(slow, fast, strict=True))
-    return f"{statistics.median(ratios):{style}}× [{ratios[0]:{style}}–{ratios[-1]:{style}}]"
 
 
 def _simulated(items: int, models: int, classes: int) -> Collection:

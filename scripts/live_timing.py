@@ -14,6 +14,7 @@ from timing import Timing, process
 
 from jaxsel.data.collection import Collection
 from jaxsel.formats.tables.files import write_delimited
+from jaxsel.live.answers.requests import pick_ahead
 from jaxsel.live.selection import Selection
 
 _BATCH, _CYCLES = 10, 100
@@ -23,9 +24,8 @@ def commands(data: Collection, rounds: int) -> Iterator[str]:
     """`start`, and then a warm cycle from no labels and from a hundred."""
     with tempfile.TemporaryDirectory() as folder:
         table, store = Path(folder, "predictions.csv"), Path(folder, "pick.jaxsel")
-        rows = ([*map(str, [n, *row.tolist()])] for n, row in enumerate(data.predictions))
-        write_delimited(table, itertools.chain([["id", *data.model_names]], rows))
-        yield f"start, cold: {_command(store, 'start', table, '--into', store)}"
+        write_predictions(data, table)
+        yield f"start, cold: {run_command(store, 'start', table, '--into', store)}"
         _cycle(store, data)  # compiles
         for labels in (0, 100):
             if labels:
@@ -58,25 +58,39 @@ def growth_of_store(data: Collection, rounds: int) -> Iterator[str]:
             yield f"after cycle {number}: ask {ask:.2f} s, tell {tell:.2f} s, status {status:.2f} s"
 
 
-def _cycle(store: Path, data: Collection) -> tuple[Timing, Timing, Timing]:
-    """`ask`, `tell` and `status` on a copy, so that every round does the same work."""
+def write_predictions(data: Collection, table: Path) -> Path:
+    rows = ([*map(str, [n, *row.tolist()])] for n, row in enumerate(data.predictions))
+    write_delimited(table, itertools.chain([["id", *data.model_names]], rows))
+    return table
+
+
+def cycle(
+    store: Path, data: Collection, count: int = _BATCH, tree: str | None = None
+) -> tuple[Timing, Timing]:
+    """`ask` and `tell` on a copy, so that every round does the same work."""
     copy, batch = store.with_name("copy.jaxsel"), store.with_name("batch.csv")
     shutil.copy(store, copy)
-    ask = _command(copy, "ask", copy, "-n", _BATCH, "--out", batch, "--force")
+    ask = run_command(copy, "ask", copy, "-n", count, "--out", batch, "--force", tree=tree)
     with batch.open(encoding="utf-8-sig", newline="") as file:
         answers = [[row["item_id"], _truth(data, row["item_id"])] for row in csv.DictReader(file)]
     write_delimited(batch, [["item_id", "label"], *answers])
-    return ask, _command(copy, "tell", copy, batch), _command(copy, "status", copy)
+    return ask, run_command(copy, "tell", copy, batch, tree=tree)
 
 
-def _command(store: Path, *arguments: object) -> Timing:
+def _cycle(store: Path, data: Collection) -> tuple[Timing, Timing, Timing]:
+    """With `status` at its end."""
+    return *cycle(store, data), run_command(store, "status", store.with_name("copy.jaxsel"))
+
+
+def run_command(store: Path, *arguments: object, tree: str | None = None) -> Timing:
     """With the cache beside the store."""
-    return process("-m", "jaxsel", *arguments, cache=str(store.parent))
+    return process("-m", "jaxsel", *arguments, cache=str(store.parent), tree=tree)
 
 
 def _answer(selection: Selection, data: Collection, count: int) -> None:
     selection.tell({each.item_id: _truth(data, each.item_id) for each in selection.ask(count)})
-    selection.status()
+    selection.status(overturn=False)
+    pick_ahead(selection._file)  # as the command does
 
 
 def _truth(data: Collection, item_id: str) -> str:

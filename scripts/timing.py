@@ -5,11 +5,12 @@ import dataclasses
 import json
 import multiprocessing
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -38,6 +39,11 @@ class Timing(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.seconds:.2f} s, {self.gigabytes:.2f} GB"
+
+
+def ratio(slow: Sequence[float], fast: Sequence[float], style: str = ".2f") -> str:
+    ratios = sorted(a / b for a, b in zip(slow, fast, strict=True))
+    return f"{statistics.median(ratios):{style}}× [{ratios[0]:{style}}–{ratios[-1]:{style}}]"
 
 
 def process(*arguments: object, cache: str | None = None, tree: str | None = None) -> Timing:
