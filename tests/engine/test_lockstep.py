@@ -7,13 +7,15 @@ import jaxsel
 from jaxsel.engine.runtime import devices
 from tests.helpers import simulated, simulated_scores
 
+GRADES = {"scores": simulated_scores(items=400, levels=999)}
+
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("strategy", "collection", "budget"),
     [
         ("bayes_picker", simulated(items=600, models=12), 40),
-        ("bayes_race", jaxsel.load({"scores": simulated_scores(items=400, levels=999) / 999}), 200),
+        ("bayes_race", jaxsel.load(GRADES, grade=(0, 999)), 200),
     ],
 )
 def test_they_pick_and_believe_the_same(strategy, collection, budget, monkeypatch):
