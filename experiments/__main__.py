@@ -9,6 +9,8 @@ import argparse
 import sys
 from pathlib import Path
 
+import jax
+
 from experiments import (
     audits,
     baselines,
@@ -114,4 +116,5 @@ for name in arguments.parts or ["thesis"]:
     for part in PARTS[name]:
         print(part.__name__, file=sys.stderr)
         part(Study(arguments.out, arguments.realisations))
+        jax.clear_caches()  # or the process would have more executables than Linux lets it map
 print(f"Tables and figures are in {arguments.out}")
