@@ -183,10 +183,10 @@ def guess(chunk: Chunk, posterior: Posterior) -> Guess:
     The variance that counts is that of the log odds of the likeliest outcome against the rest.
     """
     logits = chunk.logits(posterior.weights)
-    is_first = jnp.arange(len(logits))[:, None] == jnp.where(
-        chunk.possible, logits, -jnp.inf
-    ).argmax(axis=0)
+    likeliest = jnp.where(chunk.possible, logits, -jnp.inf).argmax(axis=0)
+    is_first = jnp.arange(len(logits))[:, None] == likeliest
     contrast = chunk.mean(is_first - chunk.softmax(jnp.where(is_first, -1e29, logits)))
+    # A product with ones, as XLA would fuse a plain sum into a slow kernel.
     variance = jnp.ones(len(contrast), jnp.float32) @ (contrast * (posterior.covariance @ contrast))
     flattening = jax.lax.rsqrt(1 + jnp.pi / 8 * variance)
     return Guess(chunk.softmax(flattening * logits), flattening)

@@ -11,9 +11,8 @@ from jaxsel.live.history.ledger import Ledger
 from jaxsel.live.history.store import Store
 from jaxsel.live.history.votes import people
 
-_FRAGILITY = (
-    "labels_to_overturn"  # a verdict that can stop is stored without it until it is counted
-)
+# A verdict that can stop is stored without this key until someone asks for the count.
+_FRAGILITY = "labels_to_overturn"
 
 
 @contextlib.contextmanager
