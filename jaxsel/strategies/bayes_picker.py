@@ -262,7 +262,7 @@ def _draw_every_model(
     """[K, draws] The finalists are drawn jointly, and each other model given their draws."""
     decision, num_models = state.decision, data.twin.size
     shared = standard_draws(_FINALISTS, _DRAWS)[: decision.lags.size]
-    of_finalists = decision.errors - decision.lags[:, None]
+    of_finalists = roots.power(decision.covariance, 0.5) @ shared - decision.lags[:, None]
     if num_models == decision.lags.size:
         return jnp.zeros_like(of_finalists).at[decision.finalists].set(of_finalists)
 
