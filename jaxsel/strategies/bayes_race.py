@@ -12,6 +12,7 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.scipy.special import ndtr
 
 from jaxsel.core.claim import Claim
 from jaxsel.core.metric import Array, Metric
@@ -32,6 +33,8 @@ _HEAD_START = 3  # items; it keeps the first few from outweighing any difference
 _INFLATION, _INFLATION_IF_SHARED = 1.5, 3.0
 _DRAWS = 600
 _STEPS_FROM_NOTHING = 16
+# A fit that leaves so little chance of another leader lasts until this share of the grades is new.
+_SURE, _STALE_IF_SURE = 0.02, 0.2
 
 
 class Data(NamedTuple):
@@ -45,6 +48,7 @@ class State(NamedTuple):
     fit: Fit
     fitted_on: jax.Array  # [] how many cells had a grade
     forecast: Forecast
+    finals: jax.Array  # [K, draws] of the totals
 
 
 def bayes_race(use_costs: bool = True) -> Strategy:
@@ -71,7 +75,7 @@ class Rule:
             init=_init,
             score=rule.score,
             update=_update,
-            refit=_refit,
+            refit=rule.refit,
             recommend=_recommend,
             belief=_belief,
             forecast=_draws,
@@ -88,14 +92,8 @@ class Rule:
         return Data(Layout.of(pool), firsts[number], np.float32(costs / costs.min()))
 
     def score(self, data: Data, params: Params, state: State) -> jax.Array:
-        layout, (totals, covariance, variances) = data.layout, state.forecast
-        leader = totals.argmax()
-        lags = totals[leader] - totals
-        if self.claim:  # a cheaper model need only come within the tolerance
-            prices = jnp.array(self.claim.prices, jnp.float32)
-            lags = jnp.where(prices < prices[leader], lags - self.claim.tolerance, lags)
-        spreads = covariance.diagonal() + covariance[leader, leader] - 2 * covariance[leader]
-        z_squared = jnp.square(lags.clip(min=0)) / spreads.clip(min=1e-6)
+        layout, variances = data.layout, state.forecast.variances
+        leader, z_squared = self._standing(state.forecast)
         paces = jnp.exp(-z_squared / _TEMPERATURE) + _SECOND_LOOK * jnp.exp(-z_squared / 2)
 
         differs = layout.differs_from(leader)
@@ -105,31 +103,60 @@ class Rule:
         places = _HEAD_START + layout.places * variances.mean(axis=0) / variances
         return jnp.where(worth > 0, worth / (places * jnp.sqrt(data.costs)), -jnp.inf)
 
+    def refit(self, data: Data, params: Params, state: State) -> State:
+        """After every round while the leader is in doubt, and less often once it is not."""
+        leader, z_squared = self._standing(state.forecast)
+        doubt = ndtr(-jnp.sqrt(z_squared)).sum(where=data.twin != data.twin[leader])
+        is_due = (doubt > _SURE) | (_new_share(state) > _STALE_IF_SURE)
+        is_due |= state.sheet.is_answered.all()
+        return jax.lax.cond(is_due, _fitted, lambda data, state: state, data, state)
+
+    def _standing(self, forecast: Forecast) -> tuple[jax.Array, jax.Array]:
+        """The leader, and [K] the square of each model's lag in standard deviations."""
+        totals, covariance, _ = forecast
+        leader = totals.argmax()
+        lags = totals[leader] - totals
+        if self.claim:  # a cheaper model need only come within the tolerance
+            prices = jnp.array(self.claim.prices, jnp.float32)
+            lags = jnp.where(prices < prices[leader], lags - self.claim.tolerance, lags)
+        spreads = covariance.diagonal() + covariance[leader, leader] - 2 * covariance[leader]
+        return leader, jnp.square(lags.clip(min=0)) / spreads.clip(min=1e-6)
+
 
 _rule = functools.cache(Rule)  # one object, so that equal strategies share a compiled loop
 
 
-@jax.default_matmul_precision("highest")
 def _init(data: Data, params: Params, key: jax.Array) -> State:
-    sheet, fit = Sheet.empty(data.layout), Fit.prior(data.layout)
-    return State(sheet, fit, jnp.int32(0), item_response.forecast(data.layout, sheet.grades, fit))
+    return _forecasting(data, Sheet.empty(data.layout), Fit.prior(data.layout))
 
 
 def _update(data: Data, params: Params, state: State, cells: jax.Array, grades: jax.Array) -> State:
     return state._replace(sheet=state.sheet.with_round(data.layout, cells, grades))
 
 
+def _new_share(state: State) -> jax.Array:
+    count = state.sheet.num_grades
+    return (count - state.fitted_on) / count.clip(min=1)
+
+
 @jax.default_matmul_precision("highest")
-def _refit(data: Data, params: Params, state: State) -> State:
+def _fitted(data: Data, state: State) -> State:
     """The more of the grades are new, the more steps it takes from the last fit."""
-    grades = state.sheet.grades
-    count = (~jnp.isnan(grades)).sum(dtype=jnp.int32)
-    new_share = (count - state.fitted_on) / count.clip(min=1)
-    steps = jnp.ceil(_STEPS_FROM_NOTHING * new_share**2).astype(jnp.int32)
-    fit = jax.lax.fori_loop(
-        0, steps, lambda _, fit: item_response.improved(data.layout, grades, fit), state.fit
-    )
-    return State(state.sheet, fit, count, item_response.forecast(data.layout, grades, fit))
+    steps = jnp.ceil(_STEPS_FROM_NOTHING * _new_share(state) ** 2).astype(jnp.int32)
+    step = functools.partial(item_response.improved, data.layout, state.sheet.grades)
+    fit = jax.lax.fori_loop(0, steps, lambda _, fit: step(fit), state.fit)
+    return _forecasting(data, state.sheet, fit)
+
+
+@jax.default_matmul_precision("highest")
+def _forecasting(data: Data, sheet: Sheet, fit: Fit) -> State:
+    totals, covariance, _ = forecast = item_response.forecast(data.layout, sheet.grades, fit)
+    # Models that share outputs make it singular, and rounding could then take it below zero.
+    margin = jnp.diag(1e-4 * covariance.diagonal() + 1e-12)
+    inflation = _INFLATION if data.layout.first is None else _INFLATION_IF_SHARED
+    root = roots.root(inflation * (covariance + margin))
+    finals = totals[:, None] + root @ standard_draws(totals.size, _DRAWS)
+    return State(sheet, fit, sheet.num_grades, forecast, finals[data.twin])
 
 
 def _recommend(data: Data, params: Params, state: State) -> jax.Array:
@@ -137,16 +164,9 @@ def _recommend(data: Data, params: Params, state: State) -> jax.Array:
     return jnp.round(totals - totals.max(), 3)  # so that exact ties stay ties
 
 
-@jax.default_matmul_precision("highest")
 def _draws(data: Data, params: Params, state: State) -> jax.Array:
-    totals, covariance, _ = state.forecast
-    # Models that share outputs make it singular, and rounding could then take it below zero.
-    margin = jnp.diag(1e-4 * covariance.diagonal() + 1e-12)
-    inflation = _INFLATION if data.layout.first is None else _INFLATION_IF_SHARED
-    root = roots.root(inflation * (covariance + margin))
-    return (totals[:, None] + root @ standard_draws(totals.size, _DRAWS))[data.twin]
+    return state.finals
 
 
 def _belief(data: Data, params: Params, state: State, tolerance: jax.Array) -> Belief:
-    finals = _draws(data, params, state)
-    return Belief.of_gaps(finals.max(axis=0) - finals, tolerance, MeanGrade.resolution)
+    return Belief.of_gaps(state.finals.max(axis=0) - state.finals, tolerance, MeanGrade.resolution)

@@ -81,6 +81,10 @@ class Sheet(NamedTuple):
     def empty(cls, layout: Layout) -> Self:
         return cls(jnp.full(layout.shape, jnp.nan, jnp.float32), jnp.zeros(layout.shape, bool))
 
+    @property
+    def num_grades(self) -> jax.Array:
+        return (~jnp.isnan(self.grades)).sum(dtype=jnp.int32)
+
     def with_round(self, layout: Layout, cells: jax.Array, grades: jax.Array) -> "Sheet":
         return Sheet(
             grades=layout.spread(put(self.grades, cells, grades)),
