@@ -22,8 +22,10 @@ _PATIENCE_SECONDS = 120
 
 
 class Server:
-    def __init__(self, path: Path, *options: str | Path) -> None:
-        self._command = [*_JAXSEL, "serve", path, "--no-browser", *options]
+    """It finds jaxsel in the folder `tree`, if one is given."""
+
+    def __init__(self, path: Path, *options: str | Path, tree: str | None = None) -> None:
+        self._command, self._tree = [*_JAXSEL, "serve", path, "--no-browser", *options], tree
 
     def __enter__(self) -> Self:
         self.start()
@@ -33,7 +35,9 @@ class Server:
         self.kill()
 
     def start(self) -> None:
-        self._process = subprocess.Popen(self._command, stdout=subprocess.PIPE, text=True)
+        self._process = subprocess.Popen(
+            self._command, stdout=subprocess.PIPE, text=True, cwd=self._tree
+        )
         assert self._process.stdout
         self.url = self._process.stdout.readline().strip()
 

@@ -24,6 +24,7 @@ from jaxsel import cache, fingerprints
 _CHECKSUM_BYTES = 32
 _UNSTORABLE = b"JAX cannot serialise this program"
 _counting = threading.Lock()
+_locks: dict[Path, threading.Lock] = {}
 _afresh = 0  # compilations under way that bypass JAX's cache
 
 
@@ -36,11 +37,19 @@ def compiled(
     nothing else that can change, such as an environment variable or a global that is reassigned.
     """
     entry = _entry(function, static, arguments)
+    # Of two threads that need one program, the second waits and then loads it.
+    with _locks.setdefault(entry, threading.Lock()) if entry else contextlib.nullcontext():
+        return _loaded_or_compiled(entry, function, (*static, *arguments))
+
+
+def _loaded_or_compiled(
+    entry: Path | None, function: jax.stages.Wrapped, arguments: tuple[Any, ...]
+) -> jax.stages.Compiled:
     content = _read(entry) if entry else None
     if content and content != _UNSTORABLE:
         with contextlib.suppress(Exception):  # Whatever goes wrong, compiling again mends it.
             return _deserialised(content)
-    lowered = function.lower(*static, *arguments)
+    lowered = function.lower(*arguments)
     if not entry or content == _UNSTORABLE or not _is_writable(entry.parent):
         return lowered.compile()
     executable = _compile_afresh(lowered)

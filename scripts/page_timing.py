@@ -31,21 +31,14 @@ _PRESS = """async (key) => {
 
 def latency(data: Collection, pace: float, answers: int) -> Iterator[str]:
     """A simulated labeller takes `pace` seconds over each item, after 2,000 earlier labels."""
-    with _selection(data) as (selection, truth), sync_playwright() as playwright:
+    with _selection(data) as (selection, truth), _browser() as page:
         for _ in range(4):
             selection.tell({q.item_id: truth[q.item_id] for q in selection.ask(500)})
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
-        page.set_default_timeout(300_000)
-        page.add_init_script("localStorage.setItem('name', 'simulated')")
-        cache = {"JAX_COMPILATION_CACHE_DIR": str(selection.path.parent / "cache")}
         for state, count in (("cold", 3), ("warm", answers)):
             # A fresh copy, so that the second start finds no items in stock from the first.
             copy = Path(shutil.copy(selection.path, selection.path.with_stem(state)))
-            started = time.perf_counter()
-            with mock.patch.dict(os.environ, cache), Server(copy) as server:
-                page.goto(server.url)
-                page.wait_for_selector(_ITEM)
-                yield f"the first item, {state}: {time.perf_counter() - started:.1f} s"
+            with _showing(page, copy) as seconds:
+                yield f"the first item, {state}: {seconds:.1f} s"
                 waits = [_answer(page, truth, pace) for _ in range(count)]
         median, most = np.percentile(waits, [50, 95])
         yield (
@@ -54,9 +47,33 @@ def latency(data: Collection, pace: float, answers: int) -> Iterator[str]:
         )
 
 
+def seconds_to_first_item(store: Path, tree: str | None) -> float:
+    with _browser() as page, _showing(page, store, tree) as seconds:
+        return seconds
+
+
 def kills(data: Collection) -> str:
     with _selection(data) as (selection, truth):
         return str(crowd(selection.path, truth, people=10, each=200, kills=10))
+
+
+@contextlib.contextmanager
+def _browser() -> Iterator[Page]:
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        page.set_default_timeout(300_000)
+        page.add_init_script("localStorage.setItem('name', 'simulated')")
+        yield page
+
+
+@contextlib.contextmanager
+def _showing(page: Page, store: Path, tree: str | None = None) -> Iterator[float]:
+    """Serves a selection with the cache beside it, and yields the seconds to its first item."""
+    cache, started = {"JAX_COMPILATION_CACHE_DIR": str(store.parent)}, time.perf_counter()
+    with mock.patch.dict(os.environ, cache), Server(store, tree=tree) as server:
+        page.goto(server.url)
+        page.wait_for_selector(_ITEM)
+        yield time.perf_counter() - started
 
 
 def _answer(page: Page, truth: dict[str, str], pace: float) -> float:

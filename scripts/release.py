@@ -1,6 +1,7 @@
 """Whole processes of this checkout, taking turns with those of the latest release."""
 
 import contextlib
+import math
 import shutil
 import subprocess
 import tempfile
@@ -128,3 +129,12 @@ def selections(data: Collection, similar: list[Collection], rounds: int) -> Iter
             return start(tree, table, table.stem)
 
         yield _compared("start on a similar pool", start_next, trees, len(tables))
+        unserved = {tree: list(tables) for tree in trees}
+
+        def serve_next(tree: Tree) -> Timing:
+            from page_timing import seconds_to_first_item  # needs playwright
+
+            store = stores[tree].with_stem(unserved[tree].pop().stem)
+            return Timing(seconds_to_first_item(store, tree), math.nan)
+
+        yield _compared("the page's first item on it", serve_next, trees, len(tables))

@@ -3,6 +3,7 @@
 import compileall
 import dataclasses
 import json
+import math
 import multiprocessing
 import os
 import statistics
@@ -35,10 +36,11 @@ from jaxsel.trials.study import run_study
 
 class Timing(NamedTuple):
     seconds: float
-    gigabytes: float
+    gigabytes: float  # or NaN, if the memory was not measured
 
     def __str__(self) -> str:
-        return f"{self.seconds:.2f} s, {self.gigabytes:.2f} GB"
+        memory = "" if math.isnan(self.gigabytes) else f", {self.gigabytes:.2f} GB"
+        return f"{self.seconds:.2f} s{memory}"
 
 
 def ratio(slow: Sequence[float], fast: Sequence[float], style: str = ".2f") -> str:

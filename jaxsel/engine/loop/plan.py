@@ -71,11 +71,19 @@ class Plan:
 
 
 def _as_compiled(strategy: Strategy) -> Strategy:
-    """Without its name and its work in NumPy, so that more strategies share a compiled loop."""
-    bare = dataclasses.replace(strategy, name="", prepare=_prepared_already, for_metric=None)
-    return dataclasses.replace(bare, arrange=None, takes_unanimous=False).promising(
-        strategy.shortcuts
+    """Without what is settled before the loop, so that more strategies share a compiled one."""
+    bare = dataclasses.replace(
+        strategy,
+        name="",
+        prepare=_prepared_already,
+        arrange=None,
+        for_metric=None,
+        needs=(),
+        uses=(),
+        takes_unanimous=False,
+        takes_numbers=False,
     )
+    return bare.promising(strategy.shortcuts)
 
 
 def _prepared_already(pool: Pool) -> NoReturn:
