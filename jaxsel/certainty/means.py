@@ -9,6 +9,7 @@ from jaxsel.core.ranges import Range
 
 _ROUNDING = 1e-12  # of a sum of floats, relative to its terms
 _ANY_LOSS = 1e100
+_OUTPUTS_AT_ONCE = 2**18  # which fit the cache
 
 
 class MeanEvidence(BoundedEvidence):
@@ -27,12 +28,16 @@ class MeanEvidence(BoundedEvidence):
         return Gains(span, at_worst)
 
     def sums(self, candidate: int) -> Range:
-        low, high = self.metric.gain_bounds(self._unlabelled[:, candidate, None], self._unlabelled)
+        def bounds_of(block: np.ndarray) -> np.ndarray:
+            return np.sum(self.metric.gain_bounds(block[:, candidate, None], block), axis=1)
+
+        blocks = np.array_split(self._unlabelled, 1 + self._unlabelled.size // _OUTPUTS_AT_ONCE)
+        low, high = np.sum([bounds_of(block) for block in blocks], axis=0)
         so_far = self._totals[candidate] - self._totals
 
         def total(to_come: np.ndarray) -> np.ndarray:
             """An exact tie stays one, or a model that can still draw level would be ruled out."""
-            found = so_far + to_come.sum(axis=0)
+            found = so_far + to_come
             return np.where(abs(found) > _ROUNDING * (abs(self._totals) + abs(so_far)), found, 0)
 
         return Range(total(low), total(high))

@@ -23,8 +23,9 @@ class Priority(NamedTuple):
     @classmethod
     def by(cls, lots: np.ndarray) -> Self:
         """The highest lot wins."""
-        holder = np.argsort(lots).astype(np.int32)
-        return cls(np.argsort(holder).astype(np.float32), holder)
+        holder, rank = np.argsort(lots).astype(np.int32), np.empty(len(lots), np.float32)
+        rank[holder] = np.arange(len(lots))
+        return cls(rank, holder)
 
     def among(self, kept: Any, is_open: Any) -> Self:
         """The priority of these indices, numbered anew. Only open ones can win a tie."""

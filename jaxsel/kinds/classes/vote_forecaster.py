@@ -24,6 +24,7 @@ from jaxsel.kinds.classes.accuracy import Accuracy
 MAX_CONTENDERS = MAX_WEIGHTED
 _CONSENSUS_LABELS = 10  # what agreeing with the others is worth, in choosing the contenders
 _PATTERNS_AT_ONCE = 192  # in a chunk of the pool, which bounds the memory and suits the cache
+_MOST_CHUNKS = 400  # a vast pool has wider ones, whose products several cores can share
 
 
 class Fit(NamedTuple):
@@ -162,37 +163,19 @@ class VoteForecaster(Forecaster):
     def survey(
         self, data: Patterns, params: Mapping[str, Any], state: State, finalists: jax.Array
     ) -> Survey:
-        fit, leader = state.fit, finalists[0]
-
-        def sums_of(number: jax.Array) -> tuple[jax.Array, ...]:
-            rows, guess = jax.tree.map(lambda leaf: leaf[number], (_chunks(data), fit.guess))
-            left, ahead = _next_labels(data, state, rows, guess)
-            chunk = label_model.take(data, fit.contenders, rows)
-            outcomes, centre = data.outcomes[rows].T, chunk.mean(ahead.chances)
-
-            def gain(g: jax.Array) -> jax.Array:
-                return (outcomes == g).astype(jnp.float32) - (outcomes[leader] == g)
-
-            mean_gain = chunk.total(lambda g, x: ahead.chances[g] * gain(g))
-
-            def terms(g: jax.Array, x: jax.Array) -> tuple[jax.Array, ...]:
-                surprise = gain(g) - mean_gain
-                weighted = left * ahead.chances[g] * surprise
-                return (
-                    (ahead.sensitivity * weighted) @ (x - centre).T,
-                    (weighted * surprise) @ ahead.reach,
-                    (ahead.reach * weighted) @ surprise[finalists].T,
-                )
-
-            return mean_gain @ left, *chunk.total(terms)
-
-        gains, slopes, noise, shared_noise = sum_of(sums_of, len(_chunks(data)))
-        through_weights = slopes @ fit.posterior.root
-        return Survey(
-            lags=state.hits[leader] - state.hits - gains,
-            variances=noise + jnp.square(through_weights).sum(axis=1),
-            covariances=shared_noise + through_weights @ through_weights[finalists].T,
+        fit, num_models = state.fit, state.hits.size
+        places = jnp.searchsorted(fit.contenders, finalists)
+        covariance = _covariance(fit, jnp.arange(fit.contenders.size), places[0])
+        lags = state.totals[finalists[0]] - state.totals[fit.contenders]
+        found = Survey(lags, covariance.diagonal(), covariance[:, places])
+        if fit.contenders.size == num_models:
+            return found
+        others = jnp.setdiff1d(
+            jnp.arange(num_models), fit.contenders, size=num_models - fit.contenders.size
         )
+        order = jnp.argsort(jnp.r_[fit.contenders, others])
+        more = _survey_of(others, data, state, places)
+        return jax.tree.map(lambda *parts: jnp.concatenate(parts)[order], found, more)
 
     def inflation(self, data: Patterns, params: Mapping[str, Any]) -> jax.Array:
         # Few models say little about an item, and the label model is then wrong more often.
@@ -201,6 +184,43 @@ class VoteForecaster(Forecaster):
 
 def _assumed(data: Patterns, params: Mapping[str, Any]) -> Assumptions:
     return jax.tree.map(jnp.float32, label_model.assumptions(data, params, Assumptions()))
+
+
+def _survey_of(others: jax.Array, data: Patterns, state: State, places: jax.Array) -> Survey:
+    """Sets models that the fit left out against the contenders at these places [F]."""
+    fit, leader = state.fit, state.fit.contenders[places[0]]
+
+    def sums_of(number: jax.Array) -> tuple[jax.Array, ...]:
+        rows, guess = jax.tree.map(lambda leaf: leaf[number], (_chunks(data), fit.guess))
+        left, ahead = _next_labels(data, state, rows, guess)
+        chunk, outcomes = label_model.take(data, fit.contenders, rows), data.outcomes[rows].T
+        theirs, leaders = outcomes[others], outcomes[leader]
+
+        def gain(g: jax.Array) -> jax.Array:
+            return (theirs == g).astype(jnp.float32) - (leaders == g)
+
+        mean_gain = chunk.total(lambda g, x: ahead.chances[g] * gain(g))
+
+        def terms(g: jax.Array, x: jax.Array) -> tuple[jax.Array, ...]:
+            surprise = gain(g) - mean_gain  # its mean is zero, so x needs no centring
+            weighted = left * ahead.chances[g] * surprise
+            return (
+                (ahead.sensitivity * weighted) @ x.T,
+                (weighted * surprise) @ ahead.reach,
+                (ahead.reach * weighted) @ x.T,
+            )
+
+        return mean_gain @ left, *chunk.total(terms)
+
+    gains, slopes, noise, shared_noise = sum_of(sums_of, len(_chunks(data)))
+    through_weights = slopes @ fit.posterior.root
+    of_finalists = (fit.slopes[places] - fit.slopes[places[0]]) @ fit.posterior.root
+    shared_noise = shared_noise[:, places] - shared_noise[:, places[:1]]
+    return Survey(
+        lags=state.hits[leader] - state.hits[others] - gains,
+        variances=noise + jnp.square(through_weights).sum(axis=1),
+        covariances=shared_noise + through_weights @ of_finalists.T,
+    )
 
 
 def _next_labels(
@@ -244,6 +264,7 @@ def _contenders(data: Patterns, state: State) -> jax.Array:
 
 def _chunks(data: Patterns) -> jax.Array:
     """[chunks, n] The numbers of the patterns. The last few lie past the end."""
-    count = 1 if in_lockstep.value else -(-data.sizes.size // _PATTERNS_AT_ONCE)
+    most = 1 if in_lockstep.value else _MOST_CHUNKS
+    count = min(-(-data.sizes.size // _PATTERNS_AT_ONCE), most)
     width = -(-data.sizes.size // (count * 16)) * 16  # whole vectors
     return jnp.arange(count * width).reshape(count, width)
