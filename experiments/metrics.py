@@ -35,7 +35,8 @@ class Trap:
     @property
     def gap(self) -> float:
         """In points, or in percent of a loss."""
-        return self.metric.gaps(self.metric.value(self.metric.totals(self.outputs, self.labels)))[0]
+        totals = self.metric.totals(self.outputs, self.labels)
+        return self.metric.gaps(self.metric.value(totals)[:2])[0]
 
     def share(
         self,
@@ -43,24 +44,27 @@ class Trap:
         tolerance: float,
         runs: int,
         withheld: float = 0.1,
+        against: int | None = None,
     ) -> float:
         """The share of attempts with this verdict, when some answers that speak against it lack.
 
         The bets remember their best moment, so one look at the end stands for a look after every
         label. Until it comes, a late answer is a skip. Afterwards it is as if none were withheld.
         """
-        size, against = len(self.labels), self.rival_wins == (verdict == "confirmed")
-        is_answered = ~against | (np.random.default_rng(0).random(size) >= withheld)
+        size, is_contrary = len(self.labels), self.rival_wins == (verdict == "confirmed")
+        is_answered = ~is_contrary | (np.random.default_rng(0).random(size) >= withheld)
         in_items, everything = tolerance * size / 100, np.ones(size, bool)
         span = testable(evidence_for(self.metric, self.outputs, self.labels)).gains(0).span
-        count, is_open = int(_DRAWN * span.any(axis=1).sum()), np.ones(span.shape[1], bool)
+        claim = Claim(np.floor(in_items) if self.metric.resolution else in_items, 0.95, (), against)
+        is_open = np.ones(span.shape[1], bool)
+        is_open[: self.outputs.shape[1]] = claim.rivals(self.outputs.shape[1])
+        count = int(_DRAWN * span[:, is_open].any(axis=1).sum())
         keys = jax.random.split(jax.random.key(0), runs)
         drawn = jax.vmap(lambda key: draw_batch(span, everything, is_open, key, count)[1])(keys)
 
         def is_reached(items: np.ndarray, scales: np.ndarray) -> bool:
             known = only(self.labels, np.isin(np.arange(size), items) & is_answered)
             evidence = testable(evidence_for(self.metric, self.outputs, known))
-            claim = Claim(np.floor(in_items) if self.metric.resolution else in_items, 0.95)
             draws = list(map(Draw, items, scales))
             test = SequentialTest(evidence, 0, claim, 1, settled=~everything, draws=draws)
             return test.is_confirmed if verdict == "confirmed" else test.is_refuted
@@ -68,7 +72,7 @@ class Trap:
         return sum(map(is_reached, *jax.device_get(drawn))) / runs
 
 
-def trap(name: str) -> Trap:
+def trap(name: str, with_flawless_model: bool = False) -> Trap:
     """The rival wins a lot on a few positives, and loses a little on many negatives.
 
     Some positives are missed by both, and they decide what a ratio is divided by.
@@ -85,6 +89,8 @@ def trap(name: str) -> Trap:
     table = np.array(list(kinds.values()))
     rows = np.repeat(table[:, :3], table[:, 3].astype(int), axis=0)
     labels, scores = rows[:, 0], rows[:, 1:]
+    if with_flawless_model:
+        scores = np.c_[scores, labels.clip(0.01, 0.99)]
     rival_wins = abs(scores[:, 1] - labels) < abs(scores[:, 0] - labels)
     metric = METRICS[name](2, positive=1, cost_matrix=((0, 1), (2, 0)))
     if metric.reads_numbers:

@@ -1,5 +1,6 @@
 from . import model_picker as model_picker
 from .core.status import Accuracy as Accuracy
+from .core.status import Comparison as Comparison
 from .core.status import Confirmation as Confirmation
 from .core.status import Difference as Difference
 from .core.status import Model as Model

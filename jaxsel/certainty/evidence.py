@@ -34,6 +34,11 @@ class Evidence:
         """How many outputs one call of `final_lead` compares."""
         return self._unlabelled.size
 
+    @property
+    def values_so_far(self) -> np.ndarray:
+        """[K] Each model's value on the labelled items."""
+        return self.metric.value(self.metric.totals(self._labelled, self._labels))
+
     @functools.cached_property
     def _leads(self) -> dict[int, FinalLead]:
         return {}
@@ -48,7 +53,7 @@ class Evidence:
         if len(self._unlabelled):
             differs = (self.outputs != self.outputs[:, candidate, None]).any(axis=0)
             return FinalLead(np.where(differs, -np.inf, 0), np.where(differs, np.inf, 0))
-        values = self.metric.value(self.metric.totals(self._labelled, self._labels))
+        values = self.values_so_far
         unit = np.abs(values).clip(min=1e-300) if self.metric.is_loss else 1
         lead = np.round(self.num_items * (values[candidate] - values) / unit, 9)
         return FinalLead(lead, lead)

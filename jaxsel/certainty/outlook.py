@@ -27,8 +27,8 @@ class Progress(NamedTuple):
     @property
     def good_draws(self) -> np.ndarray:
         """[draws] Those in which the candidate is within the tolerance, or else comes closest."""
-        is_good = (self.leads + self.test.tolerance > -0.5).all(axis=0)
-        worst = self.leads.min(axis=0)
+        worst = self.leads[self.test.is_rival].min(axis=0)
+        is_good = worst + self.test.tolerance > -0.5
         return is_good if is_good.any() else worst == worst.max()
 
 

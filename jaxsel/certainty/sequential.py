@@ -49,6 +49,7 @@ class SequentialTest:
         tolerance, level = claim.tolerance, attempt_level(1 - claim.confidence, number)
         self.evidence, self.candidate, self.tolerance = evidence, candidate, tolerance
         self.level, self.gains = level, evidence.gains(candidate)
+        self.is_rival = claim.rivals(evidence.num_models)
         scales = np.reshape([draw.scale for draw in draws], (-1, self.gains.span.shape[1]))
         self.draws = Draw(np.array([draw.item for draw in draws], int), scales)
 
@@ -56,14 +57,14 @@ class SequentialTest:
         counted, by_counting = evidence.sums(candidate), evidence.final_lead(candidate)
         self.sums = self._bounds(counted).clip(counted.least, counted.most)
         lead = evidence.lead(candidate, self.sums)
-        self.is_counted_out = bool(by_counting.is_refuted(tolerance))
-        self.is_refuted = not cannot_win(lead.most, tolerance).all()
+        self.is_counted_out = bool(by_counting[self.is_rival].is_refuted(tolerance))
+        self.is_refuted = not cannot_win(lead.most[self.is_rival], tolerance).all()
 
         is_ruled_out = cannot_win(lead.least, tolerance)
         if direct := evidence.tolerant_gains(candidate, tolerance):
             bets = self.replay(Attempt(*direct, evidence.metric.resolution, level))
             is_ruled_out = bets.rejected | cannot_win(by_counting.least, tolerance)
-        self.is_open = ~is_ruled_out
+        self.is_open = self.is_rival & ~is_ruled_out
         """[K] Whether each rival has yet to be ruled out."""
 
     @property
@@ -120,7 +121,8 @@ class SequentialTest:
         is_gain = np.arange(size) < num_models
         own_share = 1 - 2 * (size - num_models) * _CONTEXT_SHARE
         lower = np.where(is_gain, own_share, _CONTEXT_SHARE)
-        upper = np.where(is_gain, own_share / max(num_models - 1, 1), _CONTEXT_SHARE)
+        num_rivals = np.delete(self.is_rival, self.candidate).sum()
+        upper = np.where(is_gain, own_share / max(num_rivals, 1), _CONTEXT_SHARE)
         least = self._least(self.gains, lower * self.level, counted)
         setbacks = self.evidence.setbacks(self.candidate, self.gains)
         most = -self._least(setbacks, upper * self.level, -counted)

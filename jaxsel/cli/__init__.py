@@ -28,7 +28,7 @@ from jaxsel.errors import InputError
 from jaxsel.live.verdict.device import without_accelerators
 
 # These are soon over, and run no code of the user's that might count on the garbage collector.
-_BRIEF_COMMANDS = {"start", "ask", "tell", "status", "confirm"}
+_BRIEF_COMMANDS = {"start", "ask", "tell", "status", "confirm", "compare"}
 
 app = typer.Typer(
     help="Find the best of many models with the fewest labels.",
@@ -46,6 +46,7 @@ for command in (
     server.serve,
     verdicts.status,
     verdicts.confirm,
+    verdicts.compare,
     verdicts.report,
     verdicts.export,
     changes.add,

@@ -123,7 +123,7 @@ def label(path: options.Store, new_classes: options.NewClasses = False, by: By =
 
     selection, answered = Selection(path), list[str]()
     # Other pending items may be out with colleagues, so only the undone ones are asked again.
-    queue, was_done = [], selection.status(overturn=False).can_stop
+    queue, was_done = [], wording.has_enough(selection.status(overturn=False))
     asked = {question.item_id: question for question in selection.pending()}
     offer = f"{wording.count(len(asked), 'item')} pending. Label those first? [y/N] "
     if asked and _read(offer).lower() in ("y", "yes"):
@@ -152,9 +152,9 @@ def label(path: options.Store, new_classes: options.NewClasses = False, by: By =
         ):
             answered.append(queue.pop().item_id)
             status = selection.status(overturn=False)
-            if status.can_stop and not was_done:
+            if wording.has_enough(status) and not was_done:
                 say(f"\n{wording.headline(status)}. {wording.advice(status)}", style="green")
-            was_done = status.can_stop
+            was_done = wording.has_enough(status)
     say("")
     verdicts.print_status(selection, briefly=True, in_terminal=True)
 

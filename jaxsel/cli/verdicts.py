@@ -1,11 +1,11 @@
-"""`jaxsel status`, `confirm`, `report` and `export`: what the labels have shown."""
+"""`jaxsel status`, `confirm`, `compare`, `report` and `export`: what the labels have shown."""
 
 import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Exit, Option
+from typer import Argument, Exit, Option
 
 from jaxsel.cli import options
 from jaxsel.console import plain_table, printable, say, stdout, warn
@@ -48,16 +48,46 @@ def confirm(
     model: Annotated[
         str | None, Option(help="The model to test, if not the recommended one.")
     ] = None,
+    against: Annotated[
+        str | None, Option(help="Its only rival, such as the model in production.")
+    ] = None,
 ) -> None:
     """Turn the estimate into a guarantee: later batches confirm or refute one model."""
     from jaxsel.live.selection import Selection
 
     selection = Selection(path)
-    selection.confirm(model)
+    selection.confirm(model, against=against)
     test = selection.status(overturn=False).confirmation
-    if test and test.state not in ("confirmed", "refuted"):
+    if test and not test.is_decided:
         say("Batches are now drawn at random. Any item left unanswered counts against the model.\n")
     print_status(selection, briefly=True)
+
+
+def compare(
+    path: options.Store,
+    model: Annotated[str, Argument(help="A model, such as a new one.")],
+    other: Annotated[str, Argument(help="The model to compare it with.")],
+    as_json: options.Json = False,
+    out: Annotated[
+        Path | None, Option(help="A .csv or .xlsx file for the items that it fixed and broke.")
+    ] = None,
+    force: options.Force = False,
+) -> None:
+    """Say how much better one model is than another, and which items it fixed and broke."""
+    from jaxsel.live.selection import Selection
+    from jaxsel.report.selection import comparison, export
+
+    selection = Selection(path)
+    if out:
+        _require_table(out)
+        require_writable([out], path, force)
+    found = selection.compare(model, other)
+    if as_json:
+        options.print_json(dataclasses.asdict(found))
+    else:
+        say("\n".join(comparison.sentences(found, selection.status(overturn=False), path)))
+    if out:
+        (warn if as_json else say)(f"Wrote {export.write_changes(selection, found, out)} to {out}.")
 
 
 def report(
@@ -91,8 +121,7 @@ def export(
     from jaxsel.live.selection import Selection
     from jaxsel.report.selection.export import write_labels
 
-    if out.suffix.lower() not in (".csv", ".xlsx"):
-        raise InputError(f"{out}: its name must end in .csv or .xlsx.")
+    _require_table(out)
     if salvage:
         _export_what_is_left(path, out, force)
         return
@@ -113,6 +142,11 @@ def _export_what_is_left(path: Path, out: Path, force: bool) -> None:
     say(f"Wrote {count(len(left.rows), 'answer')} to {out}.")
     for caveat in left.caveats:
         warn(caveat)
+
+
+def _require_table(out: Path) -> None:
+    if out.suffix.lower() not in (".csv", ".xlsx"):
+        raise InputError(f"{out}: its name must end in .csv or .xlsx.")
 
 
 def require_writable(files: Sequence[Path], store: Path, force: bool) -> None:
@@ -137,6 +171,7 @@ def print_status(
     selection: "Selection", briefly: bool = False, in_terminal: bool = False, is_race: bool = False
 ) -> None:
     from jaxsel.report.selection import wording
+    from jaxsel.report.selection.next_steps import next_steps
 
     found = selection.status(overturn=False)
     say(wording.headline(found), style="bold")
@@ -159,5 +194,5 @@ def print_status(
         say(wording.scope(found))
     say(wording.spending(found))
     say(wording.advice(found), style="green" if found.can_stop else "yellow")
-    for number, step in enumerate(wording.next_steps(found, selection.path, in_terminal, is_race)):
+    for number, step in enumerate(next_steps(found, selection.path, in_terminal, is_race)):
         say(f"{'  or:' if number else 'Next:'} {step}")

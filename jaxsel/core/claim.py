@@ -22,6 +22,12 @@ class Claim:
     tolerance: float  # in items: on a pool of N, one point or one percent of a loss is N/100
     confidence: float
     prices: tuple[float, ...] = ()
+    against: int | None = None  # the only model that a candidate must keep up with
+
+    def rivals(self, num_models: int) -> np.ndarray:
+        """[K] Whether each model is one that a candidate must keep up with."""
+        is_named = np.arange(num_models) == self.against
+        return is_named | (self.against is None)
 
     def choices(self, within: Any) -> Any:
         """[K] The cheapest of the models that are good enough. All models, if none is yet."""

@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -14,8 +14,8 @@ class Range:
     least: Any
     most: Any
 
-    def __getitem__(self, places: Any) -> "Range":
-        return Range(self.least[places], self.most[places])
+    def __getitem__(self, places: Any) -> Self:
+        return type(self)(self.least[places], self.most[places])
 
     def __add__(self, other: Any) -> "Range":
         other = _as_range(other)

@@ -8,6 +8,7 @@ from jaxsel.core.claim import Claim
 from jaxsel.core.metric import Costs, Metric
 from jaxsel.data.collection import Source
 from jaxsel.data.reading import Reading
+from jaxsel.errors import unknown_name
 
 _UNRECORDED = Reading(unrecorded=["threshold", "class_map", "scores"])
 
@@ -46,6 +47,11 @@ class Settings:
     @property
     def claim(self) -> Claim:
         return Claim(self.tolerance_items, self.confidence, tuple(self.prices or ()))
+
+    def model_number(self, name: str) -> int:
+        if name not in self.models:
+            raise unknown_name("model", name, self.models)
+        return self.models.index(name)
 
 
 class Vocabulary(NamedTuple):

@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Mapping
 from typing import Any, Literal, Self
 
-METHOD = 7
+METHOD = 8
 """Stored with the latest verdict and picks. Raise it when the same history would give others."""
 
 Level = Literal["estimate", "confirmed", "certain"]
@@ -40,10 +40,10 @@ class Model:
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Difference:
-    """How much better a candidate is than the best other model: in points, or in a loss's own unit.
+    """How much better a candidate is than its best rival: in points, or in a loss's own unit.
 
     Attributes:
-        rival: The other model that is most likely the best.
+        rival: The model that it is tested against, or else the likely best of the others.
         estimate: The forecast of the difference. Below zero, the candidate is worse.
         low: A lower bound from the confirmation's draws, which holds at the wanted confidence.
         high: An upper bound, which does too.
@@ -68,7 +68,7 @@ class Confirmation:
             "overtaken" if another model is very likely better, or "out_of_reach" if skipped or
             disputed items leave the test almost no chance.
         is_counted_out: Whether counting alone refutes the candidate, so that no error is possible.
-        difference: Its difference to the best other model, unless it is the only one.
+        difference: Its difference to its best rival, unless it is the only model.
     """
 
     candidate: str
@@ -78,6 +78,36 @@ class Confirmation:
     state: ConfirmationState
     is_counted_out: bool = False
     difference: Difference | None = None
+
+    @property
+    def is_decided(self) -> bool:
+        return self.state in ("confirmed", "refuted")
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Comparison:
+    """How much better one model is than another on the pool: in points, or in a loss's own unit.
+
+    Attributes:
+        model: The one that is compared, such as a new model.
+        other: The one that it is compared with, such as the model in production.
+        difference: A forecast. Below zero, `model` is worse. Under rmse, it needs every label.
+        low: The lower end of an interval that holds however the labelled items were picked. A
+            metric without a confirmation has none until every item has a label.
+        high: Its upper end.
+        confidence: That of the interval.
+        fixed: The ids of the labelled items on which `model` did better, from the clearest.
+        broken: Those on which it did worse.
+    """
+
+    model: str
+    other: str
+    difference: float | None
+    low: float | None
+    high: float | None
+    confidence: float
+    fixed: list[str]
+    broken: list[str]
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -158,6 +188,7 @@ class Verdict:
     cheaper: list[str] = dataclasses.field(default_factory=list)
     labels_to_overturn: int | None = None
     gate: Gate = "undecided"
+    candidate_chance: float | None = None
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -186,6 +217,9 @@ class Status(Verdict):
             test or by counting. Without a candidate, it is passed once `best` is certain.
         candidate: The model that was last given to `confirm`. It stays when `add` or `drop`
             withdraws the confirmation.
+        against: The only rival of `candidate`, if one was named. The gate is then about that pair.
+        candidate_chance: The estimated chance that no rival beats `candidate` by more than the
+            tolerance. None if it was dropped, or its only rival was.
         people: Those who answered under a name, from the busiest down.
         metric: The name of the metric.
         items: The size of the pool.
@@ -211,6 +245,7 @@ class Status(Verdict):
     people: list[Person] = dataclasses.field(default_factory=list)
     awaited: int = 0
     candidate: str | None = None
+    against: str | None = None
 
     @classmethod
     def of(cls, verdict: Mapping[str, Any], **others: Any) -> Self:

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any, Self
 
 from jaxsel.core.claim import tolerance_in_items
 from jaxsel.core.settings import Settings
-from jaxsel.core.status import Status
+from jaxsel.core.status import Comparison, Status
 from jaxsel.data.collection import Collection
-from jaxsel.errors import InputError, naming, require_count, unknown_name
+from jaxsel.errors import InputError, naming, require_count
 from jaxsel.files import require_absent
 from jaxsel.formats.build.graded import read_scale
 from jaxsel.formats.exchange.answers import Entry, read_answers
@@ -31,6 +31,7 @@ from jaxsel.live.history.file import SelectionFile
 from jaxsel.live.history.ledger import Ledger
 from jaxsel.live.pool import changes, contents, new_file
 from jaxsel.live.pool.merge import hints_for
+from jaxsel.live.verdict import comparison
 from jaxsel.live.verdict.latest import with_status
 from jaxsel.loader import PathLike, load_within
 
@@ -282,25 +283,36 @@ class Selection:
             event = {"kind": "retract", "by": name} if name else {"kind": "undo"}
             stored.append([event | {"item": item}])
 
-    def confirm(self, model: str | None = None) -> None:
+    def confirm(self, model: str | None = None, *, against: str | None = None) -> None:
         """Switches `ask` to the randomised test of a model, by default the recommended one.
 
-        It ends with the model confirmed or refuted. A test of another model is a new attempt, which
-        needs more labels than the first. A metric without a valid test raises InputError.
+        It ends with the model confirmed or refuted. Any other test is a new attempt, which needs
+        more labels than the first. A metric without a valid test raises InputError.
+
+        Args:
+            model: The model to test.
+            against: Its only rival, such as the model in production. By default all others are.
         """
         name = self.status(overturn=False).best if model is None else model
+        if name == against:
+            raise InputError(f"{name} cannot be tested against itself. Name the model to test.")
 
         def freeze(analysis: "Analysis", ledger: Ledger) -> list[store.Event]:
-            if name not in ledger.settings.models:
-                raise unknown_name("model", name, ledger.settings.models)
+            event = {"kind": "freeze", "candidate": ledger.settings.model_number(name)}
+            if against is not None:
+                event["against"] = ledger.settings.model_number(against)
             analysis.require_test(ledger)
-            candidate = ledger.settings.models.index(name)
-            is_under_test = ledger.freeze and ledger.freeze.candidate == candidate
-            if is_under_test and not ledger.changed_by_review:
-                return []
-            return [{"kind": "freeze", "candidate": candidate}]
+            is_under_test = ledger.freeze and ledger.tested == (name, against)
+            return [] if is_under_test and not ledger.changed_by_review else [event]
 
         self._file.plan(freeze)
+
+    def compare(self, model: str, other: str) -> Comparison:
+        """How much better a model is than another, and the items that it fixed and broke.
+
+        Only the draws of `confirm(model, against=other)` make the interval narrower than counting.
+        """
+        return comparison.compare(self._file, model, other)
 
     def add(
         self,

@@ -20,11 +20,12 @@ class Action(NamedTuple):
 
 
 def describe(status: Status) -> dict[str, Any]:
+    is_done = wording.has_enough(status)
     return {
         "verdict": {
             "headline": wording.headline(status),
             "sentences": [wording.certainty(status), *wording.details(status)],
-            "tone": "bad" if wording.refutation(status) else "good" if status.can_stop else "",
+            "tone": "bad" if wording.refutation(status) else "good" if is_done else "",
         },
         "progress": _progress(status),
         "spending": wording.spending(status),
@@ -41,7 +42,7 @@ def for_labeller(status: Status, by: str, queued: int) -> dict[str, str | None]:
     own = sum(person.answers for person in status.people if person.name == by)
     enough = f"There are enough {wording.answer(status)}s for a verdict. You can stop."
     return {
-        "enough": enough if status.can_stop and not queued else None,
+        "enough": enough if wording.has_enough(status) and not queued else None,
         "tally": f"{own:,} by you, {wording.count(status.labels, wording.answer(status))} in all",
     }
 
@@ -55,7 +56,7 @@ def dispute(answers: Mapping[str, str]) -> list[dict[str, str]]:
 
 
 def _progress(status: Status) -> float:
-    if status.can_stop:
+    if wording.has_enough(status):
         return 1
     if status.labels_remaining is None:
         return status.labels / (status.outputs or status.items)
@@ -66,7 +67,7 @@ def _actions(status: Status) -> Iterator[Action]:
     if not status.labels:
         return
     test, noun = status.confirmation, wording.answer(status)
-    is_tested = test is not None and test.candidate == status.best
+    is_tested = test is not None and test.candidate == status.best and not status.against
     if status.can_confirm and status.level == "estimate" and not is_tested:
         yield Action(
             "confirm",

@@ -69,6 +69,7 @@ class History(RuleBasedStateMachine):
         self.folder, self.files = Path(tempfile.mkdtemp()), itertools.count()
         self.cases, self.asked = collections.defaultdict(naive.Case), []
         self.items, self.models, self.candidate = ITEMS[:3], MODELS[1:3], None
+        self.against = None
 
     def teardown(self):
         shutil.rmtree(self.folder)
@@ -176,11 +177,30 @@ class History(RuleBasedStateMachine):
             del self.cases[key]
 
     @precondition(lambda self: self.metric not in ("macro_f1", "rmse"))
-    @rule(which=choices)
-    def confirm(self, which):
+    @rule(which=choices, rival=choices)
+    def confirm(self, which, rival):
         model = chosen([*self.models, None], which)
         self.candidate = model or self.selection.status().best
-        self.selection.confirm(model)
+        others = [name for name in self.models if name != self.candidate]
+        self.against = chosen([None, None, *others], rival)
+        self.selection.confirm(model, against=self.against)
+
+    @precondition(lambda self: self.models[1:])
+    @rule(which=choices)
+    def compare(self, which):
+        pair = chosen(list(itertools.permutations(self.models, 2)), which)
+        found, values = self.selection.compare(*pair), self.possible_values()
+        first, second = (values[:, self.models.index(name)] for name in pair)
+        differences = (first - second) * (1 if METRICS[self.metric].is_loss else 100)
+        if found.low is not None:
+            assert found.low <= found.difference <= found.high
+            assert found.low - 1e-5 <= differences.min() <= differences.max() <= found.high + 1e-5
+        if all(self.known(item, model) is not None for item in self.items for model in self.models):
+            assert found.high - found.low < 1e-5
+            SEEN["exact comparisons"] += 1
+        answered = {i for i in self.items if None not in (self.known(i, name) for name in pair)}
+        assert {*found.fixed, *found.broken} <= answered
+        assert self.selection.compare(*pair[::-1]).fixed == found.broken
 
     @precondition(lambda self: len(self.models) < len(MODELS))
     @rule(which=choices)
@@ -246,6 +266,14 @@ class History(RuleBasedStateMachine):
     def known(self, item, model):
         return self.cases[self.key(item, model)].label(self.combine)
 
+    def possible_values(self):
+        """[any, K] Each model's value, for every way in which the missing answers may fall."""
+        outputs = np.array([[self.output(i, m) for m in self.models] for i in self.items])
+        known = [[self.known(item, model) for model in self.models] for item in self.items]
+        if self.kind == "grades":
+            return naive.values_by_grades(outputs, np.array(known, float))
+        return naive.values_by_labels(self.metric, outputs, [row[0] for row in known])
+
     @invariant()
     def the_answers_are_those_that_were_given(self):
         cells = itertools.product(self.items, self.models)
@@ -260,12 +288,8 @@ class History(RuleBasedStateMachine):
     @invariant()
     def the_verdict_is_that_of_brute_force(self):
         status, is_loss = self.selection.status(), METRICS[self.metric].is_loss
-        outputs = np.array([[self.output(i, m) for m in self.models] for i in self.items])
+        values = self.possible_values()
         known = [[self.known(item, model) for model in self.models] for item in self.items]
-        if self.kind == "grades":
-            values = naive.values_by_grades(outputs, np.array(known, float))
-        else:
-            values = naive.values_by_labels(self.metric, outputs, [row[0] for row in known])
         is_within = dict(
             zip(self.models, naive.is_within(values, self.tolerance, is_loss).T, strict=True)
         )
@@ -298,9 +322,17 @@ class History(RuleBasedStateMachine):
         assert not (status.awaited and "You can stop" in wording.advice(status))
 
         gated = is_within.get(self.candidate or status.best, np.array([True, False]))
+        is_in_pool = {self.candidate, self.against} <= {None, *self.models}
+        if self.against:
+            gated = np.array([True, False])
+        if self.against and is_in_pool:
+            pair = [self.models.index(name) for name in (self.candidate, self.against)]
+            gated = naive.is_within(values[:, pair], self.tolerance, is_loss)[:, 0]
+            SEEN[f"gate {status.gate} against one"] += 1
+        assert wording.headline(status) and wording.certainty(status) and wording.advice(status)
         assert status.gate != "passed" or gated.all()
         assert status.gate != "failed" or not gated.any()
-        if is_complete and status.positives != 0 and self.candidate in (None, *self.models):
+        if is_complete and status.positives != 0 and is_in_pool:
             assert status.gate != "undecided"
         SEEN.update(["steps", status.level, f"gate {status.gate}"])
         SEEN["withdrawn gates"] += bool(self.candidate and not status.confirmation)

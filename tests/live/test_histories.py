@@ -10,9 +10,10 @@ from hypothesis.stateful import run_state_machine_as_test
 
 from jaxsel.formats.build import ranks
 from jaxsel.kinds.classes import thresholds
-from jaxsel.live.history.ledger import Ledger
+from jaxsel.live.history.ledger import Ledger, Tested
 from jaxsel.live.race import calls
 from jaxsel.live.verdict.analysis import Analysis
+from jaxsel.live.verdict.confirmation import LiveConfirmation
 from tests.live.histories import KINDS, SEEN, History
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -97,8 +98,13 @@ def the_threshold_is_forgotten(monkeypatch):
 
 
 def the_gate_is_forgotten(monkeypatch):
-    candidate = Ledger.candidate.fget
-    monkeypatch.setattr(Ledger, "candidate", property(lambda self: self.freeze and candidate(self)))
+    tested = Ledger.tested.fget
+    forgetting = property(lambda self: tested(self) if self.freeze else Tested())
+    monkeypatch.setattr(Ledger, "tested", forgetting)
+
+
+def the_only_rival_stands_for_all(monkeypatch):
+    monkeypatch.setattr(LiveConfirmation, "is_against_all", True)
 
 
 @pytest.mark.slow
@@ -110,6 +116,7 @@ def the_gate_is_forgotten(monkeypatch):
         (each_file_is_scaled_alone, "scores"),
         (the_threshold_is_forgotten, "scores"),
         (the_gate_is_forgotten, "classes"),
+        (the_only_rival_stands_for_all, "classes"),
     ],
 )
 def test_the_histories_find_a_fault_that_is_put_in(monkeypatch, fault, kind):

@@ -10,6 +10,7 @@ from jaxsel.data.pool import Pool, only
 from jaxsel.kinds.registry import KINDS, METRICS
 from jaxsel.kinds.shared import bootstrap
 from jaxsel.report.selection import wording
+from jaxsel.report.selection.next_steps import next_steps
 
 ITEMS = 1000
 REFERENCES = {
@@ -92,7 +93,7 @@ def test_under_f1_the_status_gives_f1_and_not_accuracy(start):
     labels, scores = labels_and_scores()
     selection = start({"predictions": 1 * (scores > 0.5)}, metric="f1")
     stopped = dataclasses.replace(selection.status(), can_stop=True)
-    assert list(wording.next_steps(stopped, selection.path))[-1].endswith("# for its F1")
+    assert list(next_steps(stopped, selection.path))[-1].endswith("# for its F1")
     selection.tell({q.item_id: labels[int(q.item_id)] for q in selection.ask(150, uniform=True)})
     status = selection.status()
     (sentence,) = wording.details(status)

@@ -7,6 +7,7 @@ import pytest
 
 import jaxsel
 from jaxsel.report.selection import wording
+from jaxsel.report.selection.next_steps import next_steps
 from tests.helpers import WORDS, command
 
 CLASSES = np.array([*WORDS, "gnu"])  # no model predicts the last
@@ -155,7 +156,7 @@ def test_an_overtaken_candidate_gives_way_to_a_second_attempt(selection, truth):
     assert (status.confirmation.state, status.can_stop) == ("overtaken", False)
     assert wording.headline(status) == f"Confirming {worst}: not decided yet"
     assert f"The best so far is {status.best}" in wording.certainty(status)
-    assert "jaxsel confirm" in next(wording.next_steps(status, selection.path))
+    assert "jaxsel confirm" in next(next_steps(status, selection.path))
 
     selection.confirm()
     test = selection.status().confirmation

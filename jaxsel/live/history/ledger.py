@@ -6,7 +6,8 @@ As in the stored events, an "item" here is the number of a query.
 import copy
 import dataclasses
 import secrets
-from collections.abc import Iterable
+import shlex
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -22,13 +23,30 @@ _TICKET_LETTERS = "23456789abcdefghjkmnpqrstuvwxyz"
 _UNHEARD = Case()
 
 
+class Tested(NamedTuple):
+    """The names in a test, which outlast a change of the pool."""
+
+    candidate: str | None = None
+    against: str | None = None
+
+    def as_options(self) -> str:
+        """Those of `jaxsel confirm` that start this test."""
+        options = {"--model": self.candidate, "--against": self.against}
+        return " ".join(f"{flag} {shlex.quote(name)}" for flag, name in options.items() if name)
+
+
 @dataclasses.dataclass(frozen=True)
 class Freeze:
     """The start of one attempt at confirming a model."""
 
     number: int
     candidate: int
+    against: int | None  # its only rival, if one was named
     touched: frozenset[int]  # items that were asked for or answered before it began
+
+    def among(self, models: Sequence[str]) -> Tested:
+        against = None if self.against is None else models[self.against]
+        return Tested(models[self.candidate], against)
 
 
 class Shelved(NamedTuple):
@@ -60,7 +78,7 @@ class Ledger:
         self.samples: list[Event] = []
         self.before_sampling: Event | None = None  # the last verdict before the first sample
         self.freeze: Freeze | None = None
-        self._withdrawn: str | None = None  # the candidate whose test a change of the pool ended
+        self._withdrawn = Tested()  # the test that a change of the pool ended
         self.draws: list[Event] = []  # since the freeze
         self.before_review: dict[int, str] = {}  # the labels sent to review since the freeze
         self.attempts = self.withdrawn_samples = 0
@@ -113,7 +131,8 @@ class Ledger:
                 self._wanted_for |= dict.fromkeys(event["asked"], "measuring")
             case "freeze":
                 self.attempts += 1
-                self.freeze = Freeze(self.attempts, event["candidate"], frozenset(self.touched))
+                pair = event["candidate"], event.get("against")
+                self.freeze = Freeze(self.attempts, *pair, frozenset(self.touched))
                 self.draws, self.before_review = [], {}
             case "draw":
                 self.draws.append(event)
@@ -166,16 +185,16 @@ class Ledger:
             self.item_of |= dict.fromkeys(tickets, item)
         if self.freeze:
             old_models, _ = change["models"]
-            self._withdrawn = old_models[self.freeze.candidate]
+            self._withdrawn = self.freeze.among(old_models)
         self.freeze, self.draws, self._wanted_for = None, [], {}
         if not change["keeps_sample"]:
             self.withdrawn_samples += bool(self.samples)
             self.samples, self.before_sampling = [], None
 
     @property
-    def candidate(self) -> str | None:
-        """The model that was last put to the test, even if that test is withdrawn."""
-        return self.settings.models[self.freeze.candidate] if self.freeze else self._withdrawn
+    def tested(self) -> Tested:
+        """The latest test, even if it is withdrawn."""
+        return self.freeze.among(self.settings.models) if self.freeze else self._withdrawn
 
     @property
     def touched(self) -> set[int]:

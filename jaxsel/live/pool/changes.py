@@ -3,7 +3,6 @@
 import dataclasses
 import itertools
 import os
-import shlex
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -159,10 +158,11 @@ def _put(
     if gone := sum(item in ledger.answers for item, _ in change["left"]):
         sentences.append(f"{gone:,} answers are about what was dropped, and no longer count.")
     if ledger.freeze:
-        again = f"run confirm --model {shlex.quote(ledger.candidate or '')} again"
+        candidate, against = ledger.tested
+        again = f" Its labels still count: run confirm {ledger.tested.as_options()} again."
         sentences.append(
-            f"The confirmation of {ledger.candidate} is withdrawn, as it was about the old pool."
-            + (f" Its labels still count: {again}." if ledger.candidate in new.model_names else "")
+            f"The confirmation of {candidate} is withdrawn, as it was about the old pool."
+            + (again if {candidate, against} <= {None, *new.model_names} else "")
         )
     if ledger.samples and change["keeps_sample"]:
         sentences.append("The uniform sample is carried on, as the items are the same.")

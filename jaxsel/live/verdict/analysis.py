@@ -7,14 +7,17 @@ import math
 import numpy as np
 
 from jaxsel.certainty.evidence import BoundedEvidence, Evidence, testable
+from jaxsel.certainty.sequential import SequentialTest
 from jaxsel.core.answer import Event
+from jaxsel.core.claim import Claim
+from jaxsel.core.ranges import Range
 from jaxsel.core.settings import Settings
 from jaxsel.core.status import Gate, Level, Verdict
 from jaxsel.data.collection import Collection
 from jaxsel.data.pool import only
 from jaxsel.kinds.registry import KINDS, metric_of
-from jaxsel.live.history.ledger import Ledger, ask_event
-from jaxsel.live.verdict import ranking, sample
+from jaxsel.live.history.ledger import Ledger, Tested, ask_event
+from jaxsel.live.verdict import difference, ranking, sample
 from jaxsel.live.verdict.adviser import Adviser
 from jaxsel.live.verdict.confirmation import LiveConfirmation
 from jaxsel.live.verdict.fragility import changes_to_overturn
@@ -76,11 +79,15 @@ class Analysis:
         models = ranking.prospects(finals, order, evidence, settings, scorecard.means(finals))
         within = np.array([model.probability_within for model in models])
         confirmation, to_confirm, passed, failed = None, None, None, None
+        chance = self._candidate_chance(ledger.tested, finals, evidence, within)
         if attempt := self._attempt(ledger):
-            confirmation, to_confirm = attempt.outlook(finals, order, models)
-            passed = attempt.candidate if confirmation.state == "confirmed" else None
+            assert chance is not None
+            confirmation, to_confirm = attempt.outlook(finals, order, chance)
+            # To keep up with one rival says nothing about the others, but to fall behind it does.
+            if confirmation.state == "confirmed" and attempt.is_against_all:
+                passed = attempt.candidate
             failed = attempt.candidate if confirmation.state == "refuted" else None
-        is_testing = attempt is not None and passed is None and failed is None
+        is_testing = confirmation is not None and not confirmation.is_decided
 
         best, cheaper, settled = ranking.choice(order, within, self._metric.claim, passed, failed)
         remaining = self._labels_to_confidence(ledger, settled)
@@ -112,8 +119,31 @@ class Analysis:
             can_confirm=isinstance(evidence, BoundedEvidence),
             positives=ledger.count(settings.positive),
             cheaper=[settings.models[k] for k in cheaper],
+            candidate_chance=chance,
         )
-        return dataclasses.replace(verdict, gate=_gate(verdict, ledger.candidate))
+        return dataclasses.replace(verdict, gate=_gate(verdict, ledger.tested.candidate))
+
+    def difference(
+        self, ledger: Ledger, model: int, rival: int
+    ) -> tuple[float | None, Range | None]:
+        """The forecast, and an interval from counting and from any test of one of the two."""
+        tested = ledger.freeze and ledger.freeze.candidate
+        if tested == rival:
+            estimate, bounds = self.difference(ledger, rival, model)
+            return estimate and -estimate, bounds and -bounds + 0.0  # so that no zero has a sign
+
+        labels, claim = ledger.label_array(), self._settings.claim
+        evidence, finals = self._evidence(labels), self._forecast(labels)
+        if not isinstance(evidence, BoundedEvidence):
+            return difference.untested(evidence, finals, model, rival)
+        each_end = dataclasses.replace(claim, confidence=(1 + claim.confidence) / 2, against=rival)
+        nothing = np.zeros(labels.size, bool)
+        test = SequentialTest(evidence, model, each_end, 1, settled=nothing, draws=[])
+        estimate, bounds = difference.tested(test, finals, np.array([rival]))
+        if tested == model and (attempt := self._attempt(ledger, each_end)):
+            _, by_draws = difference.tested(attempt.test, finals, np.array([rival]))
+            bounds = by_draws.clip(bounds.least, bounds.most)
+        return float(np.clip(estimate, bounds.least, bounds.most)), bounds
 
     def labels_to_overturn(self, ledger: Ledger, verdict: Verdict) -> int | None:
         """It takes a dozen forecasts, so a verdict comes without it."""
@@ -141,12 +171,29 @@ class Analysis:
             self._metric, self._outputs, self._metric.scaled(labels)
         )
 
-    def _attempt(self, ledger: Ledger) -> LiveConfirmation | None:
+    def _attempt(self, ledger: Ledger, claim: Claim | None = None) -> LiveConfirmation | None:
+        """The latest one. Its draws can also be put to another claim than its own."""
         if not ledger.freeze:
             return None
+        claim = claim or dataclasses.replace(self._settings.claim, against=ledger.freeze.against)
         is_kept = ~ledger.queries.mask(ledger.changed_by_review)
         evidence = self._evidence(only(ledger.label_array(), is_kept))
-        return LiveConfirmation(evidence, ledger) if isinstance(evidence, BoundedEvidence) else None
+        is_testable = isinstance(evidence, BoundedEvidence)
+        return LiveConfirmation(testable(evidence), ledger, claim) if is_testable else None
+
+    def _candidate_chance(
+        self, tested: Tested, finals: np.ndarray, evidence: Evidence, within: np.ndarray
+    ) -> float | None:
+        """None without a test, and if one of its models was dropped."""
+        numbers = {name: number for number, name in enumerate(self._settings.models)}
+        if tested.candidate not in numbers:
+            return None
+        if tested.against is None:
+            return float(within[numbers[tested.candidate]])
+        if tested.against not in numbers:
+            return None
+        pair = numbers[tested.candidate], numbers[tested.against]
+        return ranking.chance_against(finals, evidence, *pair, self._settings.tolerance_items)
 
     def _rivals(self, verdict: Verdict) -> list[int]:
         # A ranked model may have been dropped by now.
@@ -186,8 +233,7 @@ def _gate(verdict: Verdict, candidate: str | None) -> Gate:
         return "undecided"
     if candidate is None:
         return "passed" if verdict.level == "certain" else "undecided"
-    chance = next((m.probability_within for m in verdict.models if m.name == candidate), None)
-    state = verdict.confirmation and verdict.confirmation.state
+    chance, state = verdict.candidate_chance, verdict.confirmation and verdict.confirmation.state
     if chance == 0 or state == "refuted":
         return "failed"
     return "passed" if chance == 1 or state == "confirmed" else "undecided"

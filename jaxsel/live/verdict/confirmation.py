@@ -1,6 +1,6 @@
 """The confirmation of a live selection, whose draws are stored and whose answers may come late."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import jax
 import numpy as np
@@ -10,8 +10,10 @@ from jaxsel.certainty.evidence import BoundedEvidence
 from jaxsel.certainty.outlook import Progress
 from jaxsel.certainty.sequential import SequentialTest
 from jaxsel.core.answer import Event
-from jaxsel.core.status import Confirmation, ConfirmationState, Difference, Model
+from jaxsel.core.claim import Claim
+from jaxsel.core.status import Confirmation, ConfirmationState, Difference
 from jaxsel.live.history.ledger import Ledger, ask_event
+from jaxsel.live.verdict import difference
 
 _AT_ONCE = 10  # draws
 _OVERTAKEN = 0.05  # a candidate this unlikely to be within the tolerance is not worth more labels
@@ -21,7 +23,7 @@ _CLEAR_LAG = 10  # items by which it must also trail on the labels, if the toler
 class LiveConfirmation:
     """The latest attempt, replayed in the order drawn with the labels as they are now."""
 
-    def __init__(self, evidence: BoundedEvidence, ledger: Ledger) -> None:
+    def __init__(self, evidence: BoundedEvidence, ledger: Ledger, claim: Claim) -> None:
         assert ledger.freeze
         self._freeze, self._settings, self._ledger = ledger.freeze, ledger.settings, ledger
         self.candidate, self._evidence = self._freeze.candidate, evidence
@@ -34,20 +36,24 @@ class LiveConfirmation:
             max(answered, default=0),
             ledger.queries.mask(self._freeze.touched),
         )
-        self._test = SequentialTest(
+        self.test = SequentialTest(
             evidence,
             self.candidate,
-            self._settings.claim,
+            claim,
             self._freeze.number,
             before,
             draws[: self._num_settled],
         )
 
+    @property
+    def is_against_all(self) -> bool:
+        return bool(np.delete(self.test.is_rival, self.candidate).all())
+
     def draws(self, count: int) -> Iterator[Event]:
         """Draws until `count` new queries are asked for. One that was asked before is free."""
         touched, fresh = self._ledger.touched, self._fresh_draws()
         owed = [query for needs in self._needs for query in needs if query not in touched]
-        while count and not self._test.is_decided:
+        while count and not self.test.is_decided:
             if owed:
                 yield ask_event(owed.pop())
                 count -= 1
@@ -59,24 +65,24 @@ class LiveConfirmation:
                 return
 
     def _fresh_draws(self) -> Iterator[Draw]:
-        drawable = self._test.drawable.copy()
+        drawable = self.test.drawable.copy()
         drawable[self._drawn] = False
         rng = np.random.default_rng([self._settings.seed, self._freeze.number, len(self._drawn)])
-        while some := self._test.draw(drawable, jax.random.key(rng.integers(2**31)), _AT_ONCE):
+        while some := self.test.draw(drawable, jax.random.key(rng.integers(2**31)), _AT_ONCE):
             drawable[[draw.item for draw in some]] = False
             yield from some
 
     def outlook(
-        self, finals: np.ndarray, order: np.ndarray, models: Sequence[Model]
+        self, finals: np.ndarray, order: np.ndarray, chance: float
     ) -> tuple[Confirmation, int | None]:
         """Its state, and a forecast of the labels that it still needs.
 
         `finals` [K, draws] is the forecast of the models' values, and `order` their ranking.
+        `chance` is that of the claim under test, which is 0 or 1 only by counting.
         """
-        test, leads = self._test, finals[self.candidate] - finals
+        test, leads = self.test, finals[self.candidate] - finals
         state: ConfirmationState
         # Counting has the last word, and it also sees the labels that a review has changed.
-        chance = models[self.candidate].probability_within
         is_counted_out = test.is_counted_out or (test.is_decided and chance == 0)
         if is_counted_out or (test.is_refuted and chance < 1):
             state, remaining = "refuted", None
@@ -88,40 +94,30 @@ class LiveConfirmation:
             remaining = ledger.kind.guarantees.answers_to_confirm(progress)
             state = "out_of_reach" if remaining is None else "open"
             # The forecast alone is not enough: with few labels it underrates unusual models.
-            clear_lead = np.full((len(models), 1), -min(test.tolerance, _CLEAR_LAG))
+            clear_lead = np.full((len(finals), 1), -min(test.tolerance, _CLEAR_LAG))
             so_far = test.known_gains.at_worst.sum(axis=0)
             is_behind = (so_far < test.as_gains(clear_lead)[:, 0])[order[0]]
-            if is_behind and models[self.candidate].probability_within < _OVERTAKEN:
+            if is_behind and chance < _OVERTAKEN and self.is_against_all:
                 state = "overtaken"
         needed = [query for needs in self._needs[: self._num_settled] for query in needs]
         usable = self._ledger.labels.keys() - self._ledger.changed_by_review
         unanswered = len(set(needed) - usable)
         found = Confirmation(
-            candidate=models[self.candidate].name,
+            candidate=self._settings.models[self.candidate],
             attempt=self._freeze.number,
             open_rivals=int(test.is_open.sum()),
             unanswered_share=round(unanswered / max(len(needed), 1), 4),
             state=state,
             is_counted_out=is_counted_out,
-            difference=self._difference(leads, order),
+            difference=self._difference(finals, order),
         )
         return found, remaining
 
-    def _difference(self, leads: np.ndarray, order: np.ndarray) -> Difference | None:
-        """To the best of the other models, whichever that is."""
-        rivals, evidence = order[order != self.candidate], self._evidence
+    def _difference(self, finals: np.ndarray, order: np.ndarray) -> Difference | None:
+        """To the best of the rivals, whichever that is."""
+        rivals = order[self.test.is_rival[order] & (order != self.candidate)]
         if not rivals.size:
             return None
-        ranges = evidence.difference(self.candidate, self._test.sums)[rivals]
-        expected = leads.mean(axis=1, keepdims=True)
-        estimate = (self._test.as_gains(expected) if evidence.metric.is_loss else expected)[
-            rivals[0], 0
-        ]
-        unit = (1 if evidence.metric.is_loss else 100) / evidence.num_items
-        low, high = float(ranges.least.min() * unit), float(ranges.most.min() * unit)
-        return Difference(
-            rival=self._settings.models[rivals[0]],
-            estimate=min(max(float(estimate * unit), low), high),
-            low=low,
-            high=high,
-        )
+        estimate, bounds = difference.tested(self.test, finals, rivals)
+        rival = self._settings.models[rivals[0]]
+        return Difference(rival=rival, estimate=estimate, low=bounds.least, high=bounds.most)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxsel.certainty.certificate import cannot_win
+from jaxsel.certainty.certificate import FinalLead, cannot_win
 from jaxsel.certainty.evidence import Evidence
 from jaxsel.core.claim import Claim
 from jaxsel.core.settings import Settings
@@ -71,11 +71,7 @@ def prospects(
     def chance(model: int, estimate: float, tolerance: float) -> float:
         if lead.least[model] > tolerance:
             return 0.0
-        if model in own_leads and own_leads[model].is_refuted(tolerance):
-            return 0.0
-        if model in own_leads and own_leads[model].is_certain(tolerance):
-            return 1.0
-        return min(max(round(float(estimate), 4), _LEAST_DOUBT), 1 - _LEAST_DOUBT)
+        return _overruled(estimate, own_leads.get(model), tolerance)
 
     gaps = 100 * np.maximum(belief.regret, lead.least) / settings.num_items
     tail = (1 - settings.confidence) / 2
@@ -93,3 +89,21 @@ def prospects(
         )
         for model, name in enumerate(settings.models)
     ]
+
+
+def chance_against(
+    finals: np.ndarray, evidence: Evidence, model: int, rival: int, tolerance: float
+) -> float:
+    """That this one rival does not beat the model by more than the tolerance."""
+    gaps = (finals[rival] - finals[model])[None]
+    estimate = Belief.of_gaps(gaps, tolerance, evidence.metric.resolution).within[0]
+    return _overruled(estimate, evidence.final_lead(model)[[rival]], tolerance)
+
+
+def _overruled(estimate: float, counted: FinalLead | None, tolerance: float) -> float:
+    """The chance of being within the tolerance: that of counting, if it decides."""
+    if counted and counted.is_refuted(tolerance):
+        return 0.0
+    if counted and counted.is_certain(tolerance):
+        return 1.0
+    return min(max(round(float(estimate), 4), _LEAST_DOUBT), 1 - _LEAST_DOUBT)

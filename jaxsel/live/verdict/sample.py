@@ -9,8 +9,10 @@ from jaxsel.core.answer import Event
 from jaxsel.core.metric import Metric
 from jaxsel.core.settings import Settings
 from jaxsel.data.pool import Pool
+from jaxsel.kinds.registry import metric_of
 from jaxsel.kinds.scorecard import Scorecard
 from jaxsel.live.history.ledger import Ledger, ask_event
+from jaxsel.live.history.store import Store
 
 
 def sample(settings: Settings, ledger: Ledger, count: int) -> Iterator[Event]:
@@ -66,3 +68,10 @@ def scorecard(metric: Metric, pool: Pool, ledger: Ledger) -> Scorecard:
         _surplus(ledger),
         ledger.classes,
     )
+
+
+def stored_scorecard(stored: Store, ledger: Ledger) -> Scorecard:
+    """It shows probabilities only under a metric that reads them."""
+    collection = stored.collection(ledger.classes)
+    metric = metric_of(ledger.settings, collection)
+    return scorecard(metric, collection.pool(extras=metric.needs), ledger)

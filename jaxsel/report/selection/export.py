@@ -1,13 +1,17 @@
-"""The labels or grades collected so far, as a table."""
+"""Tables of the labels or grades so far, and of the items on which two models differ."""
 
 from collections.abc import Sequence
 from pathlib import Path
 
 from jaxsel.core.answer import spelt
+from jaxsel.core.status import Comparison
 from jaxsel.files import staged
 from jaxsel.formats.tables.files import write_delimited, write_workbook
 from jaxsel.live.answers.questions import Grade
 from jaxsel.live.selection import Selection
+from jaxsel.live.verdict.comparison import changed_rows
+from jaxsel.live.verdict.sample import stored_scorecard
+from jaxsel.report.selection.examples import example
 from jaxsel.report.selection.wording import count
 
 
@@ -22,6 +26,21 @@ def write_labels(selection: Selection, path: Path) -> str:
         rows, noun = [("item_id", "label"), *selection.labels().items()], "label"
     write_rows(path, rows, selection.classes)
     return count(len(rows) - 1, noun)
+
+
+def write_changes(selection: Selection, found: Comparison, path: Path) -> str:
+    """Writes the items that one model fixed and broke, and says how many they are."""
+    with selection._file.open() as (stored, ledger):
+        settings, names = ledger.settings, [found.model, found.other]
+        pair, scorecard = [*map(settings.model_number, names)], stored_scorecard(stored, ledger)
+        fixed, broken = changed_rows(scorecard, pair)
+        rows = [["item_id", "change", "truth", *names, *settings.detail_columns]]
+        for change, numbers in {"broken": broken, "fixed": fixed}.items():
+            for number in numbers.tolist():
+                item_id, texts, truth, results = example(scorecard, pair, stored, number)
+                rows.append([item_id, change, truth or "", *results, *texts])
+    write_rows(path, rows)
+    return count(len(rows) - 1, "item")
 
 
 def write_rows(path: Path, rows: Sequence[Sequence[str]], classes: Sequence[str] = ()) -> None:

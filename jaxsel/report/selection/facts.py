@@ -8,22 +8,23 @@ from jaxsel.core.status import Model, Status, Value
 from jaxsel.kinds.scorecard import Scorecard
 from jaxsel.live.answers.questions import Grade
 from jaxsel.live.history.ledger import Ledger
-from jaxsel.report.selection.wording import is_measured
+from jaxsel.report.selection.wording import is_measured, tested_models
 
 _LEADERS = 8
 _PURPOSES = ("choosing", "confirming", "measuring", "brought along")
 
 
 def leaders(status: Status) -> list[Model]:
-    """The first of the ranking, and the recommended and the tested model wherever they stand."""
-    named = {status.best, status.confirmation and status.confirmation.candidate}
+    """The first of the ranking, and the recommended and the tested models wherever they stand."""
+    named = {status.best, *tested_models(status)}
     shown = _LEADERS if len(status.models) > _LEADERS + 2 else len(status.models)
     return [m for rank, m in enumerate(status.models) if rank < shown or m.name in named]
 
 
 def compared_models(status: Status) -> list[str]:
-    """The recommended model and, if there is one, the tested model or else the runner-up."""
-    tested = [status.confirmation.candidate] if status.confirmation else []
+    """The tested pair, or the recommended model beside the tested one or else the runner-up."""
+    if len(tested := tested_models(status)) == 2:
+        return tested
     ranked = [model.name for model in status.models]
     rivals = [name for name in tested + ranked if name not in (status.best, *status.tied)]
     return [status.best, *rivals[:1]]

@@ -7,7 +7,7 @@ from typing import Any
 import jinja2
 
 from jaxsel.core.status import Status
-from jaxsel.kinds.registry import METRICS, metric_of
+from jaxsel.kinds.registry import METRICS
 from jaxsel.live.answers.questions import grades_in
 from jaxsel.live.history import store
 from jaxsel.live.history.file import SelectionFile
@@ -56,9 +56,7 @@ def _facts_from_answers(stored: store.Store, ledger: Ledger, status: Status) -> 
     if not status.labels:
         return {"values": {}, "pair": [], "breakdown": None, "examples": []}
     settings, names = ledger.settings, facts.compared_models(status)
-    collection, pair = stored.collection(ledger.classes), list(map(settings.models.index, names))
-    metric = metric_of(settings, collection)
-    scorecard = sample.scorecard(metric, collection.pool(extras=metric.needs), ledger)
+    scorecard, pair = sample.stored_scorecard(stored, ledger), [*map(settings.models.index, names)]
     return {
         "values": facts.values(scorecard, settings, facts.leaders(status)),
         "pair": names,

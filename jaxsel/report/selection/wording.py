@@ -1,9 +1,7 @@
 """A selection's status in words that a non-specialist reads correctly."""
 
 import math
-import shlex
 from collections.abc import Iterator
-from pathlib import Path
 
 from jaxsel.core.status import Confirmation, Model, Person, Status, Value
 from jaxsel.errors import first_few
@@ -11,9 +9,9 @@ from jaxsel.kinds.kind import Words
 from jaxsel.kinds.registry import KINDS, METRICS
 from jaxsel.kinds.shared.typed_numbers import quantity
 from jaxsel.live.answers.intake import Receipt
+from jaxsel.report.selection import differences
 
 _MAY_BE_WITHIN = 0.05
-_BATCH = 10
 _ODD_WITHOUT_POSITIVES = 50  # labels
 
 
@@ -78,15 +76,33 @@ def further_columns(status: Status, model: Model) -> dict[str, str]:
     return columns | ({} if model.price is None else {"Price": price(model)})
 
 
+def tested_models(status: Status) -> list[str]:
+    """The candidate of the present test, and its only rival if it has one."""
+    names = (status.candidate, status.against) if status.confirmation else ()
+    return [name for name in names if name is not None]
+
+
+def pair_test(status: Status) -> Confirmation | None:
+    """The present test, if it is against one rival. The verdict then begins with that pair."""
+    return None if status.against is None else status.confirmation
+
+
+def has_enough(status: Status) -> bool:
+    """Whether the answers settle the best model, or the one pair that was asked about."""
+    return status.can_stop or bool((test := pair_test(status)) and test.is_decided)
+
+
 def contenders(status: Status) -> list[Model]:
     """Every model that may be within the tolerance, and any that the verdict names."""
-    named = {status.best, *status.tied, status.confirmation and status.confirmation.candidate}
+    named = {status.best, *status.tied, *tested_models(status)}
     return [m for m in status.models if m.probability_within >= _MAY_BE_WITHIN or m.name in named]
 
 
 def headline(status: Status) -> str:
     if tested := _under_test(status):
-        return f"Confirming {tested.name}: not decided yet"
+        return f"Confirming {tested}{_against(status)}: not decided yet"
+    if test := pair_test(status):
+        return f"{test.candidate} {outcome_of_test(test)}{_against(status)}"
     if not (status.labels or status.can_stop):
         return f"No {answer(status)}s yet, so it is too early to name a model"
     if status.positives == 0 and status.labels == status.items:
@@ -97,9 +113,9 @@ def headline(status: Status) -> str:
 
 def certainty(status: Status, with_refutation: bool = True) -> str:
     """What the verdict claims, and what that rests on."""
-    if tested := _under_test(status):
-        sentences = [_estimate(status, tested.probability_within, "it")]
-        if status.labels and tested.name not in (status.best, *status.tied):
+    if (test := status.confirmation) and (pair_test(status) or not test.is_decided):
+        sentences = [_standing(status, test)]
+        if status.labels and test.candidate not in (status.best, *status.tied):
             sentences.append(f"The best so far is {status.best}.")
         if status.level == "certain":
             sentences.append(f"It is certain that {_claim(status, status.best)}.")
@@ -109,16 +125,13 @@ def certainty(status: Status, with_refutation: bool = True) -> str:
             f"Certain: {_claim(status, 'it')}, whatever the missing {answer(status)}s are."
         ]
     elif status.level == "confirmed":
-        sentences = [
-            f"Confirmed: {_claim(status, 'it')}. The test behind this passes a wrong model in at "
-            f"most {100 * (1 - status.confidence):.4g}% of selections."
-        ]
+        sentences = [_confirmed(status, _claim(status, "it"))]
     elif status.labels:
-        sentences = [_estimate(status, status.confidence, "it")]
+        sentences = [_estimate(status, status.confidence, _claim(status, "it"))]
     else:
         sentences = [words(status).before_answers]
         if status.can_stop:
-            sentences.insert(0, _estimate(status, status.confidence, "it"))
+            sentences.insert(0, _estimate(status, status.confidence, _claim(status, "it")))
     if with_refutation and (refuted := refutation(status)):
         sentences.append(refuted)
     return " ".join(sentences)
@@ -134,7 +147,7 @@ def refutation(status: Status) -> str | None:
             f"{100 * (1 - status.wanted_confidence):.4g}% of selections."
         )
     return (
-        f"{test.candidate} is refuted: another model beats it"
+        f"{test.candidate} is refuted: {status.against or 'another model'} beats it"
         f"{_by_more_than_tolerance(status)}{reason}"
     )
 
@@ -156,12 +169,15 @@ def withdrawal(status: Status) -> str | None:
         return None
     if status.candidate not in (model.name for model in status.models):
         return f"The tested model, {status.candidate}, was dropped. Confirm another in its place."
+    if status.candidate_chance is None:
+        return f"{status.against}, which {status.candidate} was tested against, was dropped."
     outcomes = {
         "passed": "counting shows that it is within the tolerance",
         "failed": "counting shows that it is not within the tolerance",
         "undecided": "nothing is decided about it",
     }
-    return f"The test of {status.candidate} ended when the pool changed: {outcomes[status.gate]}."
+    test = f"The test of {status.candidate}{_against(status)}"
+    return f"{test} ended when the pool changed: {outcomes[status.gate]}."
 
 
 def fragility(status: Status) -> str | None:
@@ -181,17 +197,13 @@ def person(found: Person) -> str:
 def difference(status: Status) -> str | None:
     if not (test := status.confirmation) or not (found := test.difference):
         return None
-    metric = METRICS[status.metric]
-    # A loss is shown as people know it, so that lower is better.
-    sign, form, unit = (
-        (-1, "+.3g", "") if metric.is_loss else (1, "+.2f", metric.gap_sign() or " points")
-    )
-    estimate, *ends = (sign * value + 0.0 for value in (found.estimate, found.low, found.high))
-    rival = found.rival if len(status.models) == 2 else f"the best other model ({found.rival})"
+    is_only_rival = pair_test(status) or len(status.models) == 2
+    rival = found.rival if is_only_rival else f"the best other model ({found.rival})"
+    estimate, low, high = differences.as_shown(status.metric, found.estimate, found.low, found.high)
     return (
-        f"The {metric.in_words()} of {test.candidate} minus that of {rival} is about "
-        f"{estimate:{form}}{unit}. It is at least {min(ends):{form}} and at most "
-        f"{max(ends):{form}}, each with {100 * status.wanted_confidence:g}% confidence."
+        f"{differences.subject(status.metric, test.candidate, rival)} is about {estimate}. "
+        f"It is at least {low} and at most {high}, each with "
+        f"{100 * status.wanted_confidence:g}% confidence."
     )
 
 
@@ -206,6 +218,7 @@ def thrift(status: Status) -> str | None:
     if (
         (test := status.confirmation)
         and test.state == "confirmed"
+        and not pair_test(status)
         and test.candidate != chosen.name
     ):
         sentences.append(f"{test.candidate} passed the test, but costs more.")
@@ -229,14 +242,17 @@ def advice(status: Status) -> str:
     tested, noun = _under_test(status), answer(status)
     working = words(status).answering
     if status.can_stop and tested and not status.awaited:
-        return f"You can stop and take {status.best}, or {noun} on to decide about {tested.name}."
+        return f"You can stop and take {status.best}, or {noun} on to decide about {tested}."
     if status.can_stop and status.awaited:
         items = "1 item is" if status.awaited == 1 else f"{status.awaited:,} items are"
         return f"The verdict is sure enough, but {items} still out for measuring or review."
-    if status.can_stop and (untested := _to_test_again(status)):
+    if status.can_stop and can_test_again(status):
+        untested = status.candidate
         return f"You can stop and take {status.best}, or confirm {untested} to decide about it."
     if status.can_stop:
         return f"You can stop {working}."
+    if has_enough(status):
+        return f"You can stop {working}, unless you also want the best of all models."
     if test and test.state == "overtaken":
         return f"{test.candidate} has fallen behind {status.best}, and will probably not pass."
     if test and test.state == "out_of_reach":
@@ -249,7 +265,7 @@ def advice(status: Status) -> str:
         return f"Nothing is left to ask. To reach {wanted}, {noun} the skipped and disputed items."
     if test and tested:
         more = count(float(f"{status.labels_remaining:.2g}"), f"more {noun}")
-        rivals = count(test.open_rivals, "rival")
+        rivals = status.against or count(test.open_rivals, "rival")
         return f"Keep {working}: roughly {more} to confirm {test.candidate} against {rivals}."
     if not status.labels:
         return f"Start {working}. Small batches need the fewest {noun}s."
@@ -259,30 +275,48 @@ def advice(status: Status) -> str:
     return f"Keep {working}: very roughly {more} to reach {wanted}."
 
 
-def _under_test(status: Status) -> Model | None:
+def _under_test(status: Status) -> str | None:
     """The model of a confirmation that is not decided yet."""
     test = status.confirmation
-    if not test or test.state in ("confirmed", "refuted"):
-        return None
-    return next(model for model in status.models if model.name == test.candidate)
+    return test.candidate if test and not test.is_decided else None
 
 
-def _to_test_again(status: Status) -> str | None:
-    """The candidate of a withdrawn confirmation, while it is in the pool and undecided."""
+def can_test_again(status: Status) -> bool:
+    """Whether a confirmation was withdrawn, whose models are in the pool and undecided."""
     is_open = not status.confirmation and status.gate == "undecided" and status.can_confirm
-    return next((m.name for m in status.models if is_open and m.name == status.candidate), None)
+    return is_open and status.candidate_chance is not None
 
 
-def _estimate(status: Status, probability: float, model: str) -> str:
+def _against(status: Status) -> str:
+    return "" if status.against is None else f" against {status.against}"
+
+
+def _standing(status: Status, test: Confirmation) -> str:
+    """What is known of the claim under test."""
+    claim = _claim(status, "it", status.against)
+    if test.state == "confirmed":
+        return _confirmed(status, claim)
+    return refutation(status) or _estimate(status, status.candidate_chance or 0, claim)
+
+
+def _confirmed(status: Status, claim: str) -> str:
     return (
-        f"Estimate: the chance is {chance(probability)} that {_claim(status, model)}. "
+        f"Confirmed: {claim}. The test behind this passes a wrong model in at most "
+        f"{100 * (1 - status.wanted_confidence):.4g}% of selections."
+    )
+
+
+def _estimate(status: Status, probability: float, claim: str) -> str:
+    return (
+        f"Estimate: the chance is {chance(probability)} that {claim}. "
         f"That is a forecast of the missing {answer(status)}s, not a guarantee."
     )
 
 
-def _claim(status: Status, model: str) -> str:
+def _claim(status: Status, model: str, rival: str | None = None) -> str:
     items = "this item" if status.items == 1 else f"these {count(status.items, 'item')}"
-    return f"no other model beats {model} on {items}{_by_more_than_tolerance(status)}"
+    beats = "no other model beats" if rival is None else f"{rival} does not beat"
+    return f"{beats} {model} on {items}{_by_more_than_tolerance(status)}"
 
 
 def _by_more_than_tolerance(status: Status) -> str:
@@ -344,46 +378,6 @@ def value(status: Status) -> str | None:
 
 def scope(status: Status) -> str:
     return f"This verdict is about this pool of items, and takes your {answer(status)}s as right."
-
-
-def next_steps(
-    status: Status, path: Path, in_terminal: bool = False, is_race: bool = False
-) -> Iterator[str]:
-    """Commands to go on with, for a user who has been labelling in the terminal, or racing."""
-    name, state = shlex.quote(str(path)), status.confirmation and status.confirmation.state
-    if is_race:
-        yield f"jaxsel report {name} --out report.html"
-        if status.can_stop and status.level == "estimate":
-            yield "the same command with --confirm  # for a guarantee"
-        elif not status.can_stop:
-            yield f"the same command with {'--retry' if status.skipped else 'a larger --budget'}"
-    elif status.can_stop and status.awaited:
-        yield f"jaxsel tell {name} BATCH  # when the answers are back"
-        yield f"jaxsel ask {name} --pending --out pending.csv  # to write those items again"
-    elif status.can_stop:
-        if untested := _to_test_again(status):
-            yield f"jaxsel confirm {name} --model {shlex.quote(untested)}"
-        yield f"jaxsel report {name} --out report.html"
-        if status.level == "estimate" and status.can_confirm:
-            yield f"jaxsel confirm {name}  # for a guarantee"
-        if status.labels:
-            yield f"jaxsel ask {name} --review -n 20 --out review.csv  # for a second opinion"
-        if status.value is None and takes_sample(status):
-            metric = METRICS[status.metric].in_words()
-            yield f"jaxsel ask {name} --uniform -n 100 --out sample.csv  # for its {metric}"
-    elif state == "overtaken":
-        yield f"jaxsel confirm {name}  # to test the new leader"
-    elif status.labels_remaining is None and (status.skipped or status.disputed):
-        yield f"jaxsel tell {name} FILE  # with labels for the skipped and disputed items"
-    elif in_terminal:
-        yield f"jaxsel label {name}"
-    elif status.pending:
-        yield f"jaxsel tell {name} BATCH  # when the answers are back"
-        yield f"jaxsel label {name}  # to answer the pending items here"
-    else:
-        yield f"jaxsel ask {name} -n {_BATCH} --out batch-{status.labels + status.skipped}.csv"
-        yield f"jaxsel serve {name}  # to label in a browser, one item at a time"
-        yield f"jaxsel label {name}  # the same in this terminal"
 
 
 def outcomes(receipt: Receipt, noun: str) -> Iterator[str]:

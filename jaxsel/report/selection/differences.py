@@ -1,0 +1,17 @@
+"""The difference between two models' values, as people know the metric."""
+
+from jaxsel.kinds.registry import METRICS
+
+
+def subject(metric_name: str, model: str, other: str) -> str:
+    return f"The {METRICS[metric_name].in_words()} of {model} minus that of {other}"
+
+
+def as_shown(metric_name: str, lead: float, *bounds: float) -> list[str]:
+    """A lead with its unit, and then its bounds from the lowest. Under a loss, lower is better."""
+    metric = METRICS[metric_name]
+    sign, form, unit = (
+        (-1, "+.3g", "") if metric.is_loss else (1, "+.2f", metric.gap_sign() or " points")
+    )
+    ends = sorted(sign * bound + 0.0 for bound in bounds)
+    return [f"{sign * lead + 0.0:{form}}{unit}", *(f"{end:{form}}" for end in ends)]

@@ -1,0 +1,55 @@
+"""The commands that a status suggests."""
+
+import shlex
+from collections.abc import Iterator
+from pathlib import Path
+
+from jaxsel.core.status import Status
+from jaxsel.kinds.registry import METRICS
+from jaxsel.live.history.ledger import Tested
+from jaxsel.report.selection.wording import can_test_again, pair_test, takes_sample, tested_models
+
+_BATCH = 10
+
+
+def next_steps(
+    status: Status, path: Path, in_terminal: bool = False, is_race: bool = False
+) -> Iterator[str]:
+    """Commands to go on with, for a user who has been labelling in the terminal, or racing."""
+    name, state = shlex.quote(str(path)), status.confirmation and status.confirmation.state
+    if is_race:
+        yield f"jaxsel report {name} --out report.html"
+        if status.can_stop and status.level == "estimate":
+            yield "the same command with --confirm  # for a guarantee"
+        elif not status.can_stop:
+            yield f"the same command with {'--retry' if status.skipped else 'a larger --budget'}"
+    elif status.can_stop and status.awaited:
+        yield f"jaxsel tell {name} BATCH  # when the answers are back"
+        yield f"jaxsel ask {name} --pending --out pending.csv  # to write those items again"
+    elif (test := pair_test(status)) and test.is_decided:
+        yield f"jaxsel compare {name} {shlex.join(tested_models(status))} --out changed.csv"
+        yield f"jaxsel report {name} --out report.html"
+    elif status.can_stop:
+        if can_test_again(status):
+            yield f"jaxsel confirm {name} {Tested(status.candidate, status.against).as_options()}"
+        yield f"jaxsel report {name} --out report.html"
+        if status.level == "estimate" and status.can_confirm:
+            yield f"jaxsel confirm {name}  # for a guarantee"
+        if status.labels:
+            yield f"jaxsel ask {name} --review -n 20 --out review.csv  # for a second opinion"
+        if status.value is None and takes_sample(status):
+            metric = METRICS[status.metric].in_words()
+            yield f"jaxsel ask {name} --uniform -n 100 --out sample.csv  # for its {metric}"
+    elif state == "overtaken":
+        yield f"jaxsel confirm {name}  # to test the new leader"
+    elif status.labels_remaining is None and (status.skipped or status.disputed):
+        yield f"jaxsel tell {name} FILE  # with labels for the skipped and disputed items"
+    elif in_terminal:
+        yield f"jaxsel label {name}"
+    elif status.pending:
+        yield f"jaxsel tell {name} BATCH  # when the answers are back"
+        yield f"jaxsel label {name}  # to answer the pending items here"
+    else:
+        yield f"jaxsel ask {name} -n {_BATCH} --out batch-{status.labels + status.skipped}.csv"
+        yield f"jaxsel serve {name}  # to label in a browser, one item at a time"
+        yield f"jaxsel label {name}  # the same in this terminal"
