@@ -30,6 +30,7 @@ from experiments import (
     paired_tests,
     pairs,
     people,
+    population,
     true_oracle,
     walkthrough,
 )
@@ -100,8 +101,11 @@ TRIALS = (
     audits.audit_rates_without_variants,
     audits.interval_coverage,
 )
-PARTS = {"thesis": THESIS, "bayes": BAYES, "graded": GRADED, "trials": TRIALS}
-PARTS |= {part.__name__: (part,) for part in THESIS + BAYES + GRADED + TRIALS}
+SCOPES = (
+    population.population_stops,
+)
+PARTS = {"thesis": THESIS, "scopes": SCOPES, "bayes": BAYES, "graded": GRADED, "trials": TRIALS}
+PARTS |= {part.__name__: (part,) for part in THESIS + BAYES + SCOPES + GRADED + TRIALS}
 PARTS["paired_coverage"] = (paired_tests.paired_coverage,)
 
 parser = argparse.ArgumentParser(prog="python -m experiments", description=__doc__)

@@ -64,7 +64,7 @@ def against_model_picker(study: Study) -> None:
     ]
     title = f"Bayes Picker against Model Picker at ε = {FIXED}"
     write_table(study.folder / "bayes_picker", title, cells)
-    _write_reliability(study, "reliability", results)
+    write_reliability(study, "reliability", results)
 
 
 def few_models(study: Study) -> None:
@@ -74,7 +74,7 @@ def few_models(study: Study) -> None:
     results = [_run(study, data, budget=min(data.default_pool_size, _ENOUGH)) for data in subsets]
     cells = [each for result in results for each in _stops(result)]
     write_table(study.folder / "few_models", "With few models", [*cells, _all_stops(results)])
-    _write_reliability(study, "reliability_few_models", results)
+    write_reliability(study, "reliability_few_models", results)
 
 
 def whole_pools(study: Study) -> None:
@@ -172,8 +172,8 @@ def _all_stops(results: Sequence[Result]) -> Cell:
     )
 
 
-def _write_reliability(study: Study, name: str, results: Sequence[Result]) -> None:
-    figure, (axes,) = panels("Bayes Picker: is it right as often as it says?", 1, columns=1)
+def write_reliability(study: Study, name: str, results: Sequence[Result]) -> None:
+    figure, (axes,) = panels("Is the estimate right as often as it says?", 1, columns=1)
     figure.set_size_inches(6.5, 6)
     claims = [_claims(result) for result in results]
     for index, (said, right) in enumerate(claims):
@@ -188,11 +188,11 @@ def _write_reliability(study: Study, name: str, results: Sequence[Result]) -> No
 
 def _claims(result: Result) -> np.ndarray:
     """[2, any] Each verdict that a user would see, up to the stop, and whether it was right."""
-    confidence = result.runs["bayes_picker"].confidence
-    assert confidence is not None
-    said = confidence[:, 0, 1:]
+    (runs,) = result.runs.values()
+    assert runs.confidence is not None
+    said, is_right = runs.confidence[:, 0, 1:], result.gaps(runs.strategy) <= result.protocol.tolerance
     seen = np.arange(said.shape[1]) <= measures.first_stops(said, result.protocol)[:, None]
-    return np.stack([said[seen], result.gaps("bayes_picker")[seen] == 0])
+    return np.stack([said[seen], is_right[seen]])
 
 
 def _draw_reliability(axes: Axes, said: np.ndarray, right: np.ndarray, **style: Any) -> None:

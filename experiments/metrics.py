@@ -8,10 +8,10 @@ import numpy as np
 
 from experiments.output import Cell, cell, write_table
 from experiments.study import Study, real_collections
+from jaxsel.certainty.attempts import attempt_at
 from jaxsel.certainty.bets import Draw
 from jaxsel.certainty.draws import draw_batch
 from jaxsel.certainty.evidence import testable
-from jaxsel.certainty.sequential import SequentialTest
 from jaxsel.core.claim import Claim
 from jaxsel.core.metric import Metric
 from jaxsel.data.pool import Pool, only
@@ -64,9 +64,9 @@ class Trap:
 
         def is_reached(items: np.ndarray, scales: np.ndarray) -> bool:
             known = only(self.labels, np.isin(np.arange(size), items) & is_answered)
-            evidence = testable(evidence_for(self.metric, self.outputs, known))
+            evidence = evidence_for(self.metric, self.outputs, known)
             draws = list(map(Draw, items, scales))
-            test = SequentialTest(evidence, 0, claim, 1, settled=~everything, draws=draws)
+            test = attempt_at(evidence, 0, claim, settled=~everything, draws=draws)
             return test.is_confirmed if verdict == "confirmed" else test.is_refuted
 
         return sum(map(is_reached, *jax.device_get(drawn))) / runs

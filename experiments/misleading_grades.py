@@ -7,7 +7,7 @@ import numpy as np
 
 from experiments.output import Cell, write_table
 from experiments.study import Study
-from jaxsel.certainty.sequential import play
+from jaxsel.certainty.attempts import play
 from jaxsel.core.claim import Claim
 from jaxsel.data.pool import only
 from jaxsel.kinds.grades.evidence import GradeEvidence

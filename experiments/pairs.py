@@ -9,8 +9,8 @@ import numpy as np
 from experiments.metrics import TESTED, trap
 from experiments.output import Cell, cell, write_table
 from experiments.study import Study, collection
+from jaxsel.certainty.attempts import play
 from jaxsel.certainty.evidence import Evidence
-from jaxsel.certainty.sequential import play
 from jaxsel.core.claim import Claim, tolerance_in_items
 from jaxsel.data.pool import only
 from jaxsel.kinds.classes.accuracy import Accuracy

@@ -5,6 +5,7 @@ from .core.status import Confirmation as Confirmation
 from .core.status import Difference as Difference
 from .core.status import Model as Model
 from .core.status import Person as Person
+from .core.status import Slice as Slice
 from .core.status import Status as Status
 from .core.status import Value as Value
 from .data.collection import Collection as Collection
@@ -20,6 +21,8 @@ from .formats.exchange.batches import Question as Question
 from .kinds.registry import describe as describe
 from .live.answers.intake import Receipt as Receipt
 from .live.answers.questions import Grade as Grade
+from .live.plan import Plan as Plan
+from .live.plan import plan as plan
 from .live.race.race import race as race
 from .live.selection import Selection as Selection
 from .loader import load as load

@@ -62,6 +62,7 @@ class OnPools(Task):
     people: int = Protocol.people
     confidence: float = Protocol.confidence
     tolerance: float = Protocol.tolerance
+    scope: str = Protocol.scope
     confirm: bool = Protocol.confirm
     own_stop: bool = Protocol.own_stop
     trace: bool = Protocol.trace

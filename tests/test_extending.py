@@ -68,6 +68,9 @@ class Shrug(Forecaster):
     def survey(self, data, params, state, finalists):
         raise AssertionError("four models are all finalists")
 
+    def sampling(self, data, state, models, finalists):
+        raise AssertionError("a simulation of the pool needs none")
+
     def inflation(self, data, params):
         return 1.0
 

@@ -85,9 +85,17 @@ def settle(attempt: Attempt, bets: Bets, draws: Draw) -> Bets:
     payout = (1 + xp.where(span > 0, won, 0) / span.clip(min=_TINY)) / (1 + ceiling).clip(min=_TINY)
     profit = xp.where(ceiling > -1, draws.scale * (payout - 1), 0)
     log_wealth = bets.log_wealth + xp.log1p(profit[:, :, None] * STAKES).cumsum(axis=0)
-    is_rich = xp.exp(log_wealth.clip(max=_RICHEST)).mean(axis=2) * attempt.level >= 1
-    is_rejected = (is_rich | cannot_win(lead - undrawn, attempt.tolerance)).any(axis=0)
+    is_counted = cannot_win(lead - undrawn, attempt.tolerance)
+    is_rejected = (is_rich(log_wealth, attempt.level) | is_counted).any(axis=0)
     return Bets(lead[-1], undrawn[-1], log_wealth[-1], bets.rejected | is_rejected)
+
+
+def is_rich(log_wealth: Array, level: Array | float) -> Array:
+    """Whether the accounts [..., stakes] have won enough to reject the hypothesis."""
+    return (
+        log_wealth.__array_namespace__().exp(log_wealth.clip(max=_RICHEST)).mean(axis=-1) * level
+        >= 1
+    )
 
 
 def null_ceiling(attempt: Attempt, bets: Bets) -> Array:

@@ -59,10 +59,29 @@ class Evidence:
         return FinalLead(lead, lead)
 
 
+class Inconclusive(Evidence):
+    """What counting shows about the population: nothing, however many items have a label."""
+
+    cost = 0
+
+    def __init__(self, of_pool: Evidence) -> None:
+        self.metric, self.num_items = of_pool.metric, of_pool.num_items
+        self.num_models = of_pool.num_models
+
+    def final_lead(self, candidate: int) -> FinalLead:
+        return FinalLead(np.full(self.num_models, -np.inf), np.full(self.num_models, np.inf))
+
+
+def counted(evidence: Evidence) -> Evidence:
+    """What counting shows within the metric's scope."""
+    return evidence if evidence.metric.scope == "pool" else Inconclusive(evidence)
+
+
 class BoundedEvidence(Evidence, abc.ABC):
     """For a metric that has both guarantees."""
 
     has_equal_spans: ClassVar[bool] = False  # if so, a test draws uniformly and bets in full
+    is_mean: ClassVar[bool] = False  # of gains that each depend on one item alone
 
     def frozen(self, settled: np.ndarray) -> tuple["BoundedEvidence", np.ndarray]:
         """The evidence for a test that began after these queries, and the items it can draw."""
@@ -118,10 +137,27 @@ class BoundedEvidence(Evidence, abc.ABC):
         sums = np.r_[totals, context]
         return self.lead(candidate, Range(sums, sums)).least
 
+    def rough_gains(self, candidate: int, gains: Gains, leads: np.ndarray) -> np.ndarray:
+        """[K, any] The inverse: the totals of the gains that these leads come from."""
+        at_zero, at_one = (
+            self.rough_lead(candidate, gains, np.full(len(leads), total)) for total in (0.0, 1.0)
+        )
+        return (leads - at_zero[:, None]) / (at_one - at_zero).clip(min=1e-30)[:, None]
+
+
+def has_test(evidence: Evidence) -> bool:
+    is_about_pool = evidence.metric.scope == "pool"
+    return isinstance(evidence, BoundedEvidence) and (is_about_pool or evidence.is_mean)
+
 
 def testable(evidence: Evidence) -> BoundedEvidence:
-    """The evidence, if its metric has a valid test."""
+    """The evidence, if its metric has a valid test within its scope."""
+    metric = evidence.metric
     if not isinstance(evidence, BoundedEvidence):
-        metric = evidence.metric
         raise InputError(f"confirm has no valid test for {metric.name}: {metric.why_no_test}.")
+    if not has_test(evidence):
+        raise InputError(
+            f"confirm has no valid test for {metric.name} on new items, as it is no mean over the "
+            "items. It has one for the scope pool."
+        )
     return evidence

@@ -13,6 +13,7 @@ _OUTPUTS_AT_ONCE = 2**18  # which fit the cache
 
 
 class MeanEvidence(BoundedEvidence):
+    is_mean = True
     metric: MeanMetric
 
     def __init__(self, metric: MeanMetric, outputs: np.ndarray, labels: np.ndarray) -> None:

@@ -1,13 +1,14 @@
-"""How a confirmation will probably go on. This is advice, and no guarantee rests on it."""
+"""How a test about the pool will probably go on. This is advice, and no guarantee rests on it."""
 
 import math
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
 from jaxsel.certainty.bets import STAKES, Attempt, Bets, Gains, null_ceiling
 
 if TYPE_CHECKING:
+    from jaxsel.certainty.on_pool import PoolTest
     from jaxsel.certainty.sequential import SequentialTest
 
 HOPELESS = 0.01  # if skips leave a good model a smaller chance to pass, it is out of reach
@@ -16,10 +17,13 @@ _SHARES = np.geomspace(1e-4, 0.999, 160)
 """The shares of a rival's undrawn items at which its wealth is worked out."""
 
 
-class Progress(NamedTuple):
+Test = TypeVar("Test", bound="SequentialTest")
+
+
+class Progress(NamedTuple, Generic[Test]):
     """How far a test has come, and what the forecast expects of it."""
 
-    test: "SequentialTest"
+    test: Test
     is_answered: np.ndarray  # for each query, also if it was skipped
     is_pending: np.ndarray
     leads: np.ndarray  # [K, draws] a forecast of the candidate's final leads
@@ -32,7 +36,7 @@ class Progress(NamedTuple):
         return is_good if is_good.any() else worst == worst.max()
 
 
-def labels_to_confirm(progress: Progress) -> int | None:
+def labels_to_confirm(progress: "Progress[PoolTest]") -> int | None:
     """A forecast for queries that are items. None if the test is hopeless.
 
     It supposes that the candidate is within the tolerance, that the pending items will be answered,

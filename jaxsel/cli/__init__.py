@@ -28,7 +28,7 @@ from jaxsel.errors import InputError
 from jaxsel.live.verdict.device import without_accelerators
 
 # These are soon over, and run no code of the user's that might count on the garbage collector.
-_BRIEF_COMMANDS = {"start", "ask", "tell", "status", "confirm", "compare"}
+_BRIEF_COMMANDS = {"plan", "start", "ask", "tell", "status", "confirm", "compare"}
 
 app = typer.Typer(
     help="Find the best of many models with the fewest labels.",
@@ -38,6 +38,7 @@ app = typer.Typer(
 )
 for command in (
     inspection.inspect,
+    new_selection.plan,
     new_selection.start,
     races.race,
     answers.ask,

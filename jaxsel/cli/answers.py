@@ -32,6 +32,10 @@ def ask(
         bool,
         Option("--uniform", help="Sample at random, to measure accuracy, F1 or another metric."),
     ] = False,
+    measure: Annotated[
+        bool,
+        Option("--measure", help="Sample to measure the winner, with fewer labels than --uniform."),
+    ] = False,
     review: Annotated[
         bool, Option("--review", help="Ask another person about disputed and decisive labels.")
     ] = False,
@@ -40,14 +44,26 @@ def ask(
     """Write the next items to label, or outputs to grade."""
     from jaxsel.formats.exchange import batches
     from jaxsel.live.selection import Selection
-    from jaxsel.report.selection.wording import count
+    from jaxsel.report.selection.scopes import too_small
+    from jaxsel.report.selection.terms import count
 
-    if pending + uniform + review > 1:
-        raise InputError("--review, --pending and --uniform exclude each other.")
+    if pending + uniform + measure + review > 1:
+        raise InputError("--measure, --review, --pending and --uniform exclude each other.")
     selection, files = Selection(path), batches.files_for(out)
     words = selection._words
     verdicts.require_writable(files, path, force)
-    questions = selection.pending() if pending else selection.ask(n, uniform=uniform, review=review)
+    questions = (
+        selection.pending()
+        if pending
+        else selection.ask(n, uniform=uniform, measure=measure, review=review)
+    )
+    if (
+        not questions
+        and not pending
+        and (status := selection.status(overturn=False)).is_pool_too_small
+    ):
+        say(too_small(status))
+        return
     if not questions:
         say("No item is pending." if pending else "No item is left that is worth asking for.")
         return
@@ -88,7 +104,8 @@ def tell(
 ) -> None:
     """Store a file of answers. One mistake in it refuses the whole file."""
     from jaxsel.live.selection import Selection
-    from jaxsel.report.selection.wording import count, outcomes
+    from jaxsel.report.selection.terms import count
+    from jaxsel.report.selection.wording import outcomes
 
     selection = Selection(path)
     receipt = selection.tell(
@@ -119,13 +136,13 @@ def tell(
 def label(path: options.Store, new_classes: options.NewClasses = False, by: By = None) -> None:
     """Label one item at a time, here in the terminal."""
     from jaxsel.live.selection import Selection
-    from jaxsel.report.selection import wording
+    from jaxsel.report.selection import terms, wording
 
     selection, answered = Selection(path), list[str]()
     # Other pending items may be out with colleagues, so only the undone ones are asked again.
     queue, was_done = [], wording.has_enough(selection.status(overturn=False))
     asked = {question.item_id: question for question in selection.pending()}
-    offer = f"{wording.count(len(asked), 'item')} pending. Label those first? [y/N] "
+    offer = f"{terms.count(len(asked), 'item')} pending. Label those first? [y/N] "
     if asked and _read(offer).lower() in ("y", "yes"):
         queue = list(asked.values())[::-1]
     if selection.classes:

@@ -5,12 +5,12 @@ import runpy
 import sys
 import warnings
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 from typer import Argument, Option
 
 from jaxsel.cli import verdicts
-from jaxsel.cli.new_selection import Confidence, Prices, Seed
+from jaxsel.cli.new_selection import Confidence, GroupBy, Prices, Scope, Seed, SliceBy
 from jaxsel.console import warn
 from jaxsel.errors import InputError
 from jaxsel.live.verdict.device import without_accelerators
@@ -39,6 +39,9 @@ def race(
     confirm: Annotated[bool, Option("--confirm", help="Go on to a guarantee.")] = False,
     retry: Annotated[bool, Option("--retry", help="Make the failed calls again.")] = False,
     seed: Seed = 0,
+    scope: Scope = "pool",
+    group_by: GroupBy = None,
+    slice_by: SliceBy = None,
 ) -> None:
     """Find the best model or prompt, with as few calls of your grading function as it can."""
     defined = _definitions(script)
@@ -67,6 +70,9 @@ def race(
                 confirm=confirm,
                 retry=retry,
                 seed=seed,
+                scope=cast(Any, scope),  # which the race checks
+                group_by=group_by,
+                slice_by=slice_by,
             )
     except KeyboardInterrupt:
         warn(f"Stopped. The results so far are in {into}, and the same command goes on from there.")

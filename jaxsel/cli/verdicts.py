@@ -13,6 +13,7 @@ from jaxsel.errors import InputError
 from jaxsel.files import require_absent, staged
 
 if TYPE_CHECKING:
+    from jaxsel.core.status import Status
     from jaxsel.live.selection import Selection
 
 _EXIT_STATUS = {"passed": 0, "failed": 3, "undecided": 4}
@@ -51,12 +52,15 @@ def confirm(
     against: Annotated[
         str | None, Option(help="Its only rival, such as the model in production.")
     ] = None,
+    each_slice: Annotated[
+        bool, Option("--each-slice", help="Test that it is good enough on every slice.")
+    ] = False,
 ) -> None:
     """Turn the estimate into a guarantee: later batches confirm or refute one model."""
     from jaxsel.live.selection import Selection
 
     selection = Selection(path)
-    selection.confirm(model, against=against)
+    selection.confirm(model, against=against, each_slice=each_slice)
     test = selection.status(overturn=False).confirmation
     if test and not test.is_decided:
         say("Batches are now drawn at random. Any item left unanswered counts against the model.\n")
@@ -134,7 +138,7 @@ def export(
 def _export_what_is_left(path: Path, out: Path, force: bool) -> None:
     from jaxsel.live.history.salvage import salvage
     from jaxsel.report.selection.export import write_rows
-    from jaxsel.report.selection.wording import count
+    from jaxsel.report.selection.terms import count
 
     left = salvage(path)
     require_writable([out], path, force)
@@ -170,7 +174,7 @@ def conclude(selection: "Selection") -> None:
 def print_status(
     selection: "Selection", briefly: bool = False, in_terminal: bool = False, is_race: bool = False
 ) -> None:
-    from jaxsel.report.selection import wording
+    from jaxsel.report.selection import scopes, terms, wording
     from jaxsel.report.selection.next_steps import next_steps
 
     found = selection.status(overturn=False)
@@ -179,20 +183,33 @@ def print_status(
         stdout.print(printable(sentence))
     if not briefly:
         headings = ["Chance\nof that", "Chance of\nbeing best"]
-        headings += [f"Expected gap\nin {wording.gap_unit(found)}"]
+        headings += [f"Expected gap\nin {terms.gap_unit(found)}"]
         headings += [
-            text.replace(" ", "\n", 1) for text in wording.further_columns(found, found.models[0])
+            text.replace(" ", "\n", 1) for text in terms.further_columns(found, found.models[0])
         ]
         table = plain_table("May be within\nthe tolerance", *headings)
         for model in wording.contenders(found):
-            chances = map(wording.model_chance, (model.probability_within, model.probability_best))
-            further = wording.further_columns(found, model).values()
-            table.add_row(printable(model.name), *chances, wording.gap(model), *further)
+            chances = map(terms.model_chance, (model.probability_within, model.probability_best))
+            further = terms.further_columns(found, model).values()
+            table.add_row(printable(model.name), *chances, terms.gap(model), *further)
         stdout.print(table)
+        if found.slices and found.labels:
+            _print_slices(found)
         for person in found.people[:_PEOPLE_SHOWN]:
             say(wording.person(person))
-        say(wording.scope(found))
+        say(scopes.caveat(found))
     say(wording.spending(found))
     say(wording.advice(found), style="green" if found.can_stop else "yellow")
     for number, step in enumerate(next_steps(found, selection.path, in_terminal, is_race)):
         say(f"{'  or:' if number else 'Next:'} {step}")
+
+
+def _print_slices(found: "Status") -> None:
+    from jaxsel.report.selection import scopes
+
+    headings, rows = scopes.slice_table(found)
+    table = plain_table(*headings)
+    for row in rows:
+        table.add_row(*map(printable, row))
+    stdout.print(table)
+    stdout.print(printable(scopes.slice_legend(found)))

@@ -4,11 +4,14 @@ import dataclasses
 import math
 from fractions import Fraction
 from numbers import Real
-from typing import Any
+from typing import Any, Literal, Self, get_args
 
 import numpy as np
 
-from jaxsel.errors import InputError
+from jaxsel.errors import InputError, unknown_name
+
+Scope = Literal["pool", "population"]
+"""What a verdict is about: the pool's own items, or further items that are drawn like them."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -23,6 +26,21 @@ class Claim:
     confidence: float
     prices: tuple[float, ...] = ()
     against: int | None = None  # the only model that a candidate must keep up with
+    scope: Scope = "pool"
+    slices: int = 1  # it is made of each of so many, and any one of them can refute it
+    candidates: int = 1  # of which the tested one was chosen, by looking at the pool
+
+    @classmethod
+    def of(
+        cls, points: float, confidence: float, num_items: int, resolution: int, scope: Scope
+    ) -> Self:
+        """Checks what a user asks. On new items, a gap need not be a whole number of items."""
+        if scope not in get_args(Scope):
+            raise unknown_name("scope", str(scope), get_args(Scope))
+        resolution = resolution if scope == "pool" else 0
+        return cls(
+            tolerance_in_items(points, confidence, num_items, resolution), confidence, scope=scope
+        )
 
     def rivals(self, num_models: int) -> np.ndarray:
         """[K] Whether each model is one that a candidate must keep up with."""

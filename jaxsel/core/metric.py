@@ -11,7 +11,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from jaxsel.core.claim import Claim
+from jaxsel.core.claim import Claim, Scope
 from jaxsel.core.ranges import Range
 from jaxsel.data.pool import Pool
 
@@ -47,15 +47,22 @@ class Metric(abc.ABC):
     is_loss: ClassVar[bool] = False  # a value is minus a loss, and gaps are relative to the best
     ignores_units: ClassVar[bool] = False  # gaps stay if an item's numbers move, or all are scaled
     resolution: ClassVar[int] = 0  # 1 if it counts whole items, so that any lead is at least 1
+    widest_gain: ClassVar[float | None] = None  # of one model over another, on any conceivable item
 
     num_classes: int = 0
     has_probabilities: bool = False  # whether the collection has them, for a forecast to use
     positive: int | None = None  # a class
     cost_matrix: tuple[tuple[float, ...], ...] = ()  # by true and predicted class
     claim: Claim | None = None  # only one with prices, since no other changes what is picked
+    scope: Scope = "pool"
 
     def under(self, claim: Claim) -> Self:
-        return dataclasses.replace(self, claim=claim) if claim.prices else self
+        return dataclasses.replace(self, claim=claim if claim.prices else None, scope=claim.scope)
+
+    @property
+    def least_gap(self) -> int:
+        """The `resolution` within the scope: on new items, a gap can be any fraction of an item."""
+        return self.resolution if self.scope == "pool" else 0
 
     def scaled(self, answers: np.ndarray) -> np.ndarray:
         """From answers as people give them to those that the other methods take."""
@@ -90,11 +97,15 @@ class Metric(abc.ABC):
             added[key] = totals[key] + amount
         return added
 
-    def totals(self, outputs: np.ndarray, labels: np.ndarray) -> Totals:
-        """The totals of all these items, in NumPy."""
+    def totals(
+        self, outputs: np.ndarray, labels: np.ndarray, weights: np.ndarray | None = None
+    ) -> Totals:
+        """The totals of all these items, in NumPy. Each counts as often as its weight says."""
         shape, totals = outputs.shape[:2], {}
         for key, (amount, of_class) in self.statistics(outputs, labels[:, None]).items():
-            amount = np.broadcast_to(amount, shape)
+            amount = np.broadcast_to(
+                amount if weights is None else amount * weights[:, None], shape
+            )
             if of_class is None:
                 totals[key] = amount.sum(axis=0, dtype=float)
             else:

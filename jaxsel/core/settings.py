@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from jaxsel.core.claim import Claim
+from jaxsel.core.claim import Claim, Scope
 from jaxsel.core.metric import Costs, Metric
 from jaxsel.data.collection import Source
 from jaxsel.data.reading import Reading
@@ -43,10 +43,18 @@ class Settings:
     has_texts: bool = False  # of the outputs
     grade_costs: list[float] | None = None  # the mean cost of a grade, for each model
     reading: Reading = dataclasses.field(default_factory=lambda: _UNRECORDED)
+    scope: Scope = "pool"
+    group_by: str | None = None  # a detail column, whose equal values belong together
+    slice_by: str | None = None  # a detail column, which names each item's slice
 
     @property
     def claim(self) -> Claim:
-        return Claim(self.tolerance_items, self.confidence, tuple(self.prices or ()))
+        prices = tuple(self.prices or ())
+        return Claim(self.tolerance_items, self.confidence, prices, scope=self.scope)
+
+    @property
+    def claim_on_new_items(self) -> Claim:
+        return Claim.of(self.tolerance, self.confidence, self.num_items, 0, "population")
 
     def model_number(self, name: str) -> int:
         if name not in self.models:

@@ -4,7 +4,9 @@ import dataclasses
 from collections.abc import Mapping
 from typing import Any, Literal, Self
 
-METHOD = 8
+from jaxsel.core.claim import Scope
+
+METHOD = 9
 """Stored with the latest verdict and picks. Raise it when the same history would give others."""
 
 Level = Literal["estimate", "confirmed", "certain"]
@@ -18,14 +20,14 @@ class Model:
 
     Attributes:
         name: The model's name.
-        probability_best: The chance that no other model beats it on the pool.
+        probability_best: The chance that no other model beats it, within the scope.
         probability_within: The chance that none beats it by more than the tolerance.
         expected_gap: How far it is expected to finish behind the best model: in points, or in
             percent of a loss.
         gap_low: The lower end of the forecast's interval for that gap, at the wanted confidence.
         gap_high: Its upper end.
         price: Its price, if the selection has prices.
-        mean_grade: For graded outputs, the forecast of its mean grade on the pool.
+        mean_grade: For graded outputs, the forecast of its mean grade.
     """
 
     name: str
@@ -66,9 +68,11 @@ class Confirmation:
         unanswered_share: The share of the drawn items that have no label.
         state: "confirmed" or "refuted" once it is decided. Until then it is "open", or
             "overtaken" if another model is very likely better, or "out_of_reach" if skipped or
-            disputed items leave the test almost no chance.
+            disputed items, or too small a pool, leave the test almost no chance.
         is_counted_out: Whether counting alone refutes the candidate, so that no error is possible.
-        difference: Its difference to its best rival, unless it is the only model.
+        difference: Its difference to its best rival, unless it is the only model or the test is
+            of each slice.
+        population_confidence: The estimated chance that what is tested holds on new items.
     """
 
     candidate: str
@@ -78,6 +82,7 @@ class Confirmation:
     state: ConfirmationState
     is_counted_out: bool = False
     difference: Difference | None = None
+    population_confidence: float | None = None
 
     @property
     def is_decided(self) -> bool:
@@ -86,7 +91,7 @@ class Confirmation:
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Comparison:
-    """How much better one model is than another on the pool: in points, or in a loss's own unit.
+    """How much better one model is than another: in points, or in a loss's own unit.
 
     Attributes:
         model: The one that is compared, such as a new model.
@@ -96,6 +101,7 @@ class Comparison:
             metric without a confirmation has none until every item has a label.
         high: Its upper end.
         confidence: That of the interval.
+        scope: Whether the difference is that on the pool, or on new items.
         fixed: The ids of the labelled items on which `model` did better, from the clearest.
         broken: Those on which it did worse.
     """
@@ -106,6 +112,7 @@ class Comparison:
     low: float | None
     high: float | None
     confidence: float
+    scope: Scope
     fixed: list[str]
     broken: list[str]
 
@@ -131,16 +138,17 @@ class Accuracy:
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Value:
-    """A model's value on the pool under the metric: a share from 0 to 1, or a loss in its own unit.
+    """A model's value within the scope: a share from 0 to 1, or a loss in its own unit.
 
     Attributes:
-        estimate: Its value on the uniform sample, or on the pool once every item has a label. For
+        estimate: From a sample, or from the pool once every item has a label. For
             graded outputs it is a forecast, on their own scale.
         low: The lower end of the interval, at the wanted confidence. None if the value is exact.
         high: Its upper end.
         labels: The labels that it rests on.
         unanswered: The sampled items that have none.
         is_approximate: Whether the interval may cover less often than the wanted confidence.
+        is_weighted: Whether the sample was drawn with unequal chances, by `ask(measure=True)`.
     """
 
     estimate: float
@@ -149,6 +157,32 @@ class Value:
     labels: int
     unanswered: int = 0
     is_approximate: bool = False
+    is_weighted: bool = False
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Slice:
+    """How far a model trails its best rival on new items of one slice. Below zero, it leads.
+
+    The model is the candidate of a confirmation, or else the recommended one.
+
+    Attributes:
+        name: The slice's value in the column `slice_by`.
+        items: How many of the pool's items it has.
+        rival: The model that is likeliest to beat it there.
+        gap_low: The lower end of an interval for the gap: in points, or in percent of a loss.
+        gap_high: Its upper end.
+        flagged: Whether the gap very probably exceeds the tolerance, or a test has shown that.
+        state: Under a test of each slice, "open", "confirmed" or "refuted".
+    """
+
+    name: str
+    items: int
+    rival: str
+    gap_low: float
+    gap_high: float
+    flagged: bool
+    state: ConfirmationState | None = None
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -189,11 +223,15 @@ class Verdict:
     labels_to_overturn: int | None = None
     gate: Gate = "undecided"
     candidate_chance: float | None = None
+    population_confidence: float
+    more_items: int | None = None
+    is_pool_too_small: bool = False
+    slices: list[Slice] = dataclasses.field(default_factory=list)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Status(Verdict):
-    """Which model to take on this pool of items, how sure that is, and the state of the labelling.
+    """Which model to take, how sure that is, and the state of the labelling.
 
     Attributes:
         best: The recommended model.
@@ -220,6 +258,16 @@ class Status(Verdict):
         against: The only rival of `candidate`, if one was named. The gate is then about that pair.
         candidate_chance: The estimated chance that no rival beats `candidate` by more than the
             tolerance. None if it was dropped, or its only rival was.
+        each_slice: Whether the test of `candidate` is of each slice.
+        scope: What `confidence`, `models`, `value` and the gate are about: the "pool", or the
+            "population" of further items that are drawn like these.
+        population_confidence: The estimated chance that `best` is within the tolerance on such
+            further items, under either scope.
+        more_items: About how many more items the pool needs for that chance to reach the wanted
+            confidence. 0 if labels alone may do, and None if no likely number would.
+        is_pool_too_small: Under the scope "population", whether labelling the rest of the pool
+            would very probably decide nothing. `ask` then picks no more.
+        slices: With `slice_by`, each slice, from the most worrying down.
         people: Those who answered under a name, from the busiest down.
         metric: The name of the metric.
         items: The size of the pool.
@@ -246,6 +294,8 @@ class Status(Verdict):
     awaited: int = 0
     candidate: str | None = None
     against: str | None = None
+    each_slice: bool = False
+    scope: Scope = "pool"
 
     @classmethod
     def of(cls, verdict: Mapping[str, Any], **others: Any) -> Self:
@@ -255,6 +305,7 @@ class Status(Verdict):
             test = Confirmation(**test | {"difference": difference})
         parts = {
             "models": [Model(**model) for model in verdict["models"]],
+            "slices": [Slice(**part) for part in verdict["slices"]],
             "confirmation": test,
             "accuracy": verdict["accuracy"] and Accuracy(**verdict["accuracy"]),
             "value": verdict.get("value") and Value(**verdict["value"]),

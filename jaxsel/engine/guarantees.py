@@ -6,10 +6,10 @@ import dataclasses
 import jax
 import numpy as np
 
+from jaxsel.certainty.attempts import play
 from jaxsel.certainty.bets import Attempt, attempt_level
 from jaxsel.certainty.draws import run_to_end
-from jaxsel.certainty.evidence import testable
-from jaxsel.certainty.sequential import play
+from jaxsel.certainty.evidence import counted, testable
 from jaxsel.data.pool import MISSING
 from jaxsel.engine.pools import Realisations
 from jaxsel.engine.protocol import Protocol
@@ -37,18 +37,20 @@ def _guarantee(runs: Runs, realisations: Realisations, run: tuple[int, ...]) -> 
     queries = realisations.queries.of_items(items).ravel()
 
     def is_certain_after(count: int) -> bool:
-        lead = evidence_of(np.isin(queries, picks[:count])).final_lead(recommended[count])
-        return bool(lead.is_certain(claim.tolerance))
+        evidence = counted(evidence_of(np.isin(queries, picks[:count])))
+        return bool(evidence.final_lead(recommended[count]).is_certain(claim.tolerance))
 
     start = _first_stop(runs, protocol, run)
     candidate, settled = recommended[start], np.isin(queries, picks[:start])
     key, whole = jax.random.key(rng.integers(2**31)), testable(evidence_of(True))
     batch = 1 if whole.has_equal_spans else protocol.batch  # such a draw asks about all rivals
-    if not whole.has_equal_spans and (direct := whole.tolerant_gains(candidate, claim.tolerance)):
+    can_compile = claim.scope == "pool" and not whole.has_equal_spans
+    if can_compile and (direct := whole.tolerant_gains(candidate, claim.tolerance)):
         attempt = Attempt(*direct, whole.metric.resolution, attempt_level(1 - claim.confidence, 1))
         holds, spent = run_to_end(attempt, ~settled, key, batch)
     else:
         batch = max(batch, protocol.pool_size // _LOOKS)
+        claim = dataclasses.replace(claim, candidates=whole.num_models)
         test, spent = play(evidence_of, candidate, claim, settled=settled, key=key, batch=batch)
         holds = test.is_confirmed
     certain = bisect.bisect(range(protocol.budget + 1), False, key=is_certain_after)

@@ -110,13 +110,22 @@ class Realisations:
         return lambda asked: evidence(self.metric, outputs, only(answers.ravel(), asked))
 
     def gaps(self, number: int) -> np.ndarray:
-        """[K] How many points each model lies behind the pool's best."""
+        """[K] How many points each model lies behind the best, within the scope."""
         items, labels, _ = self.draw(number)
         if self.metric.positive is not None and (labels != self.metric.positive).all():
             raise InputError(
                 f"pool {number} has no item of the positive class, so its {self.metric.name} means "
                 "nothing. Check positive, or raise pool_size."
             )
+        return self._gaps_on(items, labels) if self.protocol.scope == "pool" else self._true_gaps
+
+    @functools.cached_property
+    def _true_gaps(self) -> np.ndarray:
+        """[K] On the whole collection, which stands for the population."""
+        items, rng = np.arange(self.collection.num_items), np.random.default_rng(self.protocol.seed)
+        return self._gaps_on(items, self.oracle(self.collection, items, rng))
+
+    def _gaps_on(self, items: np.ndarray, labels: np.ndarray) -> np.ndarray:
         totals = self.metric.totals(self.outputs(items), labels)
         return np.round(self.metric.gaps(self.metric.value(totals)), 9)
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from numbers import Real
 from typing import Any, Self
 
-from jaxsel.core.claim import Claim, tolerance_in_items
+from jaxsel.core.claim import Claim, Scope
 from jaxsel.core.metric import Costs
 from jaxsel.data.collection import Collection
 from jaxsel.errors import InputError, require_count, unknown_name
@@ -38,6 +38,8 @@ class Protocol:
             With more, up to so many review a doubtful answer. With 0, it is the true label.
         confidence: How sure a strategy that has a belief must be before it would stop.
         tolerance: Points, or percent of a loss, by which a model may trail the best at such a stop.
+        scope: With "population", gaps and stops are judged on the whole collection, and the
+            built-in beliefs are about new items.
         confirm: Also simulate the confirmation and the certificate, at that confidence.
         own_stop: Find where Model Picker would stop by itself (§5.1). It rules out `early_stop`.
         trace: Keep every pick, its score and the strategy's own record.
@@ -59,6 +61,7 @@ class Protocol:
     people: int = 0
     confidence: float = 0.95
     tolerance: float = 0.0
+    scope: Scope = "pool"
     confirm: bool = False
     own_stop: bool = False
     trace: bool = False
@@ -78,7 +81,7 @@ class Protocol:
         if not isinstance(level, Real) or not 0.01 <= float(level) <= 0.9999:
             raise InputError(f"success_level must be a share from 0.01 to 0.9999, not {level!r}.")
         metric_named(self.metric)
-        tolerance_in_items(self.tolerance, self.confidence, self.pool_size)
+        Claim.of(self.tolerance, self.confidence, self.pool_size, 0, self.scope)
 
     @classmethod
     def of(
@@ -125,8 +128,8 @@ class Protocol:
     @property
     def claim(self) -> Claim:
         resolution = METRICS[self.metric].resolution
-        tolerance = tolerance_in_items(self.tolerance, self.confidence, self.pool_size, resolution)
-        return Claim(tolerance, self.confidence, self.prices or ())
+        claim = Claim.of(self.tolerance, self.confidence, self.pool_size, resolution, self.scope)
+        return dataclasses.replace(claim, prices=self.prices or ())
 
     @property
     def is_in_rounds(self) -> bool:

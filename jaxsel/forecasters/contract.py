@@ -62,12 +62,18 @@ class Comparison(NamedTuple):
     moves: jax.Array  # [F, P] the mean square by which one label of a pattern would move each gap
 
 
+class Spread(NamedTuple):
+    """How far M models' gaps to the leader may stray."""
+
+    variances: jax.Array  # [M]
+    covariances: jax.Array  # [M, F] with the finalists' gaps
+
+
 class Survey(NamedTuple):
     """Every model's gap to the leader."""
 
     lags: jax.Array  # [K] its mean
-    variances: jax.Array  # [K]
-    covariances: jax.Array  # [K, F] with the finalists' gaps
+    spread: Spread
 
 
 @dataclasses.dataclass(frozen=True)
@@ -125,6 +131,13 @@ class Forecaster(abc.ABC):
         self, data: Any, params: Mapping[str, Any], state: State, finalists: jax.Array
     ) -> Survey:
         """Sets every model against these models [F], the first being the leader."""
+
+    @abc.abstractmethod
+    def sampling(self, data: Any, state: State, models: jax.Array, finalists: jax.Array) -> Spread:
+        """How far these models' [M] gaps to the first finalist would differ on another such pool.
+
+        That is a sum over all items, of the expected products of their effects on the gaps.
+        """
 
     @abc.abstractmethod
     def inflation(self, data: Any, params: Mapping[str, Any]) -> jax.Array | float:

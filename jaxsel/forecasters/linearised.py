@@ -15,7 +15,7 @@ import jax
 import jax.numpy as jnp
 
 from jaxsel.core.metric import Metric, Totals
-from jaxsel.forecasters.contract import Comparison, Contenders, Forecaster, Survey
+from jaxsel.forecasters.contract import Comparison, Contenders, Forecaster, Spread, Survey
 from jaxsel.forecasters.sums import sum_by_class, sum_of
 
 _INDIRECT = 1.0  # the weight, in an item's worth, of what its label says about other items
@@ -158,7 +158,17 @@ class Linearised(Forecaster):
 
         noise = self._over_outcomes(term, data, state, jnp.arange(data.twin.size), finalists[0])
         shared = state.through_weights @ state.through_weights[finalists].T
-        return Survey(-self.means(state)[data.twin], _variances(state), noise + shared)
+        return Survey(-self.means(state)[data.twin], Spread(_variances(state), noise + shared))
+
+    def sampling(self, data: Any, state: State, models: jax.Array, finalists: jax.Array) -> Spread:
+        effects_of = self._effects_on(data, state, models, finalists[0])
+        on_finalists = self._effects_on(data, state, finalists, finalists[0])
+
+        def terms(g: jax.Array) -> Spread:
+            weighted = data.sizes * state.outcomes.chances[g] * effects_of(g)
+            return Spread((weighted * effects_of(g)).sum(axis=1), weighted @ on_finalists(g).T)
+
+        return sum_of(terms, len(state.outcomes.labels))
 
     def _over_outcomes(
         self,
@@ -172,24 +182,25 @@ class Linearised(Forecaster):
 
         The surprise is how far an outcome would move these models' gaps to the leader.
         """
-        outcomes = state.outcomes
+        outcomes, effects_of = state.outcomes, self._effects_on(data, state, models, leader)
+        slopes_of, count = self.slopes(data, outcomes), len(outcomes.labels)
+        mean = sum_of(lambda g: outcomes.chances[g] * effects_of(g), count)
+        return sum_of(
+            lambda g: term(effects_of(g) - mean, outcomes.chances[g], slopes_of(g)), count
+        )
+
+    def _effects_on(
+        self, data: Any, state: State, models: jax.Array, leader: jax.Array
+    ) -> Callable[[jax.Array], jax.Array]:
+        """From an outcome's number to [M, P], what it adds to these models' gaps to the leader."""
         gradient = jax.grad(lambda totals: self.metric.value(totals).sum())(state.expected)
-        slopes_of = self.slopes(data, outcomes)
 
         def effects_on(some: jax.Array) -> Callable[[jax.Array], jax.Array]:
             rates = {key: state.scale * slopes[some] for key, slopes in gradient.items()}
             return functools.partial(_effects, self.metric, rates, data.outputs[some])
 
         on_models, on_leader = effects_on(models), effects_on(leader[None])
-
-        def effects_of(g: jax.Array) -> jax.Array:
-            return on_models(outcomes.labels[g]) - on_leader(outcomes.labels[g])
-
-        count = len(outcomes.labels)
-        mean = sum_of(lambda g: outcomes.chances[g] * effects_of(g), count)
-        return sum_of(
-            lambda g: term(effects_of(g) - mean, outcomes.chances[g], slopes_of(g)), count
-        )
+        return lambda g: on_models(state.outcomes.labels[g]) - on_leader(state.outcomes.labels[g])
 
     def _expected_of(self, data: Any, state: State, row: jax.Array) -> Totals:
         """What one item of a pattern is expected to add to the totals."""

@@ -43,6 +43,14 @@ class Breakdown(NamedTuple):
     result: str  # what a row says of each model
 
 
+class WeightedSample(NamedTuple):
+    """Items that were drawn with unequal chances, to measure one model."""
+
+    model: int
+    items: np.ndarray  # [n]
+    chances: np.ndarray  # [n] of being among them, which is 1 if an item had its label already
+
+
 @dataclasses.dataclass(frozen=True, eq=False)
 class Scorecard(abc.ABC):
     takes_sample: ClassVar[bool]  # whether it takes a uniform sample to measure a model
@@ -55,6 +63,8 @@ class Scorecard(abc.ABC):
     favourite: int | None = None  # the model that was recommended before the sample
     surplus: Sequence[int] = ()  # sampled items that an estimate leaves out for now
     classes: Sequence[str] = ()
+    weighted: WeightedSample | None = None
+    group_size: float = 1  # of the items that belong together, which count as one on new items
 
     @abc.abstractmethod
     def value(self, model: int, finals: np.ndarray | None = None) -> Value | None:
@@ -66,11 +76,15 @@ class Scorecard(abc.ABC):
 
     @abc.abstractmethod
     def leads(self, pair: list[int]) -> np.ndarray:
-        """[N] How much better the first model did on each item, or 0 if that is unknown."""
+        """[N] How much better the first model did on each item, or NaN if that is unknown."""
 
     @abc.abstractmethod
     def shown(self, row: int, pair: list[int]) -> tuple[str | None, list[str]]:
         """An item's true answer, if it has one, and a few words on how each model did."""
+
+    def weights(self, model: int) -> np.ndarray:
+        """[N] How much each item should weigh in drawing a sample that measures this model."""
+        return np.ones(len(self.pool.predictions))
 
     def accuracy(self, model: int) -> Accuracy | None:
         return None

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from jaxsel.core.claim import tolerance_in_items
+from jaxsel.core.claim import Claim, Scope
 from jaxsel.core.settings import Settings
 from jaxsel.core.status import Comparison, Status
 from jaxsel.data.collection import Collection
@@ -87,6 +87,9 @@ class Selection:
         seed: int = 0,
         title: str | None = None,
         description: str | None = None,
+        scope: Scope = "pool",
+        group_by: str | None = None,
+        slice_by: str | None = None,
     ) -> Self:
         """Makes a new selection. It never overwrites a file.
 
@@ -113,6 +116,9 @@ class Selection:
             seed: The seed for breaking ties and for random draws.
             title: The title of the report.
             description: A text for the report, which says what the selection is for.
+            scope: What the verdict is about: the "pool", or the "population" of items like these.
+            group_by: A column of the items that says which belong together, such as a patient's.
+            slice_by: A column of the items, such as the language, by which to look for weak spots.
         """
         path = Path(into).expanduser()
         require_absent(path)
@@ -152,9 +158,7 @@ class Selection:
         chosen = metric_for(collection, metric, positive, costs)
         if tolerance is None:
             tolerance = 0.5 if chosen.resolution else 1
-        tolerance_items = tolerance_in_items(
-            tolerance, confidence, given.num_items, chosen.resolution
-        )
+        claim = Claim.of(tolerance, confidence, given.num_items, chosen.resolution, scope)
         if prices is not None:
             prices = list(read_prices(prices, collection.model_names))
         positive = contents.positive_class(collection, chosen)
@@ -171,7 +175,7 @@ class Selection:
             classes=list(collection.class_names),
             detail_columns=contents.detail_columns(details, collection),
             tolerance=float(tolerance),
-            tolerance_items=tolerance_items,
+            tolerance_items=claim.tolerance,
             confidence=float(confidence),
             seed=int(seed),
             metric=metric,
@@ -183,9 +187,17 @@ class Selection:
             description=str(description or ""),
             reading=contents.reading_of(collection, metric),
             media_folder=contents.folder_of(predictions if items is None else items),
+            scope=scope,
+            group_by=contents.column_named("group_by", group_by, details, collection),
+            slice_by=contents.column_named("slice_by", slice_by, details, collection),
             **pool_rules.settings(collection),
             **settings_of(strategy, collection, chosen, seed),
         )
+        contents.require_partitions(
+            settings, dict(zip(settings.detail_columns, details.values(), strict=True))
+        )
+        if slice_by is not None:
+            contents.require_sliceable(collection, chosen)
         notes = new_file.write(
             path,
             settings,
@@ -200,20 +212,25 @@ class Selection:
         selection.status(overturn=False)
         return selection
 
-    def ask(self, n: int = 1, *, uniform: bool = False, review: bool = False) -> list[Question]:
+    def ask(
+        self, n: int = 1, *, uniform: bool = False, measure: bool = False, review: bool = False
+    ) -> list[Question]:
         """Up to `n` items that were never asked for. They are pending until they are answered.
 
         Args:
             n: The most items to ask for.
             uniform: Samples from all items alike, which measures the models under the metric.
+            measure: Samples with unequal chances, which measures the winner more closely.
             review: Asks for a second opinion instead: on disputed items, and then on the labels on
                 which the verdict hangs and which the models most doubt.
         """
         require_count("n", n)
-        if uniform and review:
-            raise InputError("uniform and review exclude each other.")
+        if bool(uniform) + bool(measure) + bool(review) > 1:
+            raise InputError("measure, uniform and review exclude each other.")
         if review:
             events = requests.reviews(self._file, self.status(overturn=False), n)
+        elif measure:
+            events = requests.weighted_sample(self._file, self.status(overturn=False), n)
         elif uniform:
             events = requests.uniform_sample(self._file, n)
         else:
@@ -283,7 +300,9 @@ class Selection:
             event = {"kind": "retract", "by": name} if name else {"kind": "undo"}
             stored.append([event | {"item": item}])
 
-    def confirm(self, model: str | None = None, *, against: str | None = None) -> None:
+    def confirm(
+        self, model: str | None = None, *, against: str | None = None, each_slice: bool = False
+    ) -> None:
         """Switches `ask` to the randomised test of a model, by default the recommended one.
 
         It ends with the model confirmed or refuted. Any other test is a new attempt, which needs
@@ -292,6 +311,7 @@ class Selection:
         Args:
             model: The model to test.
             against: Its only rival, such as the model in production. By default all others are.
+            each_slice: Tests that it is within the tolerance on every slice of `slice_by`.
         """
         name = self.status(overturn=False).best if model is None else model
         if name == against:
@@ -301,8 +321,11 @@ class Selection:
             event = {"kind": "freeze", "candidate": ledger.settings.model_number(name)}
             if against is not None:
                 event["against"] = ledger.settings.model_number(against)
+            if each_slice and not ledger.settings.slice_by:
+                raise InputError("this selection has no slices. Start one with --slice-by.")
             analysis.require_test(ledger)
-            is_under_test = ledger.freeze and ledger.tested == (name, against)
+            event |= {"each_slice": bool(each_slice), "is_named": model is not None}
+            is_under_test = ledger.freeze and ledger.tested == (name, against, bool(each_slice))
             return [] if is_under_test and not ledger.changed_by_review else [event]
 
         self._file.plan(freeze)

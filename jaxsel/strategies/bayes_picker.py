@@ -19,11 +19,11 @@ from jaxsel.core.metric import Metric
 from jaxsel.data.pool import Pool
 from jaxsel.forecasters import contract as forecasts
 from jaxsel.forecasters import roots
-from jaxsel.forecasters.contract import Data, Forecaster
+from jaxsel.forecasters.contract import Data, Forecaster, Spread
 from jaxsel.kinds.classes.accuracy import Accuracy
 from jaxsel.kinds.registry import KINDS
 from jaxsel.strategies.contract import Belief, Params, Shortcuts, Strategy
-from jaxsel.strategies.sampling import standard_draws
+from jaxsel.strategies.sampling import UNSEEN_VARIANCE, standard_draws
 
 _FINALISTS = 16
 _DRAWS = 1000
@@ -42,8 +42,8 @@ class Decision(NamedTuple):
 
     finalists: jax.Array  # [F] models, the leader first
     lags: jax.Array  # [F] their expected gaps to the leader
-    covariance: jax.Array  # [F, F] of those gaps
-    errors: jax.Array  # [F, draws] by which those gaps may be off
+    covariance: jax.Array  # [F, F] of those gaps, on the pool
+    errors: jax.Array  # [F, draws] by which those gaps may be off, within the scope
     acquisition: jax.Array  # [P] the worth of one more label of each pattern
     labels: jax.Array  # [] that the fit had, or -inf before the first fit
     is_sure: jax.Array  # [] that the leader is the best
@@ -65,12 +65,15 @@ def bayes_picker() -> Strategy:
 
 def _for_metric(metric: Metric) -> Strategy:
     if isinstance(metric, Accuracy) and not metric.has_probabilities:
-        metric = Accuracy(claim=metric.claim)  # the same compiled loop for any classes
+        metric = Accuracy(
+            claim=metric.claim, scope=metric.scope
+        )  # one compiled loop for any classes
     serving = (each for each in KINDS[metric.name].forecasting.forecasters() if each.serves(metric))
     if not (found := next(serving, None)):
         return bayes_picker()  # which is then refused, as it does not work on that kind
     forecaster = found(metric)
     rule = _rule_with(forecaster)
+    heeds_certainty = isinstance(metric, Accuracy) and metric.scope == "pool"
     return Strategy(
         name="bayes_picker",
         prepare=rule.prepare,
@@ -82,14 +85,11 @@ def _for_metric(metric: Metric) -> Strategy:
         recommend=rule.recommend,
         belief=rule.belief,
         forecast=rule.forecast,
+        luck=rule.luck,
         for_metric=_for_metric,
         uses=forecaster.uses,
         takes_numbers=True,
-    ).promising(
-        Shortcuts(
-            heeds_certainty=isinstance(metric, Accuracy), ignores_units=True, takes_padding=True
-        )
-    )
+    ).promising(Shortcuts(heeds_certainty=heeds_certainty, ignores_units=True, takes_padding=True))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -143,13 +143,28 @@ class Rule:
             return unknown.at[state.decision.finalists].set(values)[data.twin]
 
         gaps = _gaps(state.decision.errors - self._lags(state)[:, None])
-        belief = Belief.of_gaps(gaps, tolerance, self.forecaster.metric.resolution)
+        belief = Belief.of_gaps(gaps, tolerance, self.forecaster.metric.least_gap)
         return jax.tree.map(by_model, belief)
 
     def forecast(self, data: Data, params: Params, state: State) -> jax.Array:
         """[K, draws] Every model's final value, less the leader's."""
+        forecaster, decision = self.forecaster, state.decision
         with jax.default_matmul_precision("highest"):
-            return _draw_every_model(self.forecaster, data, params, state)[data.twin]
+            if data.twin.size == decision.lags.size:
+                draws = _draws(decision.covariance) - decision.lags[:, None]
+                return jnp.zeros_like(draws).at[decision.finalists].set(draws)[data.twin]
+            lags, spread = forecaster.survey(data, params, state.forecast, decision.finalists)
+            spread = jax.tree.map(lambda part: forecaster.inflation(data, params) * part, spread)
+            draws = _draws_of_all(spread, decision.covariance, seed=0) - lags[:, None]
+            of_finalists = _draws(decision.covariance) - decision.lags[:, None]
+            return draws.at[decision.finalists].set(of_finalists)[data.twin]
+
+    def luck(self, data: Data, params: Params, state: State) -> jax.Array:
+        models, finalists = jnp.arange(data.twin.size), state.decision.finalists
+        with jax.default_matmul_precision("highest"):
+            spread = self.forecaster.sampling(data, state.forecast, models, finalists)
+            spread = spread._replace(variances=spread.variances + UNSEEN_VARIANCE)
+            return _draws_of_all(spread, spread.covariances[finalists], seed=1)[data.twin]
 
     def _lags(self, state: State) -> jax.Array:
         """[F] The finalists' gaps to the latest fit's leader, as they stand now."""
@@ -194,16 +209,21 @@ def _decide(forecaster: Forecaster, data: Data, params: Params, state: State) ->
     _, top = jax.lax.top_k(closeness, state.decision.finalists.size)
 
     lags, (covariance, moves) = lags[top], forecaster.compare(data, params, forecast, top)
-    rival_weights = jax.nn.softmax(_closeness(lags, covariance.diagonal()).at[0].set(-jnp.inf))
+    finalists, of_luck = contenders.models[top], jnp.zeros_like(covariance)
+    if forecaster.metric.scope == "population":
+        of_luck = forecaster.sampling(data, forecast, finalists, finalists).covariances
+        of_luck += UNSEEN_VARIANCE * jnp.eye(lags.size, dtype=jnp.float32)
+    closeness = _closeness(lags, (covariance + of_luck).diagonal())
+    rival_weights = jax.nn.softmax(closeness.at[0].set(-jnp.inf))
     covariance *= forecaster.inflation(data, params)
-    errors = roots.power(covariance, 0.5) @ standard_draws(_FINALISTS, _DRAWS)[: lags.size]
+    errors = _draws(covariance + of_luck)
     finals = errors - lags[:, None]
     if claim:
-        first, rival_weights = _rivals_of_cheapest(claim, data, contenders.models[top], finals)
+        first, rival_weights = _rivals_of_cheapest(claim, data, finalists, finals)
         _, moves = forecaster.compare(data, params, forecast, top[first])
 
     decision = Decision(
-        finalists=contenders.models[top],
+        finalists=finalists,
         lags=lags,
         covariance=covariance,
         errors=errors,
@@ -256,21 +276,17 @@ def _closeness(lag: jax.Array, variance: jax.Array) -> jax.Array:
     return -0.5 * (jnp.square(lag + 0.5) / variance + jnp.log(variance))
 
 
-def _draw_every_model(
-    forecaster: Forecaster, data: Data, params: Params, state: State
-) -> jax.Array:
-    """[K, draws] The finalists are drawn jointly, and each other model given their draws."""
-    decision, num_models = state.decision, data.twin.size
-    shared = standard_draws(_FINALISTS, _DRAWS)[: decision.lags.size]
-    of_finalists = roots.power(decision.covariance, 0.5) @ shared - decision.lags[:, None]
-    if num_models == decision.lags.size:
-        return jnp.zeros_like(of_finalists).at[decision.finalists].set(of_finalists)
+def _draws(covariance: jax.Array) -> jax.Array:
+    """[F, draws] Around zero."""
+    return roots.power(covariance, 0.5) @ standard_draws(_FINALISTS, _DRAWS)[: len(covariance)]
 
-    survey = forecaster.survey(data, params, state.forecast, decision.finalists)
-    inflation = forecaster.inflation(data, params)
-    loadings = inflation * survey.covariances @ roots.power(decision.covariance, -0.5, floor=1e-5)
-    unexplained = inflation * survey.variances - jnp.square(loadings).sum(axis=1)
-    half = jax.random.normal(jax.random.key(0), (num_models, _DRAWS // 2), jnp.float32)
-    own = jnp.sqrt(unexplained.clip(min=0))[:, None] * jnp.hstack([half, -half])
-    draws = loadings @ shared + own - survey.lags[:, None]
-    return draws.at[decision.finalists].set(of_finalists)
+
+def _draws_of_all(spread: Spread, of_finalists: jax.Array, seed: int) -> jax.Array:
+    """[K, draws] The finalists are drawn jointly, and each other model given their draws."""
+    shared = standard_draws(_FINALISTS, _DRAWS, seed)[: len(of_finalists)]
+    loadings = spread.covariances @ roots.power(of_finalists, -0.5, floor=1e-5)
+    unexplained = spread.variances - jnp.square(loadings).sum(axis=1)
+    half = jax.random.normal(jax.random.key(seed), (len(loadings), _DRAWS // 2), jnp.float32)
+    return loadings @ shared + jnp.sqrt(unexplained.clip(min=0))[:, None] * jnp.hstack(
+        [half, -half]
+    )

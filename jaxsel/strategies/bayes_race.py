@@ -14,7 +14,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.scipy.special import ndtr
 
-from jaxsel.core.claim import Claim
+from jaxsel.core.claim import Claim, Scope
 from jaxsel.core.metric import Array, Metric
 from jaxsel.data.pool import Pool, distinct_rows
 from jaxsel.forecasters import roots
@@ -23,7 +23,7 @@ from jaxsel.kinds.grades.item_response import Fit, Forecast
 from jaxsel.kinds.grades.metric import MeanGrade
 from jaxsel.kinds.grades.sheet import Layout, Sheet
 from jaxsel.strategies.contract import Belief, Params, Strategy
-from jaxsel.strategies.sampling import standard_draws
+from jaxsel.strategies.sampling import UNSEEN_VARIANCE, standard_draws
 
 _TEMPERATURE = 0.4
 _SECOND_LOOK = 0.03  # the share of the pace that falls off slowly, in case a model began unluckily
@@ -47,8 +47,8 @@ class State(NamedTuple):
     sheet: Sheet
     fit: Fit
     fitted_on: jax.Array  # [] how many cells had a grade
-    forecast: Forecast
-    finals: jax.Array  # [K, draws] of the totals
+    forecast: Forecast  # within the scope
+    finals: jax.Array  # [K, draws] of its totals
 
 
 def bayes_race(use_costs: bool = True) -> Strategy:
@@ -57,7 +57,7 @@ def bayes_race(use_costs: bool = True) -> Strategy:
     Args:
         use_costs: Whether to save money instead of grades, where the costs are known.
     """
-    return _rule(bool(use_costs), None).for_metric(MeanGrade())
+    return _rule(bool(use_costs), None, "pool").for_metric(MeanGrade())
 
 
 @dataclasses.dataclass(frozen=True)
@@ -66,19 +66,21 @@ class Rule:
 
     use_costs: bool
     claim: Claim | None
+    scope: Scope
 
     def for_metric(self, metric: Metric) -> Strategy:
-        rule = _rule(self.use_costs, metric.claim)
+        rule = _rule(self.use_costs, metric.claim, metric.scope)
         return Strategy(
             name="bayes_race",
             prepare=rule.prepare,
-            init=_init,
+            init=rule.init,
             score=rule.score,
             update=_update,
             refit=rule.refit,
             recommend=_recommend,
             belief=_belief,
-            forecast=_draws,
+            forecast=_on_pool,
+            luck=_luck,
             for_metric=rule.for_metric,
             takes_grades=True,
         )
@@ -90,6 +92,9 @@ class Rule:
             # Without a floor, the cheapest models would soak up grades that decide nothing.
             costs = pool.costs.clip(min=max(np.quantile(pool.costs, 0.25), pool.costs.max() / 100))
         return Data(Layout.of(pool), firsts[number], np.float32(costs / costs.min()))
+
+    def init(self, data: Data, params: Params, key: jax.Array) -> State:
+        return _forecasting(data, Sheet.empty(data.layout), Fit.prior(data.layout), self.scope)
 
     def score(self, data: Data, params: Params, state: State) -> jax.Array:
         layout, variances = data.layout, state.forecast.variances
@@ -109,7 +114,8 @@ class Rule:
         doubt = ndtr(-jnp.sqrt(z_squared)).sum(where=data.twin != data.twin[leader])
         is_due = (doubt > _SURE) | (_new_share(state) > _STALE_IF_SURE)
         is_due |= state.sheet.is_answered.all()
-        return jax.lax.cond(is_due, _fitted, lambda data, state: state, data, state)
+        fitted = functools.partial(_fitted, scope=self.scope)
+        return jax.lax.cond(is_due, fitted, lambda data, state: state, data, state)
 
     def _standing(self, forecast: Forecast) -> tuple[jax.Array, jax.Array]:
         """The leader, and [K] the square of each model's lag in standard deviations."""
@@ -126,10 +132,6 @@ class Rule:
 _rule = functools.cache(Rule)  # one object, so that equal strategies share a compiled loop
 
 
-def _init(data: Data, params: Params, key: jax.Array) -> State:
-    return _forecasting(data, Sheet.empty(data.layout), Fit.prior(data.layout))
-
-
 def _update(data: Data, params: Params, state: State, cells: jax.Array, grades: jax.Array) -> State:
     return state._replace(sheet=state.sheet.with_round(data.layout, cells, grades))
 
@@ -140,23 +142,35 @@ def _new_share(state: State) -> jax.Array:
 
 
 @jax.default_matmul_precision("highest")
-def _fitted(data: Data, state: State) -> State:
+def _fitted(data: Data, state: State, scope: Scope) -> State:
     """The more of the grades are new, the more steps it takes from the last fit."""
     steps = jnp.ceil(_STEPS_FROM_NOTHING * _new_share(state) ** 2).astype(jnp.int32)
     step = functools.partial(item_response.improved, data.layout, state.sheet.grades)
     fit = jax.lax.fori_loop(0, steps, lambda _, fit: step(fit), state.fit)
-    return _forecasting(data, state.sheet, fit)
+    return _forecasting(data, state.sheet, fit, scope)
 
 
 @jax.default_matmul_precision("highest")
-def _forecasting(data: Data, sheet: Sheet, fit: Fit) -> State:
-    totals, covariance, _ = forecast = item_response.forecast(data.layout, sheet.grades, fit)
+def _forecasting(data: Data, sheet: Sheet, fit: Fit, scope: Scope) -> State:
+    forecast = item_response.forecast(data.layout, sheet.grades, fit)
+    of_luck = _of_luck(data, sheet, fit) if scope == "population" else 0
+    inflation = _INFLATION if data.layout.first is None else _INFLATION_IF_SHARED
+    finals = forecast.totals[:, None] + _draws(inflation * forecast.covariance + of_luck)
+    forecast = forecast._replace(covariance=forecast.covariance + of_luck)
+    return State(sheet, fit, sheet.num_grades, forecast, finals[data.twin])
+
+
+def _of_luck(data: Data, sheet: Sheet, fit: Fit) -> jax.Array:
+    """[K, K] The covariance of the totals over pools like this one."""
+    unseen = UNSEEN_VARIANCE * jnp.eye(data.twin.size, dtype=jnp.float32)
+    return item_response.sampling(data.layout, sheet.grades, fit) + unseen
+
+
+def _draws(covariance: jax.Array, seed: int = 0) -> jax.Array:
+    """[K, draws] Around zero."""
     # Models that share outputs make it singular, and rounding could then take it below zero.
     margin = jnp.diag(1e-4 * covariance.diagonal() + 1e-12)
-    inflation = _INFLATION if data.layout.first is None else _INFLATION_IF_SHARED
-    root = roots.root(inflation * (covariance + margin))
-    finals = totals[:, None] + root @ standard_draws(totals.size, _DRAWS)
-    return State(sheet, fit, sheet.num_grades, forecast, finals[data.twin])
+    return roots.root(covariance + margin) @ standard_draws(len(covariance), _DRAWS, seed)
 
 
 def _recommend(data: Data, params: Params, state: State) -> jax.Array:
@@ -164,8 +178,13 @@ def _recommend(data: Data, params: Params, state: State) -> jax.Array:
     return jnp.round(totals - totals.max(), 3)  # so that exact ties stay ties
 
 
-def _draws(data: Data, params: Params, state: State) -> jax.Array:
-    return state.finals
+def _on_pool(data: Data, params: Params, state: State) -> jax.Array:
+    return _forecasting(data, state.sheet, state.fit, "pool").finals
+
+
+@jax.default_matmul_precision("highest")
+def _luck(data: Data, params: Params, state: State) -> jax.Array:
+    return _draws(_of_luck(data, state.sheet, state.fit), seed=1)[data.twin]
 
 
 def _belief(data: Data, params: Params, state: State, tolerance: jax.Array) -> Belief:

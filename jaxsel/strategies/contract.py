@@ -94,6 +94,8 @@ class Strategy:
         belief: `(data, params, state, tolerance) -> Belief`, the tolerance being in items.
         forecast: `(data, params, state) -> [K, draws]`: draws of every model's final count of
             hits, up to a shared constant. A live selection's estimate needs one.
+        luck: `(data, params, state) -> [K, draws]`: draws of how far those counts would differ
+            on another pool like this one. A live selection's estimate needs it too.
         for_metric: `(metric) -> Strategy`: its form for a metric. Without
             it, `recommend` and `belief` count only under accuracy, with a warning elsewhere.
         record: `(data, params, state) -> array`, kept after each label of a traced run.
@@ -127,6 +129,7 @@ class Strategy:
     recommend: Callable[[Data, Params, State], jax.Array] | None = None
     belief: Callable[[Data, Params, State, jax.Array], Belief] | None = None
     forecast: Callable[[Data, Params, State], jax.Array] | None = None
+    luck: Callable[[Data, Params, State], jax.Array] | None = None
     for_metric: Callable[[Metric], "Strategy"] | None = None
     record: Callable[[Data, Params, State], jax.Array] | None = None
 

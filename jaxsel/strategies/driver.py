@@ -39,7 +39,7 @@ def adapted(strategy: Strategy, metric: Metric) -> Strategy:
         "recommended, without a confidence.",
         stacklevel=4,
     )
-    return dataclasses.replace(strategy, recommend=None, belief=None, forecast=None)
+    return dataclasses.replace(strategy, recommend=None, belief=None, forecast=None, luck=None)
 
 
 def expanded(strategy: Strategy, data: Data) -> Data:
@@ -137,9 +137,11 @@ class Driver(abc.ABC):
             return None
         return self.strategy.belief(self.data, self.params, run.state, tolerance)
 
-    def forecast(self, run: Run) -> jax.Array:
-        assert self.strategy.forecast
-        return self.strategy.forecast(self.data, self.params, run.state)
+    def forecast(self, run: Run) -> tuple[jax.Array, jax.Array]:
+        """[K, draws] The final values on the pool, and the luck of the pool's draw."""
+        assert self.strategy.forecast and self.strategy.luck
+        arguments = self.data, self.params, run.state
+        return self.strategy.forecast(*arguments), self.strategy.luck(*arguments)
 
     def record(self, run: Run) -> jax.Array | None:
         if not self.strategy.record:

@@ -13,6 +13,9 @@ from jaxsel.kinds.grades.metric import MeanGrade
 from jaxsel.strategies.bandits import every_output
 from jaxsel.strategies.contract import Params, Strategy
 
+UNSEEN_VARIANCE = 0.5
+"""Of each model's total on new items: any two may differ on one more item than they did here."""
+
 
 def random() -> Strategy:
     """Any item on which the models disagree. This is the thesis's "Random"."""
@@ -41,9 +44,9 @@ def draw_by_weight(weights: jax.Array, params: Params, key: jax.Array) -> jax.Ar
 
 
 @functools.cache
-def standard_draws(rows: int, draws: int) -> np.ndarray:
+def standard_draws(rows: int, draws: int, seed: int = 0) -> np.ndarray:
     """[rows, draws] Normal, and the same every time, so that the same answers give one verdict."""
-    half = np.random.RandomState(0).standard_normal((rows, draws // 2))
+    half = np.random.RandomState(seed).standard_normal((rows, draws // 2))
     return (np.hstack([half, -half]) / half.std(axis=1, keepdims=True)).astype(np.float32)
 
 

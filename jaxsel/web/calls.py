@@ -4,7 +4,7 @@ from typing import Any
 
 from jaxsel.errors import InputError
 from jaxsel.formats.exchange.batches import Question
-from jaxsel.report.selection import wording
+from jaxsel.report.selection import terms
 from jaxsel.web import overview
 from jaxsel.web.address import fingerprint
 from jaxsel.web.items import Items
@@ -60,12 +60,12 @@ class Calls:
             {"question": self._items.shown(question), "answers": overview.dispute(answers)}
             for question, answers in found[:_DISPUTES_SHOWN]
         ]
-        heading = f"{wording.count(len(found), 'dispute')} to settle"
+        heading = f"{terms.count(len(found), 'dispute')} to settle"
         is_simulated = self._selection.settings.source == "simulated"
         others = {
             "simulated": "Simulated data" if is_simulated else None,
             "disputes": {"heading": heading, "shown": shown, "classes": self._selection.classes},
-            "caveat": wording.words(status).caveat,
+            "caveat": terms.words(status).caveat,
         }
         return {"overview": overview.describe(status) | others}
 
@@ -75,13 +75,13 @@ class Calls:
 
     def measure(self) -> Reply:
         queued = self._queue.queue_sample(overview.SAMPLE)
-        return self._done(f"Queued {wording.count(queued, 'item')} for the labellers.")
+        return self._done(f"Queued {terms.count(queued, 'item')} for the labellers.")
 
     def review(self) -> Reply:
         queued = self._queue.queue_reviews(overview.REVIEWS)
         if not queued:
             return self._done("No answer needs a review.")
-        return self._done(f"Queued {wording.count(queued, 'item')}, each for another person.")
+        return self._done(f"Queued {terms.count(queued, 'item')}, each for another person.")
 
     def settle(self, item: str, label: str, outliers: bool = False) -> Reply:
         if self._selection.tell({item: label}, replace=True, outliers=outliers).queried:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from jaxsel.core.status import Status
 from jaxsel.kinds.registry import METRICS
-from jaxsel.report.selection import facts, wording
+from jaxsel.report.selection import facts, scopes, terms, wording
 
 SAMPLE = 100  # items that a click queues to measure the winner
 REVIEWS = 20  # labels that a click sends to review
@@ -30,9 +30,10 @@ def describe(status: Status) -> dict[str, Any]:
         "progress": _progress(status),
         "spending": wording.spending(status),
         "advice": wording.advice(status),
-        "scope": wording.scope(status),
+        "scope": scopes.caveat(status),
         "actions": [action._asdict() for action in _actions(status)],
         "models": _models(status),
+        "slices": _slices(status),
         "people": _people(status),
     }
 
@@ -40,10 +41,12 @@ def describe(status: Status) -> dict[str, Any]:
 def for_labeller(status: Status, by: str, queued: int) -> dict[str, str | None]:
     """It names no model, since that could sway an answer."""
     own = sum(person.answers for person in status.people if person.name == by)
-    enough = f"There are enough {wording.answer(status)}s for a verdict. You can stop."
+    enough = f"There are enough {terms.answer(status)}s for a verdict. You can stop."
+    if status.is_pool_too_small:
+        enough = f"More {terms.answer(status)}s of these items would decide nothing. You can stop."
     return {
         "enough": enough if wording.has_enough(status) and not queued else None,
-        "tally": f"{own:,} by you, {wording.count(status.labels, wording.answer(status))} in all",
+        "tally": f"{own:,} by you, {terms.count(status.labels, terms.answer(status))} in all",
     }
 
 
@@ -66,8 +69,8 @@ def _progress(status: Status) -> float:
 def _actions(status: Status) -> Iterator[Action]:
     if not status.labels:
         return
-    test, noun = status.confirmation, wording.answer(status)
-    is_tested = test is not None and test.candidate == status.best and not status.against
+    test, noun = status.confirmation, terms.answer(status)
+    is_tested = test is not None and test.candidate == status.best and not terms.pair_test(status)
     if status.can_confirm and status.level == "estimate" and not is_tested:
         yield Action(
             "confirm",
@@ -77,7 +80,7 @@ def _actions(status: Status) -> Iterator[Action]:
             is_advised=status.can_stop or (test is not None and test.state == "overtaken"),
             body={"model": status.best},
         )
-    if wording.takes_sample(status) and not wording.is_complete(status):
+    if terms.takes_sample(status) and not terms.is_complete(status):
         yield Action(
             "measure",
             "Measure the winner",
@@ -93,14 +96,20 @@ def _actions(status: Status) -> Iterator[Action]:
 
 def _models(status: Status) -> dict[str, Any]:
     headings = ["Model", "Chance of being within the tolerance", "Chance of being best"]
-    headings += [f"Expected gap ({wording.gap_unit(status)})"]
-    headings += wording.further_columns(status, status.models[0])
+    headings += [f"Expected gap ({terms.gap_unit(status)})"]
+    headings += terms.further_columns(status, status.models[0])
     rows = []
     for model in facts.leaders(status):
-        chances = map(wording.model_chance, (model.probability_within, model.probability_best))
-        further = wording.further_columns(status, model).values()
-        rows.append([model.name, *chances, wording.gap(model), *further])
+        chances = map(terms.model_chance, (model.probability_within, model.probability_best))
+        further = terms.further_columns(status, model).values()
+        rows.append([model.name, *chances, terms.gap(model), *further])
     return {"headings": headings, "rows": rows, "chosen": status.best if status.labels else None}
+
+
+def _slices(status: Status) -> dict[str, Any]:
+    headings, rows = scopes.slice_table(status)
+    legend = scopes.slice_legend(status)
+    return {"headings": headings, "rows": rows if status.labels else [], "legend": legend}
 
 
 def _people(status: Status) -> dict[str, Any]:

@@ -21,6 +21,7 @@ from tests.helpers import write_rows
 from tests.live import naive
 
 ITEMS, MODELS = [f"i{n}" for n in range(5)], ["a", "b", "c", "d"]
+PARTS = dict(zip(ITEMS, ["odd", "even", "odd", "even", "rare"], strict=True))
 PRICES = {"a": 4, "b": 1, "c": 2, "d": 2}
 CLASSES, SHIFT = ["cat", "dog", "eel"], 1.7e9
 COSTS = {true: {s: 1 + 2 * (true == "eel") for s in CLASSES if s != true} for true in CLASSES}
@@ -69,15 +70,20 @@ class History(RuleBasedStateMachine):
         self.folder, self.files = Path(tempfile.mkdtemp()), itertools.count()
         self.cases, self.asked = collections.defaultdict(naive.Case), []
         self.items, self.models, self.candidate = ITEMS[:3], MODELS[1:3], None
-        self.against = None
+        self.against, self.each_slice = None, False
 
     def teardown(self):
         shutil.rmtree(self.folder)
 
     @initialize(
-        metric=choices, seed=choices, tolerance=st.sampled_from([0, 25]), priced=st.booleans()
+        metric=choices,
+        seed=choices,
+        tolerance=st.sampled_from([0, 25]),
+        priced=st.booleans(),
+        scope=st.sampled_from(["pool", "pool", "pool", "population"]),
+        parted=st.booleans(),
     )
-    def start(self, metric, seed, tolerance, priced):
+    def start(self, metric, seed, tolerance, priced, scope, parted):
         self.metric, self.tolerance = chosen(KINDS[self.kind], metric), tolerance
         self.rng, self.prices = np.random.default_rng(seed), PRICES if priced else None
         self.outputs, self.answers, options = world(self.kind, self.metric, self.rng)
@@ -85,6 +91,10 @@ class History(RuleBasedStateMachine):
         has_classes = isinstance(self.answers[0], str)
         self.combine = naive.commonest if has_classes else naive.median_within(leeway)
         self.claim = {"tolerance": tolerance, "confidence": CONFIDENCE, "prices": self.prices}
+        self.claim["scope"] = self.scope = scope
+        self.is_sliced = parted and self.metric not in ("macro_f1", "rmse")
+        options |= {"items": self.parts(), "group_by": "part" if parted else None}
+        options |= {"slice_by": "part" if self.is_sliced else None}
         self.selection = jaxsel.Selection.start(
             self.table(self.items, self.models),
             self.folder / "pick.jaxsel",
@@ -109,15 +119,18 @@ class History(RuleBasedStateMachine):
         os.utime(path, (time.time(), time.time()))  # a file's own clock lags by milliseconds
         return path
 
+    def parts(self):
+        return self.file([{"item_id": item, "part": part} for item, part in PARTS.items()])
+
     def table(self, items, models):
         heading = "output" if self.kind == "grades" else "prediction"
         cells = itertools.product(items, models)
         return self.file([{"item_id": i, "model": m, heading: self.output(i, m)} for i, m in cells])
 
-    @rule(count=st.integers(1, 6), how=st.sampled_from(["pick", "uniform", "review"]))
+    @rule(count=st.integers(1, 6), how=st.sampled_from(["pick", "uniform", "measure", "review"]))
     def ask(self, count, how):
-        is_uniform = how == "uniform" and self.kind != "grades"
-        for question in self.selection.ask(count, uniform=is_uniform, review=how == "review"):
+        is_option = how == "review" or (how != "pick" and self.kind != "grades")
+        for question in self.selection.ask(count, **({how: True} if is_option else {})):
             item = question.item_id.partition("#")[0]
             key = (item, question.details["output"]) if self.kind == "grades" else item
             self.asked.append((question, key))
@@ -176,14 +189,15 @@ class History(RuleBasedStateMachine):
         else:
             del self.cases[key]
 
-    @precondition(lambda self: self.metric not in ("macro_f1", "rmse"))
-    @rule(which=choices, rival=choices)
-    def confirm(self, which, rival):
+    @precondition(lambda self: self.selection.status(overturn=False).can_confirm)
+    @rule(which=choices, rival=choices, each_slice=st.booleans())
+    def confirm(self, which, rival, each_slice):
         model = chosen([*self.models, None], which)
         self.candidate = model or self.selection.status().best
         others = [name for name in self.models if name != self.candidate]
         self.against = chosen([None, None, *others], rival)
-        self.selection.confirm(model, against=self.against)
+        self.each_slice = each_slice and self.is_sliced
+        self.selection.confirm(model, against=self.against, each_slice=self.each_slice)
 
     @precondition(lambda self: self.models[1:])
     @rule(which=choices)
@@ -192,6 +206,9 @@ class History(RuleBasedStateMachine):
         found, values = self.selection.compare(*pair), self.possible_values()
         first, second = (values[:, self.models.index(name)] for name in pair)
         differences = (first - second) * (1 if METRICS[self.metric].is_loss else 100)
+        if self.scope == "population":  # about which five items can show nothing
+            assert found.low is None or found.low <= 0 <= found.high
+            return
         if found.low is not None:
             assert found.low <= found.difference <= found.high
             assert found.low - 1e-5 <= differences.min() <= differences.max() <= found.high + 1e-5
@@ -213,7 +230,7 @@ class History(RuleBasedStateMachine):
     @rule(count=st.integers(1, 2))
     def add_items(self, count):
         items = [item for item in ITEMS if item not in self.items][:count]
-        self.selection.add(self.table(items, self.models))
+        self.selection.add(self.table(items, self.models), items=self.parts())
         self.items = [*self.items, *items]
 
     @rule(which=choices)
@@ -266,10 +283,11 @@ class History(RuleBasedStateMachine):
     def known(self, item, model):
         return self.cases[self.key(item, model)].label(self.combine)
 
-    def possible_values(self):
+    def possible_values(self, part=None):
         """[any, K] Each model's value, for every way in which the missing answers may fall."""
-        outputs = np.array([[self.output(i, m) for m in self.models] for i in self.items])
-        known = [[self.known(item, model) for model in self.models] for item in self.items]
+        items = [item for item in self.items if part in (None, PARTS[item])]
+        outputs = np.array([[self.output(i, m) for m in self.models] for i in items])
+        known = [[self.known(item, model) for model in self.models] for item in items]
         if self.kind == "grades":
             return naive.values_by_grades(outputs, np.array(known, float))
         return naive.values_by_labels(self.metric, outputs, [row[0] for row in known])
@@ -286,7 +304,40 @@ class History(RuleBasedStateMachine):
             assert {(i, m): read(labels[i]) for i in labels for m in self.models} == given
 
     @invariant()
+    def nothing_is_promised_about_new_items(self):
+        status = self.selection.status()
+        assert 0 < status.population_confidence < 1
+        said = [wording.headline(status), wording.certainty(status), wording.advice(status)]
+        assert all([*said, *wording.details(status)])
+        if self.scope == "population":
+            assert (status.level, status.gate, status.tied) == ("estimate", "undecided", [])
+            assert all(0 < model.probability_within < 1 for model in status.models)
+            assert "ertain" not in " ".join(said)
+            assert not (status.is_pool_too_small and self.selection.ask())
+            SEEN["too small"] += status.is_pool_too_small
+
+    def keeps_up(self, part=None):
+        """[any] Whether the candidate is within the tolerance of its rivals."""
+        names = [self.candidate, *([self.against] if self.against else self.models)]
+        values = self.possible_values(part)[:, [self.models.index(name) for name in names]]
+        return naive.is_within(values, self.tolerance, METRICS[self.metric].is_loss)[:, 0]
+
+    @invariant()
+    def a_slice_is_decided_as_brute_force_would(self):
+        slices = self.selection.status().slices
+        sizes = collections.Counter(PARTS[item] for item in self.items)
+        has_slices = self.is_sliced and self.models[1:]
+        assert {each.name: each.items for each in slices} == (sizes if has_slices else {})
+        for each in slices:
+            assert each.gap_low <= each.gap_high
+            assert each.state != "confirmed" or self.keeps_up(each.name).all()
+            assert each.state != "refuted" or not self.keeps_up(each.name).any()
+            SEEN[f"slice {each.state}"] += 1
+
+    @invariant()
     def the_verdict_is_that_of_brute_force(self):
+        if self.scope == "population":
+            return
         status, is_loss = self.selection.status(), METRICS[self.metric].is_loss
         values = self.possible_values()
         known = [[self.known(item, model) for model in self.models] for item in self.items]
@@ -321,17 +372,14 @@ class History(RuleBasedStateMachine):
             )
         assert not (status.awaited and "You can stop" in wording.advice(status))
 
-        gated = is_within.get(self.candidate or status.best, np.array([True, False]))
         is_in_pool = {self.candidate, self.against} <= {None, *self.models}
-        if self.against:
-            gated = np.array([True, False])
-        if self.against and is_in_pool:
-            pair = [self.models.index(name) for name in (self.candidate, self.against)]
-            gated = naive.is_within(values[:, pair], self.tolerance, is_loss)[:, 0]
-            SEEN[f"gate {status.gate} against one"] += 1
-        assert wording.headline(status) and wording.certainty(status) and wording.advice(status)
-        assert status.gate != "passed" or gated.all()
-        assert status.gate != "failed" or not gated.any()
+        gated = [is_within[status.best] if is_in_pool else np.array([True, False])]
+        if self.candidate and is_in_pool:
+            parts = {PARTS[item] for item in self.items} if self.each_slice else [None]
+            gated = list(map(self.keeps_up, parts))
+            SEEN[f"gate {status.gate} against one"] += bool(self.against)
+        assert status.gate != "passed" or all(holds.all() for holds in gated)
+        assert status.gate != "failed" or not all(holds.any() for holds in gated)
         if is_complete and status.positives != 0 and is_in_pool:
             assert status.gate != "undecided"
         SEEN.update(["steps", status.level, f"gate {status.gate}"])

@@ -14,6 +14,7 @@ from jaxsel.live.history.ledger import Ledger, Tested
 from jaxsel.live.race import calls
 from jaxsel.live.verdict.analysis import Analysis
 from jaxsel.live.verdict.confirmation import LiveConfirmation
+from jaxsel.live.verdict.new_items import Forecast
 from tests.live.histories import KINDS, SEEN, History
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -23,7 +24,7 @@ class WildAdviser:
     """Picks and forecasts at random. No promise may rest on either, and this compiles nothing."""
 
     def __init__(self, analysis):
-        self._askable, self._num_models = analysis._informative, len(analysis._settings.models)
+        self._askable, self._num_models = analysis.informative, len(analysis._settings.models)
 
     def picks(self, labels, pending, unasked, count):
         return (
@@ -32,7 +33,8 @@ class WildAdviser:
 
     def forecast(self, labels):
         rng = self._rng(labels)
-        return 3 * rng.normal(size=(self._num_models, 1)) + rng.normal(size=(self._num_models, 20))
+        errors, luck = rng.normal(size=(2, self._num_models, 20))
+        return Forecast(3 * rng.normal(size=(self._num_models, 1)) + errors, luck)
 
     def _rng(self, labels):
         return np.random.default_rng(zlib.crc32(labels.tobytes()))

@@ -29,7 +29,7 @@ def test_stored_picks_are_those_that_ask_would_make(job, start, truth, strategy,
     selection.tell({item: truth[item] for item in asked(selection, 30)[:25]})
     expected = asked(copy_of(selection), 12)
     pick_ahead(selection._file)
-    monkeypatch.delattr(Analysis, "picks")
+    monkeypatch.delattr(Analysis, "asks")
     assert asked(selection, 12) == expected
 
 

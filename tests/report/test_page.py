@@ -65,7 +65,7 @@ def test_picked_labels_are_never_shown_as_a_measurement(tmp_path):
     ]
     selection.tell({q.item_id: labels[int(q.item_id)] for q in selection.ask(50)})
     page = render(selection.path)
-    assert "has not been measured" in page and "--uniform" in page
+    assert "has not been measured" in page and "--measure" in page
     (by_class,) = re.findall(r'id="breakdown".*?</section>', page, re.S)
     assert "do not measure" in by_class and "%" not in by_class
 

@@ -90,7 +90,7 @@ def test_the_finalists_covariance_is_that_of_a_pass_over_the_pool():
     patterns, state = fitted(simulated(items=80, models=4, classes=3), range(30))
     forecaster, decision = VoteForecaster(Accuracy()), state.decision
     survey = jax.jit(forecaster.survey)(patterns, {}, state.forecast, decision.finalists)
-    expected = forecaster.inflation(patterns, {}) * survey.covariances[decision.finalists]
+    expected = forecaster.inflation(patterns, {}) * survey.spread.covariances[decision.finalists]
     np.testing.assert_allclose(decision.covariance, expected, rtol=1e-3, atol=1e-3)
 
 

@@ -15,9 +15,9 @@ from jaxsel.engine.results.runs import PairedRuns, Runs, of_models
 from jaxsel.errors import InputError, naming
 from jaxsel.formats.array_files import read_npz
 
-FORMAT = 4
-"""Format 2 adds the metric's options to the protocol, 3 prices, people and grades, and 4 how
-strategies are compared and whether they were tuned."""
+FORMAT = 5
+"""Format 2 adds the metric's options to the protocol, 3 prices, people and grades, 4 how
+strategies are compared and whether they were tuned, and 5 the scope."""
 SEARCH = "search_"
 """The prefix of the files of the search that tuned a run's grids."""
 

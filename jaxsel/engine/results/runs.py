@@ -40,7 +40,7 @@ class PairedRuns:
     source: str
     sha256: str
     protocol: Protocol
-    model_gaps: np.ndarray  # [R, K] behind each pool's best model, in points or percent of a loss
+    model_gaps: np.ndarray  # [R, K] behind the best model in scope, in points or percent of a loss
     runs: dict[str, Runs]
     is_noisy: bool = False  # a noisy oracle's labels played the truth, so no success is real
 

@@ -11,6 +11,7 @@ class Accuracy(MeanMetric):
 
     name = "accuracy"
     resolution = 1
+    widest_gain = 1
 
     def scores(self, outputs: Array, labels: Array) -> Array:
         return (outputs == labels).astype(np.int8)

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from jaxsel.core.status import Accuracy
-from jaxsel.data.pool import MISSING, has_label
+from jaxsel.data.pool import MISSING, has_label, only
 from jaxsel.kinds.scorecard import Basis, Breakdown, Row
 from jaxsel.kinds.shared import bootstrap
 from jaxsel.kinds.shared.label_scorecard import Group, LabelScorecard
+from jaxsel.kinds.shared.weighted_sample import Guess
 
 _CONCEIVABLE = 1000  # items among which the best and the worst unseen one are sought
 _MOST_CLASSES = 12
@@ -36,14 +37,14 @@ class ClassScorecard(LabelScorecard):
 
     def leads(self, pair: list[int]) -> np.ndarray:
         merits = (self.pool.predictions[:, pair] == self.labels[:, None]).astype(float)
-        if self.pool.probabilities is not None:
+        if "probabilities" in self.metric.needs:
             merits = self._chances_of_truth(np.arange(len(merits))[:, None], pair)
-        return (merits[:, 0] - merits[:, 1]) * has_label(self.labels)
+        return only(merits[:, 0] - merits[:, 1], has_label(self.labels))
 
     def shown(self, row: int, pair: list[int]) -> tuple[str | None, list[str]]:
         names = [*self.classes, "no answer"]  # MISSING finds the last
         said = [names[number] for number in self.pool.predictions[row, pair]]
-        if self.pool.probabilities is not None:
+        if "probabilities" in self.metric.needs:
             chances = zip(said, self._chances_of_truth(row, pair), strict=True)
             said = [f"{name} ({chance:.0%} for the truth)" for name, chance in chances]
         return names[self.labels[row]], said
@@ -51,6 +52,12 @@ class ClassScorecard(LabelScorecard):
     def varied(self, rows: np.ndarray) -> np.ndarray:
         firsts = rows[np.sort(np.unique(self.labels[rows], return_index=True)[1])]
         return np.r_[firsts, rows[~np.isin(rows, firsts)]]
+
+    def _guesses(self, voters: list[int]) -> list[Guess]:
+        if self.pool.probabilities is None or self.pool.num_classes > _MOST_CLASSES:
+            return super()._guesses(voters)
+        chances = self.pool.probabilities[:, voters].mean(axis=1, dtype=float).T
+        return [Guess(np.full(len(each), label), each) for label, each in enumerate(chances)]
 
     def _chances_of_truth(self, rows: Any, pair: list[int]) -> np.ndarray:
         assert self.pool.probabilities is not None

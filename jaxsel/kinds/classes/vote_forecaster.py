@@ -15,7 +15,7 @@ import jax.numpy as jnp
 from jaxsel.core.metric import Metric
 from jaxsel.data.pool import Pool
 from jaxsel.forecasters import label_model
-from jaxsel.forecasters.contract import Comparison, Contenders, Forecaster, Survey
+from jaxsel.forecasters.contract import Comparison, Contenders, Forecaster, Spread, Survey
 from jaxsel.forecasters.label_model import Assumptions, Guess, NextLabel, Posterior
 from jaxsel.forecasters.patterns import MAX_WEIGHTED, Patterns, find_patterns
 from jaxsel.forecasters.sums import in_lockstep, second_moment, sum_of
@@ -25,6 +25,7 @@ MAX_CONTENDERS = MAX_WEIGHTED
 _CONSENSUS_LABELS = 10  # what agreeing with the others is worth, in choosing the contenders
 _PATTERNS_AT_ONCE = 192  # in a chunk of the pool, which bounds the memory and suits the cache
 _MOST_CHUNKS = 400  # a vast pool has wider ones, whose products several cores can share
+_SAMPLED_CHUNKS = 20  # are enough to tell how far two models differ on an item
 
 
 class Fit(NamedTuple):
@@ -167,7 +168,7 @@ class VoteForecaster(Forecaster):
         places = jnp.searchsorted(fit.contenders, finalists)
         covariance = _covariance(fit, jnp.arange(fit.contenders.size), places[0])
         lags = state.totals[finalists[0]] - state.totals[fit.contenders]
-        found = Survey(lags, covariance.diagonal(), covariance[:, places])
+        found = Survey(lags, Spread(covariance.diagonal(), covariance[:, places]))
         if fit.contenders.size == num_models:
             return found
         others = jnp.setdiff1d(
@@ -176,6 +177,27 @@ class VoteForecaster(Forecaster):
         order = jnp.argsort(jnp.r_[fit.contenders, others])
         more = _survey_of(others, data, state, places)
         return jax.tree.map(lambda *parts: jnp.concatenate(parts)[order], found, more)
+
+    def sampling(
+        self, data: Patterns, state: State, models: jax.Array, finalists: jax.Array
+    ) -> Spread:
+        step = -(-len(_chunks(data)) // _SAMPLED_CHUNKS)
+        parts = jax.tree.map(lambda leaf: leaf[::step], (_chunks(data), state.fit.guess))
+
+        def sums_of(number: jax.Array) -> tuple[jax.Array, Spread]:
+            rows, guess = jax.tree.map(lambda leaf: leaf[number], parts)
+            left, ahead = _next_labels(data, state, rows, guess)
+            counts = (rows < data.sizes.size) * state.counts[rows].T + left * ahead.chances
+
+            def terms(g: jax.Array) -> Spread:
+                hits = (g == data.outcomes[rows].T).astype(jnp.float32)
+                gains, theirs = (hits[some] - hits[finalists[0]] for some in (models, finalists))
+                return Spread(jnp.square(gains) @ counts[g], (counts[g] * gains) @ theirs.T)
+
+            return counts.sum(), sum_of(terms, len(counts))
+
+        items, spread = sum_of(sums_of, len(parts[0]))
+        return jax.tree.map(lambda sums: sums * data.sizes.sum() / items.clip(min=1), spread)
 
     def inflation(self, data: Patterns, params: Mapping[str, Any]) -> jax.Array:
         # Few models say little about an item, and the label model is then wrong more often.
@@ -218,8 +240,10 @@ def _survey_of(others: jax.Array, data: Patterns, state: State, places: jax.Arra
     shared_noise = shared_noise[:, places] - shared_noise[:, places[:1]]
     return Survey(
         lags=state.hits[leader] - state.hits[others] - gains,
-        variances=noise + jnp.square(through_weights).sum(axis=1),
-        covariances=shared_noise + through_weights @ of_finalists.T,
+        spread=Spread(
+            variances=noise + jnp.square(through_weights).sum(axis=1),
+            covariances=shared_noise + through_weights @ of_finalists.T,
+        ),
     )
 
 

@@ -27,7 +27,7 @@ class GradeEvidence(BoundedEvidence):
             two of them is counted, and never bet on.
     """
 
-    has_equal_spans = True
+    has_equal_spans = is_mean = True
 
     def __init__(
         self,

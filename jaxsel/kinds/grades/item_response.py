@@ -123,6 +123,21 @@ def forecast(layout: Layout, grades: jax.Array, fit: Fit) -> Forecast:
     return Forecast(jnp.where(is_graded, grades, expected).sum(axis=0), covariance, slopes)
 
 
+def sampling(layout: Layout, grades: jax.Array, fit: Fit) -> jax.Array:
+    """[K, K] How far the totals would differ on another such pool.
+
+    Grades are set against the leader's mean, so a gap varies as if the two models were equal.
+    """
+    is_graded = ~jnp.isnan(grades)
+    expected, slopes = _expected(layout, fit)
+    filled, missing = jnp.where(is_graded, grades, expected), jnp.where(is_graded, 0, slopes)
+    deviations = filled - filled.mean(axis=0).max()
+    unknown = (missing * fit.ease_variances).T @ missing + fit.dispersion * layout.in_common(
+        missing
+    )
+    return deviations.T @ deviations + unknown
+
+
 def _expected(layout: Layout, fit: Fit) -> tuple[jax.Array, jax.Array]:
     """[N, K] Each grade's mean over the item's uncertain ease, and that mean's slope."""
     abilities = layout.summed(jnp.broadcast_to(fit.abilities, layout.shape)) / layout.sharers

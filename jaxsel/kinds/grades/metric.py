@@ -15,6 +15,7 @@ class MeanGrade(Metric):
     name = "grade"
     title = "mean grade"
     own_gap_sign = "% of the scale"
+    widest_gain = 1
 
     scale: tuple[float, float] = (0, 1)
 

@@ -22,7 +22,7 @@ class GradeScorecard(Scorecard):
         count = int(has_label(grades).sum())
         if finals is None or not count:
             return None
-        if count == len(grades):
+        if count == len(grades) and self.metric.scope == "pool":
             return Value(estimate=self._on_scale(grades.sum(keepdims=True))[0], labels=count)
         sums = np.r_[finals[model].mean(), np.quantile(finals[model], [tail, 1 - tail])]
         estimate, low, high = self._on_scale(sums)
@@ -41,7 +41,7 @@ class GradeScorecard(Scorecard):
         return Stakes(*(values[has_label(grades)] for values in stakes))
 
     def leads(self, pair: list[int]) -> np.ndarray:
-        return np.nan_to_num(self._grades[:, pair[0]] - self._grades[:, pair[1]])
+        return self._grades[:, pair[0]] - self._grades[:, pair[1]]
 
     def shown(self, row: int, pair: list[int]) -> tuple[str | None, list[str]]:
         return None, [f"Grade {quantity(grade)}" for grade in self._grades[row, pair]]

@@ -24,6 +24,7 @@ from jaxsel.forecasters.sums import second_moment
 
 _FREEDOM = 3
 _FARTHEST = 6.0  # spreads from the median, beyond which a prediction says nothing more
+_NARROWEST = 0.01  # spreads; labels that a blend fits exactly would take the width to zero
 _MOST_STEPS = 30
 # A label's distribution is cut at these chances, and each piece's mean stands for that piece.
 _CUTS = np.array([0.001, 0.008, 0.04, 0.12, 0.26, 0.42])
@@ -165,13 +166,15 @@ def _posterior(
         information = second_moment(precisions, of_centre) + second_moment(
             labels.is_asked, of_width
         )
-        return roots.root_of_inverse(jnp.diag(spread**-2) + information)
+        margin = 1e-5 * information.diagonal()  # for rounding, where models move together
+        return roots.root_of_inverse(jnp.diag(spread**-2 + margin) + information)
 
     def step(carry: tuple) -> tuple:
         weights, root, _, steps = carry
         precision = jnp.exp(-2 * weights @ of_width)
         residual = (labels.deviation - weights @ of_centre).clip(-1e6, 1e6)
-        squares = precision * (residual**2 + jnp.square(root.T @ of_centre).sum(axis=0))
+        doubt = jnp.square(root.T @ of_centre).sum(axis=0) + _NARROWEST**2
+        squares = precision * (residual**2 + doubt)
         worth = (_FREEDOM + 1) / (_FREEDOM + squares)
         slopes = of_centre * (worth * precision * residual) + of_width * (worth * squares - 1)
         gradient, root = (

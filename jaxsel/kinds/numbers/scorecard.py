@@ -17,7 +17,7 @@ _RANGES = 4
 class NumberScorecard(LabelScorecard):
     def leads(self, pair: list[int]) -> np.ndarray:
         errors = abs(self.pool.predictions[:, pair] - self.labels[:, None])
-        return np.nan_to_num(errors[:, 1] - errors[:, 0])
+        return errors[:, 1] - errors[:, 0]
 
     def shown(self, row: int, pair: list[int]) -> tuple[str | None, list[str]]:
         return quantity(self.labels[row]), list(map(quantity, self.pool.predictions[row, pair]))
@@ -25,7 +25,7 @@ class NumberScorecard(LabelScorecard):
     def _conceivable(self, model: int) -> bootstrap.Items:
         """Errors have no bound. Where the model strays from the others, it may be that far off."""
         said = self.pool.predictions[:, model]
-        seen = abs(said - self.labels)[self.answered].max()
+        seen = abs(said - self.labels)[self._measured].max()
         error = max(_UNSEEN_ERROR * seen, abs(said - self._consensus).max())
         return self._items(model, np.zeros(2, int), said[0] + np.array([0, error]))
 

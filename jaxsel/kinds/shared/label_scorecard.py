@@ -1,17 +1,23 @@
-"""The models' values, from a uniform sample of their own: the chosen items are the hard ones."""
+"""The models' values, from a sample of their own: the chosen items are the hard ones."""
 
 import abc
+import dataclasses
 import functools
+import math
 
 import numpy as np
 
+from jaxsel.core.ranges import Range
 from jaxsel.core.status import Value
 from jaxsel.data.pool import MISSING, Pool, distinct_rows, has_label
 from jaxsel.kinds.scorecard import LEAST_DOUBT, Basis, Breakdown, Scorecard, Stakes
-from jaxsel.kinds.shared import bootstrap
+from jaxsel.kinds.shared import bootstrap, weighted_sample
+from jaxsel.kinds.shared.weighted_sample import Foreseen, Guess
 
 _FAVOURITES_SHARE = 0.8
 _LABELS_PER_CLASS = 5  # with fewer, a mean over the classes is too biased to show
+_FEWEST_WEIGHTED = 30  # labels, since that interval rests on their own spread
+_MOST_VOTERS = 32
 _MOST_TRIED = 10  # classes; among more, only the two models' predictions are tried
 
 
@@ -49,36 +55,96 @@ class LabelScorecard(Scorecard):
 
     @functools.cached_property
     def is_exact(self) -> bool:
-        return bool(has_label(self.labels).all())
+        return bool(has_label(self.labels).all()) and self.metric.scope == "pool"
+
+    @functools.cached_property
+    def _is_weighted(self) -> bool:
+        return self.weighted is not None and len(self.weighted.items) > len(self.sampled)
+
+    @functools.cached_property
+    def _measured(self) -> np.ndarray:
+        """The labelled items of the sample that is used."""
+        if not (self.weighted and self._is_weighted):
+            return self.answered
+        return self.weighted.items[has_label(self.labels[self.weighted.items])]
 
     def value(self, model: int, finals: np.ndarray | None = None) -> Value | None:
-        """Its value under the metric, or None if the sample is too small to give one."""
+        """Its value under the metric, from the larger sample. None if that is too small."""
         if self.is_exact:
             everything = self._items(model, np.arange(len(self.labels)))
             return Value(estimate=self._estimate(everything), labels=len(self.labels))
+        if self._is_weighted:
+            return self._from_weighted_sample(model) if self._is_enough else None
+        if not (found := self._from_uniform_sample(model)) or self.metric.scope == "pool":
+            return found
+        # It is a sample of the population too, but for items that come from the same group.
+        assert found.low is not None and found.high is not None
+        stretch = math.sqrt(1 + (self.group_size - 1) * found.labels / len(self.labels))
+        ends = (Range(found.low, found.high) - found.estimate) * stretch + found.estimate
+        ends = ends.clip(0, np.inf if self.metric.is_loss else 1)
+        return dataclasses.replace(found, low=float(ends.least), high=float(ends.most))
+
+    def weights(self, model: int) -> np.ndarray:
+        return self._foreseen(model).weights
+
+    def _from_uniform_sample(self, model: int) -> Value | None:
         if self.metric.name == "accuracy":  # which has an exact interval
             found = self.accuracy(model)
             return Value(**vars(found)) if found else None
         if not self._is_enough:
             return None
         seen, unanswered = self._items(model, self.answered), len(self.sampled) - len(self.answered)
-        low, high = bootstrap.interval(
+        ends = bootstrap.interval(
             self.metric, seen, self._conceivable(model), unanswered, self._tail(model)
         )
+        estimate = self._estimate(self._items(model, self._balanced))
+        return self._approximate(model, estimate, Range(*ends), len(self.answered), unanswered)
+
+    def _from_weighted_sample(self, model: int) -> Value:
+        assert self.weighted
+        value, ends = weighted_sample.estimate(
+            self.metric,
+            self._items(model, np.arange(len(self.labels))),
+            self.weighted,
+            self._foreseen(model),
+            self._conceivable(model),
+            self._tail(model),
+            luck=self.group_size if self.metric.scope == "population" else 0,
+        )
+        estimate = max(-value, 0.0) if self.metric.is_loss else min(max(value, 0.0), 1.0)
+        unanswered = int((~has_label(self.labels[self.weighted.items])).sum())
+        found = self._approximate(model, estimate, ends, len(self._measured), unanswered)
+        return dataclasses.replace(found, is_weighted=True)
+
+    def _approximate(
+        self, model: int, estimate: float, ends: Range, labels: int, unanswered: int
+    ) -> Value:
         if self.metric.is_loss:
-            low, high = max(-high, 0.0), -low
+            low, high = max(-ends.most, 0.0), -ends.least
         else:
             unknown = self._share_of_unseen_classes(model)
-            low, high = max(low, 0.0) * (1 - unknown), min(high + unknown * (1 - high), 1.0)
-        estimate = self._estimate(self._items(model, self._balanced))
+            low = max(ends.least, 0.0) * (1 - unknown)
+            high = min(ends.most + unknown * (1 - ends.most), 1.0)
         return Value(
             estimate=estimate,
-            low=min(low, estimate),
-            high=max(high, estimate),
-            labels=len(self.answered),
+            low=min(float(low), estimate),
+            high=max(float(high), estimate),
+            labels=labels,
             unanswered=unanswered,
             is_approximate=True,
         )
+
+    def _foreseen(self, model: int) -> Foreseen:
+        """Weak models vote too. The best ones alone would often all be wrong together."""
+        num_models = self.pool.predictions.shape[1]
+        voters = list(range(0, num_models, -(-num_models // _MOST_VOTERS)))
+        outputs = self._items(model, np.arange(len(self.labels))).outputs
+        return Foreseen.of(self.metric, outputs, self._guesses(voters))
+
+    def _guesses(self, voters: list[int]) -> list[Guess]:
+        """Each voter's prediction is as likely as the others' to be the label."""
+        chances, votes = np.full(len(self.labels), 1 / len(voters)), self.pool.predictions.T[voters]
+        return [Guess(np.where(has_label(said), said, 0), chances) for said in votes]
 
     def stakes(self, outputs: np.ndarray, model: int, rival: int) -> Stakes:
         metric, items = self.metric, np.flatnonzero(has_label(self.labels))
@@ -137,7 +203,11 @@ class LabelScorecard(Scorecard):
 
     @property
     def _is_enough(self) -> bool:
-        labels = self.labels[self.answered]
+        labels = self.labels[self._measured]
+        if self.weighted and self._is_weighted:
+            is_drawn = has_label(self.labels[self.weighted.items]) & (self.weighted.chances < 1)
+            if is_drawn.sum() < _FEWEST_WEIGHTED and len(self.weighted.items) < len(self.labels):
+                return False
         if self.metric.positive is not None:
             return bool(0 < (labels == self.metric.positive).sum() < len(labels))
         return len(labels) >= (_LABELS_PER_CLASS * self.pool.num_classes if self._by_class else 2)
@@ -154,7 +224,7 @@ class LabelScorecard(Scorecard):
         if not self._by_class:
             return 0.0
         known = np.setdiff1d(np.r_[self.pool.predictions[:, model], self.labels], MISSING)
-        return 1 - len(np.unique(self.labels[self.answered])) / len(known)
+        return 1 - len(np.unique(self.labels[self._measured])) / len(known)
 
     def _tail(self, model: int) -> float:
         """The error rate of each end of the model's interval.
@@ -165,9 +235,10 @@ class LabelScorecard(Scorecard):
         """
         original_of, tail = self._original_of, (1 - self.confidence) / 2
         distinct = int(original_of.max()) + 1
-        if distinct == 1 or self.favourite is None:
+        favourite = self.weighted.model if self.weighted and self._is_weighted else self.favourite
+        if distinct == 1 or favourite is None:
             return tail * (1 / distinct)
-        if original_of[model] == original_of[self.favourite]:
+        if original_of[model] == original_of[favourite]:
             return tail * _FAVOURITES_SHARE
         return tail * ((1 - _FAVOURITES_SHARE) / (distinct - 1))
 

@@ -90,7 +90,7 @@ class WorkQueue:
         return len(requests.picks(self._file, self._selection._own_strategy, n, page=True))
 
     def queue_sample(self, n: int) -> int:
-        return len(requests.uniform_sample(self._file, n, page=True))
+        return len(requests.weighted_sample(self._file, self._selection.status(), n, page=True))
 
     def queue_reviews(self, n: int) -> int:
         return len(requests.reviews(self._file, self._selection.status(), n, page=True))

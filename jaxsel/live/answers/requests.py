@@ -1,4 +1,4 @@
-"""The three ways of asking: the strategy's picks, a uniform sample, and labels to review."""
+"""The ways of asking: the strategy's picks, two kinds of sample, and labels to review."""
 
 import contextlib
 from typing import TYPE_CHECKING
@@ -50,22 +50,40 @@ def pick_ahead(file: SelectionFile) -> None:
 
     with file.thinking() as (analysis, ledger):
         count = min(ledger.last_batch or USUAL_BATCH, _MOST_AHEAD)
-        ahead = analysis.picks(ledger, strategy.rebuilt(ledger.settings, None), count)
+        if ledger.freeze:  # it began meanwhile
+            return
+        asks = analysis.asks(ledger, strategy.rebuilt(ledger.settings, None), count)
     with contextlib.suppress(OSError), file.open(writing=True) as (stored, now):
         if now.has_pool_of(ledger):
-            stored.put_upcoming(ledger.revision, ledger.plans, ahead)
+            stored.put_upcoming(ledger.revision, ledger.plans, [ask["item"] for ask in asks])
 
 
 def uniform_sample(file: SelectionFile, count: int, page: bool = False) -> list[Event]:
     with file.open(writing=True) as (stored, ledger):
-        if not ledger.kind.scorecard.takes_sample:
-            values = f"{ledger.vocabulary.metric.in_words()}s"
-            raise InputError(
-                f"{ledger.kind.contents} need no uniform sample: status gives the {values}."
-            )
+        _require_use_for(ledger, "uniform sample")
         events = _marked(list(sample.sample(ledger.settings, ledger, count)), page)
         stored.append(events)
     return _with_tickets(events)
+
+
+def weighted_sample(
+    file: SelectionFile, status: Status, count: int, page: bool = False
+) -> list[Event]:
+    with file.open(writing=True) as (stored, ledger):
+        _require_use_for(ledger, "sample")
+        best = ledger.settings.model_number(status.best)
+        scorecard = sample.stored_scorecard(stored, ledger)
+        events = _marked(list(sample.weighted(scorecard, ledger, best, count)), page)
+        stored.append(events)
+    return _with_tickets(events)
+
+
+def _require_use_for(ledger: Ledger, sample_name: str) -> None:
+    if not ledger.kind.scorecard.takes_sample:
+        values = f"{ledger.vocabulary.metric.in_words()}s"
+        raise InputError(
+            f"{ledger.kind.contents} need no {sample_name}: status gives the {values}."
+        )
 
 
 def reviews(file: SelectionFile, status: Status, count: int, page: bool = False) -> list[Event]:

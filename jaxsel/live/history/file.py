@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from jaxsel.core.answer import Event
+from jaxsel.core.partition import Partition
 from jaxsel.kinds.kind import OutlierCheck
 from jaxsel.live.history import salvage, store
 from jaxsel.live.history.ledger import Ledger
@@ -87,7 +88,9 @@ class SelectionFile:
             if analysis and analysis.num_classes == len(ledger.classes):
                 return analysis, ledger
             collection = stored.collection(ledger.classes)
-        analysis = Analysis(collection, ledger.settings)
+            columns = map(stored.column, (ledger.settings.group_by, ledger.settings.slice_by))
+            groups, slices = (None if texts is None else Partition.of(texts) for texts in columns)
+        analysis = Analysis(collection, ledger.settings, groups, slices)
         with self._lock:
             if self._ledger is current:
                 self._analysis = analysis

@@ -28,11 +28,13 @@ class Tested(NamedTuple):
 
     candidate: str | None = None
     against: str | None = None
+    each_slice: bool = False
 
     def as_options(self) -> str:
         """Those of `jaxsel confirm` that start this test."""
         options = {"--model": self.candidate, "--against": self.against}
-        return " ".join(f"{flag} {shlex.quote(name)}" for flag, name in options.items() if name)
+        named = [f"{flag} {shlex.quote(name)}" for flag, name in options.items() if name]
+        return " ".join([*named, "--each-slice"] if self.each_slice else named)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -42,11 +44,13 @@ class Freeze:
     number: int
     candidate: int
     against: int | None  # its only rival, if one was named
+    each_slice: bool
+    candidates: int  # the models of which it may have been chosen by looking at the pool
     touched: frozenset[int]  # items that were asked for or answered before it began
 
     def among(self, models: Sequence[str]) -> Tested:
         against = None if self.against is None else models[self.against]
-        return Tested(models[self.candidate], against)
+        return Tested(models[self.candidate], against, self.each_slice)
 
 
 class Shelved(NamedTuple):
@@ -77,6 +81,8 @@ class Ledger:
 
         self.samples: list[Event] = []
         self.before_sampling: Event | None = None  # the last verdict before the first sample
+        self.measurement: list[Event] = []  # the batches of a sample with unequal chances
+        self._models_tried = set(settings.models)  # with those that were dropped
         self.freeze: Freeze | None = None
         self._withdrawn = Tested()  # the test that a change of the pool ended
         self.draws: list[Event] = []  # since the freeze
@@ -105,7 +111,7 @@ class Ledger:
     def add(self, event: Event) -> None:
         kind, item = event["kind"], event.get("item", MISSING)
         self.revision += kind not in ("ask", "lease", "verdict")
-        self.plans += kind in ("ask", "review", "sample", "freeze", "draw", "change")
+        self.plans += kind in ("ask", "review", "sample", "measure", "freeze", "draw", "change")
         if kind == "ask":
             self.last_batch = self.last_batch + 1 if self._was_asking else 1
         self._was_asking = kind == "ask"
@@ -126,13 +132,20 @@ class Ledger:
                 self.classes.append(event["name"])
             case "synonym":
                 self.synonyms[event["word"]] = event["name"]
-            case "sample":
-                self.samples.append(event)
+            case "sample" | "measure":
+                (self.samples if kind == "sample" else self.measurement).append(event)
                 self._wanted_for |= dict.fromkeys(event["asked"], "measuring")
             case "freeze":
                 self.attempts += 1
                 pair = event["candidate"], event.get("against")
-                self.freeze = Freeze(self.attempts, *pair, frozenset(self.touched))
+                is_planned = event.get("is_named") and not (self.cases or self.changes)
+                self.freeze = Freeze(
+                    self.attempts,
+                    *pair,
+                    each_slice=event.get("each_slice", False),
+                    candidates=1 if is_planned else len(self._models_tried),
+                    touched=frozenset(self.touched),
+                )
                 self.draws, self.before_review = [], {}
             case "draw":
                 self.draws.append(event)
@@ -183,10 +196,13 @@ class Ledger:
             self._file(item, case)
             self.revised |= {} if revised is None else {item: revised}
             self.item_of |= dict.fromkeys(tickets, item)
+        old_models, _ = change["models"]
+        self._models_tried = self._models_tried | set(old_models)
         if self.freeze:
-            old_models, _ = change["models"]
             self._withdrawn = self.freeze.among(old_models)
         self.freeze, self.draws, self._wanted_for = None, [], {}
+        self.withdrawn_samples += bool(self.measurement)
+        self.measurement = []
         if not change["keeps_sample"]:
             self.withdrawn_samples += bool(self.samples)
             self.samples, self.before_sampling = [], None
@@ -216,8 +232,8 @@ class Ledger:
 
     @property
     def awaited(self) -> list[int]:
-        """The items that are out for the uniform sample or for a review."""
-        sampled = {item for batch in self.samples for item in batch["items"]}
+        """The items that are out for a sample or for a review."""
+        sampled = {item for batch in self.samples + self.measurement for item in batch["items"]}
         return [item for item in self.out if item in sampled or item in self.answers]
 
     @property

@@ -40,6 +40,7 @@ _EVENT_FIELDS = {
     "class": {"name"},
     "synonym": {"word", "name"},
     "sample": {"items", "asked"},
+    "measure": {"items", "asked", "weights", "threshold"},
     "freeze": {"candidate"},
     "draw": {"item", "scale"},
     "verdict": {"verdict"},
@@ -114,6 +115,17 @@ class Store:
         with self._decoding(f"item {row}"):
             _, item_id, details = self._tables.row("items", "item = ?", row)
             return item_id, json.loads(details)
+
+    def column(self, name: str | None) -> np.ndarray | None:
+        """[N] Every item's text in one of the detail columns, if one is named."""
+        if name is None:
+            return None
+        with self._decoding("the items"):
+            place, rows = self._settings.detail_columns.index(name), self._tables.rows("items")
+            texts = np.array([json.loads(details)[place] for *_, details in rows], object)
+            if len(texts) != self._settings.num_items:
+                raise ValueError("an item is missing")
+        return texts
 
     def outputs(self, row: int) -> list[str]:
         """The text of each model's output on an item, if texts are stored."""

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from jaxsel.core.answer import Event
-from jaxsel.core.claim import tolerance_in_items
+from jaxsel.core.claim import Claim
 from jaxsel.data.collection import Collection
 from jaxsel.errors import InputError, first_few, naming, unknown_name
 from jaxsel.formats.arguments import listed
@@ -138,15 +138,16 @@ def _put(
         num_items=new.num_items,
         models=list(new.model_names),
         detail_columns=list(new.details),
-        tolerance_items=tolerance_in_items(
-            before.tolerance, before.confidence, new.num_items, resolution
-        ),
+        tolerance_items=Claim.of(
+            before.tolerance, before.confidence, new.num_items, resolution, before.scope
+        ).tolerance,
         prices=[prices[model] for model in new.model_names] if prices else None,
         reading=contents.reading_of(new, before.metric),
         has_probabilities=new.probabilities is not None,
         **ledger.kind.pool_rules.settings(new),
     )
     contents.positive_class(new, metric_of(settings, new))  # which refuse an unusable pool
+    contents.require_partitions(settings, new.details)
     change = _change(stored, ledger, old, new)
     stored.put_pool(settings, new)
     stored.append([change])
@@ -158,12 +159,14 @@ def _put(
     if gone := sum(item in ledger.answers for item, _ in change["left"]):
         sentences.append(f"{gone:,} answers are about what was dropped, and no longer count.")
     if ledger.freeze:
-        candidate, against = ledger.tested
+        candidate, against, _ = ledger.tested
         again = f" Its labels still count: run confirm {ledger.tested.as_options()} again."
         sentences.append(
             f"The confirmation of {candidate} is withdrawn, as it was about the old pool."
             + (again if {candidate, against} <= {None, *new.model_names} else "")
         )
+    if ledger.measurement:
+        sentences.append("The sample for measuring is withdrawn. Its labels count in a new one.")
     if ledger.samples and change["keeps_sample"]:
         sentences.append("The uniform sample is carried on, as the items are the same.")
     elif ledger.samples:

@@ -9,14 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from jaxsel.core.answer import Event, spelt
+from jaxsel.certainty.evidence import BoundedEvidence
+from jaxsel.core.answer import Event, label_array, spelt
 from jaxsel.core.metric import Metric
+from jaxsel.core.partition import Partition
 from jaxsel.core.queries import output_queries
 from jaxsel.core.settings import Settings
 from jaxsel.data.collection import Collection
 from jaxsel.data.pool import has_label
 from jaxsel.data.reading import Reading
-from jaxsel.errors import InputError, naming
+from jaxsel.errors import InputError, naming, unknown_name
 from jaxsel.formats.arguments import listed
 from jaxsel.formats.build import ranks
 from jaxsel.formats.build.join import rows_of
@@ -40,6 +42,7 @@ LIMITS = Limits(
     probabilities=100_000_000,
     outputs=2_000_000,
 )
+_MOST_SLICES = 100
 
 
 def with_named_classes(hints: Hints, labels: Any, costs: Any) -> Hints:
@@ -180,6 +183,43 @@ def detail_columns(details: Iterable[str], collection: Collection) -> list[str]:
     kind = kind_of(collection)
     taken = ("output", "model", kind.words.answer) if kind.outputs_shown else ()
     return [f"item_{name}" if fold(name) in taken else name for name in details]
+
+
+def column_named(
+    option: str, name: str | None, details: Iterable[str], collection: Collection
+) -> str | None:
+    """The detail column that the user means by `group_by` or `slice_by`."""
+    if name is None:
+        return None
+    if not (columns := list(details)):
+        raise InputError(f"{option} names a column of the items, so give --items too.")
+    if not (found := find_name(as_text(name), columns)):
+        raise unknown_name(option, as_text(name), columns)
+    return detail_columns([found], collection)[0]
+
+
+def require_partitions(settings: Settings, details: Mapping[str, np.ndarray]) -> None:
+    """Every item needs its group and its slice, since a guess would go unnoticed."""
+    for column in filter(None, (settings.group_by, settings.slice_by)):
+        if blank := sum(not text.strip() for text in details[column]):
+            raise InputError(
+                f"the column {column!r} is empty for {blank:,} of the items. With --items, give "
+                "each item a value there."
+            )
+    if settings.slice_by:
+        count = len(Partition.of(details[settings.slice_by]).names)
+        if count > _MOST_SLICES:
+            raise InputError(
+                f"{settings.slice_by!r} has {count:,} values. The limit is {_MOST_SLICES} slices."
+            )
+
+
+def require_sliceable(collection: Collection, metric: Metric) -> None:
+    """A slice's gap is worked out from the gains of a test."""
+    kind, outputs = kind_of(collection), metric.outputs(collection.pool(extras=metric.needs))
+    nothing = label_array({}, kind.queries(*outputs.shape[:2]).size, collection.class_names)
+    if not isinstance(kind.guarantees.evidence(metric, outputs, nothing), BoundedEvidence):
+        raise InputError(f"slice_by needs a metric that confirm can test, and not {metric.name}.")
 
 
 def read_classes(source: str | os.PathLike[str] | Sequence[str]) -> list[str]:

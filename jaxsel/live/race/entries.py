@@ -8,7 +8,7 @@ import numpy as np
 
 from jaxsel.errors import InputError, first_few
 from jaxsel.formats.arguments import listed, up_to
-from jaxsel.formats.tables.table import find_name
+from jaxsel.formats.tables.table import as_text, find_name
 
 
 def named(what: str, given: Any, most: int) -> dict[str, Any]:
@@ -34,6 +34,18 @@ def named(what: str, given: Any, most: int) -> dict[str, Any]:
     if not pairs:
         raise InputError(f"{what} is empty.")
     return {str(name).strip(): value for name, value in pairs}
+
+
+def column(items: Mapping[str, Any], key: str) -> np.ndarray:
+    """[N] Each item's value under this key, as text."""
+    if lacking := [
+        name for name, item in items.items() if not (isinstance(item, Mapping) and key in item)
+    ]:
+        raise InputError(
+            f"the items {first_few(lacking)} have no {key!r}. Give a data frame of items, or a "
+            "dict for each."
+        )
+    return np.array([as_text(item[key]) for item in items.values()], object)
 
 
 def _rows(what: str, frame: Any) -> list[tuple[Any, dict[str, Any]]]:

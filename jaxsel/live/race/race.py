@@ -1,6 +1,7 @@
 """A selection that runs by itself, with a function as its grader."""
 
 import contextlib
+import dataclasses
 import warnings
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -11,15 +12,16 @@ from typing import Any
 import numpy as np
 
 from jaxsel import console
+from jaxsel.core.claim import Scope
 from jaxsel.core.status import Status
 from jaxsel.engine.protocol import round_size
 from jaxsel.errors import InputError, first_few, require_count
 from jaxsel.files import locked
 from jaxsel.formats.build.graded import from_graded_arrays, read_scale
 from jaxsel.formats.exchange.prices import read_prices
-from jaxsel.live.pool.contents import LIMITS
+from jaxsel.live.pool.contents import LIMITS, detail_columns
 from jaxsel.live.race.calls import Call, Calls, Evaluate
-from jaxsel.live.race.entries import named
+from jaxsel.live.race.entries import column, named
 from jaxsel.live.selection import Selection
 from jaxsel.loader import PathLike
 
@@ -44,6 +46,9 @@ def race(
     retry: bool = False,
     progress: bool = True,
     seed: int = 0,
+    scope: Scope = "pool",
+    group_by: str | None = None,
+    slice_by: str | None = None,
 ) -> Status:
     """Finds the best of several models or prompts, with as few calls of `evaluate` as it can.
 
@@ -66,6 +71,9 @@ def race(
         retry: Makes the calls again that failed in earlier runs.
         progress: Shows a progress bar.
         seed: The seed for the order of the items.
+        scope: What the verdict is about: the "pool", or the "population" of items like these.
+        group_by: A key of each item, or a column of their frame, that says which belong together.
+        slice_by: Another, such as the language, by which to look for weak spots.
     """
     if not callable(evaluate):
         raise InputError(f"evaluate must be a function of a model and an item, not {evaluate!r}.")
@@ -83,6 +91,9 @@ def race(
     collection = from_graded_arrays(
         path.stem, arrays | {"item_ids": list(items)}, read_scale(scale)
     )
+    keys = {option: key for option, key in [("group_by", group_by), ("slice_by", slice_by)] if key}
+    details = {key: column(items, key) for key in keys.values()}
+    collection = dataclasses.replace(collection, details=details)
 
     with locked(path.parent, f"another race is running on {path}.", f".{path.name}.lock"):
         if not path.exists():
@@ -93,6 +104,9 @@ def race(
                 confidence=confidence,
                 prices=prices,
                 seed=seed,
+                scope=scope,
+                group_by=group_by,
+                slice_by=slice_by,
             )
         selection = Selection(path)
         _require_same_race(
@@ -102,7 +116,9 @@ def race(
             scale=list(read_scale(scale)),
             tolerance=tolerance,
             confidence=confidence,
+            scope=scope,
             prices=None if prices is None else list(read_prices(prices, names)),
+            **{option: detail_columns([key], collection)[0] for option, key in keys.items()},
         )
         graded = {found.model for found in selection.grades() if found.grade is not None}
         waiting, spent = _unfinished(selection, graded, retry)

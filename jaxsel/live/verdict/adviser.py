@@ -14,6 +14,7 @@ from jaxsel.core.units import Units
 from jaxsel.data.pool import MISSING, Pool, has_label
 from jaxsel.kinds.registry import KINDS
 from jaxsel.live.verdict import sizes
+from jaxsel.live.verdict.new_items import Forecast
 from jaxsel.strategies.choice import Priority
 from jaxsel.strategies.contract import Data, Params, Strategy
 from jaxsel.strategies.driver import Driver, Pick, Run, driver_for, expanded
@@ -73,9 +74,9 @@ class Adviser:
         new = picked[waiting : waiting + count]
         return self._queries.ravel()[new[new != MISSING]].tolist()
 
-    def forecast(self, answers: np.ndarray) -> np.ndarray:
-        """[K, draws] Every model's final value in items, up to a shared constant."""
-        return np.asarray(self._call(_forecast, self._learnt(answers, has_label(answers))), float)
+    def forecast(self, answers: np.ndarray) -> Forecast:
+        pool, luck = self._call(_forecast, self._learnt(answers, has_label(answers)))
+        return Forecast(np.asarray(pool, float), np.asarray(luck, float))
 
     def _learnt(self, answers: np.ndarray, is_told: np.ndarray) -> Run:
         key = answers.tobytes() + is_told.tobytes()
@@ -130,5 +131,5 @@ def _ask(
 
 
 @functools.partial(jax.jit, static_argnames="strategy")
-def _forecast(strategy: Strategy, setup: _Setup, run: Run) -> jax.Array:
+def _forecast(strategy: Strategy, setup: _Setup, run: Run) -> tuple[jax.Array, jax.Array]:
     return setup.driver(strategy).forecast(run)

@@ -2,43 +2,58 @@
 
 import dataclasses
 import functools
-import math
 
 import numpy as np
 
-from jaxsel.certainty.evidence import BoundedEvidence, Evidence, testable
-from jaxsel.certainty.sequential import SequentialTest
+from jaxsel.certainty.attempts import attempt_at
+from jaxsel.certainty.evidence import Evidence, has_test, testable
 from jaxsel.core.answer import Event
 from jaxsel.core.claim import Claim
+from jaxsel.core.partition import Partition
 from jaxsel.core.ranges import Range
 from jaxsel.core.settings import Settings
-from jaxsel.core.status import Gate, Level, Verdict
+from jaxsel.core.status import Verdict
 from jaxsel.data.collection import Collection
 from jaxsel.data.pool import only
 from jaxsel.kinds.registry import KINDS, metric_of
-from jaxsel.live.history.ledger import Ledger, Tested, ask_event
-from jaxsel.live.verdict import difference, ranking, sample
+from jaxsel.kinds.scorecard import Scorecard
+from jaxsel.live.history.ledger import Ledger, ask_event
+from jaxsel.live.verdict import difference, new_items, sample
 from jaxsel.live.verdict.adviser import Adviser
 from jaxsel.live.verdict.confirmation import LiveConfirmation
 from jaxsel.live.verdict.fragility import changes_to_overturn
+from jaxsel.live.verdict.new_items import Forecast
+from jaxsel.live.verdict.slices import Part
+from jaxsel.live.verdict.verdict import Moment
 from jaxsel.strategies import registry
 from jaxsel.strategies.contract import Belief, Strategy
 from jaxsel.strategies.driver import adapted
+from jaxsel.strategies.sampling import UNSEEN_VARIANCE, standard_draws
 
-_PRIOR_LABELS = 10  # what the models' votes are worth before any label, roughly
-_RIVALS = 3  # whose gaps decide which labels to review
+_RIVALS = 3  # whose gaps decide which labels to review, and how far groups matter
 _REVIEWED, _FEWEST_REVIEWED = 0.23, 20  # the share and number of labels that a verdict hangs on
 _MOST_TO_REFIT = 5_000_000  # predictions; beyond that, a dozen more forecasts take too long
+_DRAWS = 1000
 
 
 class Analysis:
     """Whichever strategy picks, the kind's own gives the estimate."""
 
-    def __init__(self, collection: Collection, settings: Settings) -> None:
+    def __init__(
+        self,
+        collection: Collection,
+        settings: Settings,
+        groups: Partition | None = None,
+        slices: Partition | None = None,
+    ) -> None:
         self._settings, self.num_classes = settings, collection.num_classes
         self._kind, self._metric = KINDS[settings.metric], metric_of(settings, collection)
-        self._pool = collection.pool(extras=["probabilities"])
-        self._outputs = self._metric.outputs(self._pool)
+        self._pool, self._groups, self._slices = (
+            collection.pool(extras=["probabilities"]),
+            groups,
+            slices,
+        )
+        self.outputs = self._metric.outputs(self._pool)
         self._adviser = functools.cache(self._new_adviser)
 
     def require_test(self, ledger: Ledger) -> None:
@@ -46,14 +61,16 @@ class Analysis:
 
     def asks(self, ledger: Ledger, strategy: Strategy, count: int) -> list[Event]:
         """The confirmation's draws while it has any, and else the strategy's picks."""
+        if self._settings.scope == "population" and self.verdict(ledger).is_pool_too_small:
+            return []
         attempt = self._attempt(ledger)
         events = list(attempt.draws(count)) if attempt else []
         if any(event["kind"] == "ask" for event in events):
             return events
-        return events + [ask_event(item) for item in self.picks(ledger, strategy, count)]
+        return events + [ask_event(item) for item in self._picks(ledger, strategy, count)]
 
-    def picks(self, ledger: Ledger, strategy: Strategy, count: int) -> list[int]:
-        if not self._informative.any():
+    def _picks(self, ledger: Ledger, strategy: Strategy, count: int) -> list[int]:
+        if not self.informative.any():
             return []
         pending, unasked = ledger.queries.mask(ledger.pending), ~ledger.queries.mask(ledger.touched)
         return self._adviser(strategy).picks(ledger.label_array(), pending, unasked, count)
@@ -62,138 +79,140 @@ class Analysis:
         """The labels that the verdict hangs on, from those that most deserve a second answer."""
         if not ledger.labels:
             return []
-        scorecard = sample.scorecard(self._metric, self._pool, ledger)
+        scorecard = self.scorecard(ledger)
         worth = np.zeros(ledger.queries.size)
         best = self._settings.models.index(status.best)
         for place, rival in enumerate(self._rivals(status), 1):
-            stakes = scorecard.stakes(self._outputs, best, rival)
+            stakes = scorecard.stakes(self.outputs, best, rival)
             worth[stakes.queries] += stakes.worth / place
         items = np.flatnonzero(worth)
         most = max(int(_REVIEWED * len(ledger.labels)), _FEWEST_REVIEWED)
         return items[np.argsort(-worth[items], kind="stable")][:most].tolist()
 
     def verdict(self, ledger: Ledger) -> Verdict:
-        settings, scorecard = self._settings, sample.scorecard(self._metric, self._pool, ledger)
-        evidence, finals = self._evidence(scorecard.labels), self._forecast(scorecard.labels)
-        order = ranking.ranked(finals, evidence)
-        models = ranking.prospects(finals, order, evidence, settings, scorecard.means(finals))
-        within = np.array([model.probability_within for model in models])
-        confirmation, to_confirm, passed, failed = None, None, None, None
-        chance = self._candidate_chance(ledger.tested, finals, evidence, within)
-        if attempt := self._attempt(ledger):
-            assert chance is not None
-            confirmation, to_confirm = attempt.outlook(finals, order, chance)
-            # To keep up with one rival says nothing about the others, but to fall behind it does.
-            if confirmation.state == "confirmed" and attempt.is_against_all:
-                passed = attempt.candidate
-            failed = attempt.candidate if confirmation.state == "refuted" else None
-        is_testing = confirmation is not None and not confirmation.is_decided
-
-        best, cheaper, settled = ranking.choice(order, within, self._metric.claim, passed, failed)
-        remaining = self._labels_to_confidence(ledger, settled)
-        if remaining is None:
-            cheaper = cheaper[:0]
-        level: Level = "confirmed" if best == passed else "estimate"
-        lead = evidence.final_lead(best)
-        if lead.is_certain(settings.tolerance_items):
-            level = "certain"
-
-        confidence = {"confirmed": settings.confidence, "certain": 1.0}.get(level, within[best])
-        is_sure = level != "estimate" or (confidence >= settings.confidence and not is_testing)
-        can_stop = bool(is_sure and not cheaper.size)
-        is_tied = lead.is_tied & [model.price == models[best].price for model in models]
-        ranked = [models[model] for model in order]
-        tied = [settings.models[k] for k in np.flatnonzero(is_tied) if k != best]
-        verdict = Verdict(
-            best=settings.models[best],
-            tied=tied,
-            labels=len(ledger.labels),
-            confidence=float(confidence),
-            level=level,
-            can_stop=can_stop,
-            labels_remaining=0 if can_stop else to_confirm if is_testing else remaining,
-            models=ranked,
-            confirmation=confirmation,
-            accuracy=scorecard.accuracy(best),
-            value=scorecard.value(best, finals),
-            can_confirm=isinstance(evidence, BoundedEvidence),
-            positives=ledger.count(settings.positive),
-            cheaper=[settings.models[k] for k in cheaper],
-            candidate_chance=chance,
-        )
-        return dataclasses.replace(verdict, gate=_gate(verdict, ledger.tested.candidate))
+        scorecard = self.scorecard(ledger)
+        forecast = self.forecast(scorecard)
+        return Moment(
+            ledger=ledger,
+            scorecard=scorecard,
+            forecast=forecast,
+            whole=self.whole(scorecard.labels),
+            slices=self._parts(scorecard.labels),
+            attempt=self._attempt(ledger),
+            informative=self.informative,
+        ).verdict()
 
     def difference(
         self, ledger: Ledger, model: int, rival: int
     ) -> tuple[float | None, Range | None]:
         """The forecast, and an interval from counting and from any test of one of the two."""
-        tested = ledger.freeze and ledger.freeze.candidate
+        tested = None if ledger.tested.each_slice else ledger.freeze and ledger.freeze.candidate
         if tested == rival:
             estimate, bounds = self.difference(ledger, rival, model)
             return estimate and -estimate, bounds and -bounds + 0.0  # so that no zero has a sign
 
         labels, claim = ledger.label_array(), self._settings.claim
-        evidence, finals = self._evidence(labels), self._forecast(labels)
-        if not isinstance(evidence, BoundedEvidence):
+        evidence, finals = self._evidence(labels), self._forecast(labels).pool
+        if not has_test(evidence):
             return difference.untested(evidence, finals, model, rival)
         each_end = dataclasses.replace(claim, confidence=(1 + claim.confidence) / 2, against=rival)
-        nothing = np.zeros(labels.size, bool)
-        test = SequentialTest(evidence, model, each_end, 1, settled=nothing, draws=[])
+        nothing, groups = np.zeros(labels.size, bool), self._groups and self._groups.part_of
+        test = attempt_at(
+            evidence, model, each_end, settled=nothing, groups=groups, seed=self._settings.seed
+        )
         estimate, bounds = difference.tested(test, finals, np.array([rival]))
         if tested == model and (attempt := self._attempt(ledger, each_end)):
-            _, by_draws = difference.tested(attempt.test, finals, np.array([rival]))
-            bounds = by_draws.clip(bounds.least, bounds.most)
+            _, by_draws = difference.tested(attempt.parts[0].test, finals, np.array([rival]))
+            bounds = by_draws.clip(bounds.least, bounds.most) if claim.scope == "pool" else by_draws
         return float(np.clip(estimate, bounds.least, bounds.most)), bounds
 
     def labels_to_overturn(self, ledger: Ledger, verdict: Verdict) -> int | None:
         """It takes a dozen forecasts, so a verdict comes without it."""
-        best = self._settings.models.index(verdict.best)
+        best, scope = self._settings.models.index(verdict.best), self._settings.scope
 
         def is_overturned(changed: np.ndarray) -> bool:
-            finals, tolerance = self._forecast(changed), self._settings.tolerance_items
-            belief = Belief.of_gaps(finals.max(axis=0) - finals, tolerance, self._metric.resolution)
+            finals, tolerance = self._forecast(changed).about(scope), self._settings.tolerance_items
+            belief = Belief.of_gaps(finals.max(axis=0) - finals, tolerance, self._metric.least_gap)
             return bool(belief.within[best] < 0.5)
 
         rivals = self._rivals(verdict)
         if not (rivals and ledger.labels) or self._pool.predictions.size > _MOST_TO_REFIT:
             return None
-        scorecard = sample.scorecard(self._metric, self._pool, ledger)
-        stakes = scorecard.stakes(self._outputs, best, rivals[0])
+        scorecard = self.scorecard(ledger)
+        stakes = scorecard.stakes(self.outputs, best, rivals[0])
         return changes_to_overturn(scorecard.labels, stakes, is_overturned)
 
     @functools.cached_property
-    def _informative(self) -> np.ndarray:
-        are_all_equal = (self._outputs == self._outputs[:, :1]).all()
+    def informative(self) -> np.ndarray:
+        are_all_equal = (self.outputs == self.outputs[:, :1]).all()
         return self._metric.informative(self._pool) & ~are_all_equal
+
+    def scorecard(self, ledger: Ledger) -> Scorecard:
+        return sample.scorecard(self._metric, self._pool, ledger, self._groups)
+
+    def forecast(self, scorecard: Scorecard) -> Forecast:
+        """Its luck allows for groups, as far as they matter between the leading models."""
+        forecast = self._forecast(scorecard.labels)
+        if not self._groups:
+            return forecast
+        leader, *rivals = np.argsort(-forecast.pool.mean(axis=1), kind="stable")[
+            : 1 + _RIVALS
+        ].tolist()
+        effects = (
+            new_items.design_effect(
+                self._groups, scorecard.leads([leader, rival]), self.differs(leader, rival)
+            )
+            for rival in rivals
+        )
+        return forecast._replace(design_effect=max(effects, default=1))
+
+    def differs(self, model: int, rival: int) -> np.ndarray:
+        """[N] Whether the two models' outputs differ."""
+        return (
+            (self.outputs[:, model] != self.outputs[:, rival])
+            .reshape(len(self.outputs), -1)
+            .any(axis=1)
+        )
+
+    def whole(self, labels: np.ndarray) -> Part:
+        rows, queries = np.arange(len(self.outputs)), np.arange(labels.size)
+        return Part("", rows, queries, self._evidence(labels), self._settings.tolerance_items)
+
+    def _parts(self, labels: np.ndarray) -> list[Part]:
+        """The slices."""
+        settings, metric = self._settings, self._metric
+        queries = self._kind.queries(*self._pool.predictions.shape)
+
+        def part(name: str, rows: np.ndarray) -> Part:
+            own, outputs = queries.of_items(rows).ravel(), metric.outputs(self._pool.take(rows))
+            evidence = self._kind.guarantees.evidence(metric, outputs, metric.scaled(labels[own]))
+            claim = Claim.of(
+                settings.tolerance,
+                settings.confidence,
+                len(rows),
+                metric.resolution,
+                settings.scope,
+            )
+            return Part(name, rows, own, evidence, claim.tolerance)
+
+        return list(map(part, self._slices.names, self._slices.rows)) if self._slices else []
 
     def _evidence(self, labels: np.ndarray) -> Evidence:
         return self._kind.guarantees.evidence(
-            self._metric, self._outputs, self._metric.scaled(labels)
+            self._metric, self.outputs, self._metric.scaled(labels)
         )
 
     def _attempt(self, ledger: Ledger, claim: Claim | None = None) -> LiveConfirmation | None:
         """The latest one. Its draws can also be put to another claim than its own."""
-        if not ledger.freeze:
+        if not (freeze := ledger.freeze):
             return None
-        claim = claim or dataclasses.replace(self._settings.claim, against=ledger.freeze.against)
-        is_kept = ~ledger.queries.mask(ledger.changed_by_review)
-        evidence = self._evidence(only(ledger.label_array(), is_kept))
-        is_testable = isinstance(evidence, BoundedEvidence)
-        return LiveConfirmation(testable(evidence), ledger, claim) if is_testable else None
-
-    def _candidate_chance(
-        self, tested: Tested, finals: np.ndarray, evidence: Evidence, within: np.ndarray
-    ) -> float | None:
-        """None without a test, and if one of its models was dropped."""
-        numbers = {name: number for number, name in enumerate(self._settings.models)}
-        if tested.candidate not in numbers:
-            return None
-        if tested.against is None:
-            return float(within[numbers[tested.candidate]])
-        if tested.against not in numbers:
-            return None
-        pair = numbers[tested.candidate], numbers[tested.against]
-        return ranking.chance_against(finals, evidence, *pair, self._settings.tolerance_items)
+        claim = claim or dataclasses.replace(
+            self._settings.claim, against=freeze.against, candidates=freeze.candidates
+        )
+        labels = only(ledger.label_array(), ~ledger.queries.mask(ledger.changed_by_review))
+        parts = self._parts(labels) if freeze.each_slice else [self.whole(labels)]
+        is_testable = all(has_test(part.evidence) for part in parts)
+        return LiveConfirmation(parts, ledger, claim, self._groups) if is_testable else None
 
     def _rivals(self, verdict: Verdict) -> list[int]:
         # A ranked model may have been dropped by now.
@@ -206,34 +225,15 @@ class Analysis:
             strategy = adapted(strategy, self._metric)
         return Adviser(strategy, self._metric, self._pool, self._settings.seed)
 
-    def _forecast(self, labels: np.ndarray) -> np.ndarray:
-        """[K, draws] Every model's final value, up to a shared constant."""
+    def _forecast(self, labels: np.ndarray) -> Forecast:
         name, _, value_range = self._kind.forecasting
-        if not (value_range or self._informative.any()):
-            return np.zeros((len(self._settings.models), 1))
-        finals = self._adviser(registry.build(name)).forecast(labels)
+        if not (value_range or self.informative.any()):
+            unseen = UNSEEN_VARIANCE**0.5 * standard_draws(len(self._settings.models), _DRAWS)
+            return Forecast(np.zeros_like(unseen), unseen)
+        forecast = self._adviser(registry.build(name)).forecast(labels)
         if not value_range:
-            return finals
-        possible = value_range(self._outputs, self._metric.scaled(labels))  # a Gaussian has no ends
-        return finals.clip(possible.least[:, None], possible.most[:, None])
-
-    def _labels_to_confidence(self, ledger: Ledger, confidence: float) -> int | None:
-        """Supposes that the doubt goes on shrinking by the same factor with each label."""
-        unasked = ~ledger.queries.mask(ledger.touched)
-        left = int((unasked & self._informative).sum()) + len(ledger.pending)
-        so_far = math.log1p(-min(max(confidence, 0.05), 0.999))
-        more = math.log1p(-self._settings.confidence) / so_far - 1
-        spent = int(self._informative[list(ledger.labels)].sum())
-        return min(max(math.ceil(more * (spent + _PRIOR_LABELS)), 1), left) or None
-
-
-def _gate(verdict: Verdict, candidate: str | None) -> Gate:
-    """Once a model was put to the test, the gate is about it, however sure another one is."""
-    if verdict.positives == 0:  # every model scores alike, which shows nothing
-        return "undecided"
-    if candidate is None:
-        return "passed" if verdict.level == "certain" else "undecided"
-    chance, state = verdict.candidate_chance, verdict.confirmation and verdict.confirmation.state
-    if chance == 0 or state == "refuted":
-        return "failed"
-    return "passed" if chance == 1 or state == "confirmed" else "undecided"
+            return forecast
+        possible = value_range(self.outputs, self._metric.scaled(labels))  # a Gaussian has no ends
+        return forecast._replace(
+            pool=forecast.pool.clip(possible.least[:, None], possible.most[:, None])
+        )

@@ -28,6 +28,7 @@ def compare(file: SelectionFile, model: str, other: str) -> Comparison:
                 low=bounds.least if bounds else None,
                 high=bounds.most if bounds else None,
                 confidence=settings.confidence,
+                scope=settings.scope,
                 fixed=[stored.row(row)[0] for row in fixed.tolist()],
                 broken=[stored.row(row)[0] for row in broken.tolist()],
             )

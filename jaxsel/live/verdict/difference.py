@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from jaxsel.certainty.evidence import Evidence
+from jaxsel.certainty.evidence import Evidence, counted
 from jaxsel.certainty.sequential import SequentialTest
 from jaxsel.core.ranges import Range
 
@@ -24,11 +24,11 @@ def untested(
     evidence: Evidence, finals: np.ndarray, model: int, rival: int
 ) -> tuple[float | None, Range | None]:
     """The same under a metric without a test, which has no bounds until counting settles it."""
-    if evidence.is_labelled.all():
+    if evidence.is_labelled.all() and evidence.metric.scope == "pool":
         totals = evidence.values_so_far * evidence.num_items
         exact = float((totals[model] - totals[rival]) * _unit(evidence))
         return exact, Range(exact, exact)
-    if evidence.final_lead(model).is_tied[rival]:
+    if counted(evidence).final_lead(model).is_tied[rival]:
         return 0.0, Range(0.0, 0.0)
     if evidence.metric.is_loss:  # the forecast is a share of a loss that is not known
         return None, None

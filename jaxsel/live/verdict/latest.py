@@ -56,6 +56,8 @@ def _status(verdict: Mapping[str, Any], ledger: Ledger, stored: Store) -> Status
         awaited=len(ledger.awaited),
         candidate=ledger.tested.candidate,
         against=ledger.tested.against,
+        each_slice=ledger.tested.each_slice,
+        scope=settings.scope,
         skipped=len(ledger.skipped),
         disputed=[stored.item(item)[0] for item in ledger.disputed],
         metric=settings.metric,

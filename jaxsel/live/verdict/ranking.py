@@ -8,11 +8,12 @@ import numpy as np
 from jaxsel.certainty.certificate import FinalLead, cannot_win
 from jaxsel.certainty.evidence import Evidence
 from jaxsel.core.claim import Claim
+from jaxsel.core.metric import Metric
 from jaxsel.core.settings import Settings
 from jaxsel.core.status import Model
 from jaxsel.strategies.contract import Belief
 
-_LEAST_DOUBT = 1e-4  # only counting gives a chance of exactly 0 or 1
+_LEAST_DOUBT = 1e-4
 _MOST_COMPARISONS = 10**9  # about two seconds of counting; models beyond it keep their estimate
 
 
@@ -61,7 +62,7 @@ def prospects(
 ) -> list[Model]:
     """Each model's chances and expected gap, in the order in which the models are stored."""
     tolerance, drawn_gaps = settings.tolerance_items, finals.max(axis=0) - finals
-    belief = Belief.of_gaps(drawn_gaps, tolerance, evidence.metric.resolution)
+    belief = Belief.of_gaps(drawn_gaps, tolerance, evidence.metric.least_gap)
     lead = evidence.final_lead(order[0])
     # Only a model that is sure to stay close to the leader can be sure to stay close to all.
     close = order[cannot_win(-lead.most, tolerance)[order]]
@@ -91,13 +92,15 @@ def prospects(
     ]
 
 
-def chance_against(
-    finals: np.ndarray, evidence: Evidence, model: int, rival: int, tolerance: float
-) -> float:
-    """That this one rival does not beat the model by more than the tolerance."""
-    gaps = (finals[rival] - finals[model])[None]
-    estimate = Belief.of_gaps(gaps, tolerance, evidence.metric.resolution).within[0]
-    return _overruled(estimate, evidence.final_lead(model)[[rival]], tolerance)
+def chance_within(gaps: np.ndarray, counted: FinalLead, tolerance: float, metric: Metric) -> float:
+    """That a model's gap is within the tolerance, from draws of it and from counting."""
+    estimate = Belief.of_gaps(gaps[None], tolerance, metric.least_gap).within[0]
+    return _overruled(estimate, counted, tolerance)
+
+
+def unproved(estimate: float) -> float:
+    """Only counting gives a chance of exactly 0 or 1."""
+    return min(max(round(float(estimate), 4), _LEAST_DOUBT), 1 - _LEAST_DOUBT)
 
 
 def _overruled(estimate: float, counted: FinalLead | None, tolerance: float) -> float:
@@ -106,4 +109,4 @@ def _overruled(estimate: float, counted: FinalLead | None, tolerance: float) -> 
         return 0.0
     if counted and counted.is_certain(tolerance):
         return 1.0
-    return min(max(round(float(estimate), 4), _LEAST_DOUBT), 1 - _LEAST_DOUBT)
+    return unproved(estimate)

@@ -8,7 +8,7 @@ from jaxsel.core.status import Comparison, Status
 from jaxsel.errors import first_few
 from jaxsel.kinds.registry import METRICS
 from jaxsel.live.history.ledger import Tested
-from jaxsel.report.selection import differences, wording
+from jaxsel.report.selection import differences, scopes, terms
 
 _IDS_SHOWN = 10
 
@@ -17,24 +17,26 @@ def sentences(found: Comparison, status: Status, path: Path) -> Iterator[str]:
     yield _difference(found, status)
     for verb, ids in {"fixed": found.fixed, "broke": found.broken}.items():
         listed = f": {first_few(ids, _IDS_SHOWN)}" if ids else ""
-        yield f"{found.model} {verb} {wording.count(len(ids), 'item')}{listed}."
+        yield f"{found.model} {verb} {terms.count(len(ids), 'item')}{listed}."
     if found.low is not None and found.low == found.high:
         return
     yield (
-        f"Those are among the items {wording.words(status).answered} so far, which are no fair "
+        f"Those are among the items {terms.words(status).answered} so far, which are no fair "
         "sample: their counts do not measure the difference."
     )
-    pair, tested = {found.model, found.other}, set(wording.tested_models(status))
+    pair, tested = {found.model, found.other}, set(terms.tested_models(status))
     if status.can_confirm and not (tested and tested <= pair):
         options = Tested(found.model, found.other).as_options()
         yield f"Next: jaxsel confirm {shlex.quote(str(path))} {options}  # to narrow the interval"
 
 
 def _difference(found: Comparison, status: Status) -> str:
-    metric, noun = METRICS[status.metric], wording.answer(status)
+    metric, noun = METRICS[status.metric], terms.answer(status)
     subject = differences.subject(status.metric, found.model, found.other)
-    pool = f"on these {wording.count(status.items, 'item')}"
+    pool = f"on {scopes.items(status)}"
     better = f"{'Below' if metric.is_loss else 'Above'} zero, {found.model} is better."
+    if found.difference is None and status.scope == "population":
+        return f"{subject} has no forecast {pool}."
     if found.difference is None:
         return f"{subject} is not known until every item has a {noun}."
     if found.low is None or found.high is None:
@@ -51,5 +53,5 @@ def _difference(found: Comparison, status: Status) -> str:
     return (
         f"{subject} is about {estimate} {pool}. {better}\n"
         f"With {100 * found.confidence:g}% confidence it is from {low} to {high}, however the "
-        "items were picked."
+        f"items were picked.{scopes.proviso(status)}"
     )

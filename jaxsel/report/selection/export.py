@@ -12,7 +12,7 @@ from jaxsel.live.selection import Selection
 from jaxsel.live.verdict.comparison import changed_rows
 from jaxsel.live.verdict.sample import stored_scorecard
 from jaxsel.report.selection.examples import example
-from jaxsel.report.selection.wording import count
+from jaxsel.report.selection.terms import count
 
 
 def write_labels(selection: Selection, path: Path) -> str:

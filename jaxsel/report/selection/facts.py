@@ -8,7 +8,8 @@ from jaxsel.core.status import Model, Status, Value
 from jaxsel.kinds.scorecard import Scorecard
 from jaxsel.live.answers.questions import Grade
 from jaxsel.live.history.ledger import Ledger
-from jaxsel.report.selection.wording import is_measured, tested_models
+from jaxsel.report.selection.terms import tested_models
+from jaxsel.report.selection.wording import is_measured
 
 _LEADERS = 8
 _PURPOSES = ("choosing", "confirming", "measuring", "brought along")

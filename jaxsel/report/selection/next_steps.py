@@ -7,7 +7,8 @@ from pathlib import Path
 from jaxsel.core.status import Status
 from jaxsel.kinds.registry import METRICS
 from jaxsel.live.history.ledger import Tested
-from jaxsel.report.selection.wording import can_test_again, pair_test, takes_sample, tested_models
+from jaxsel.report.selection.terms import pair_test, takes_sample, tested_models
+from jaxsel.report.selection.wording import can_test_again
 
 _BATCH = 10
 
@@ -21,25 +22,34 @@ def next_steps(
         yield f"jaxsel report {name} --out report.html"
         if status.can_stop and status.level == "estimate":
             yield "the same command with --confirm  # for a guarantee"
+        elif status.is_pool_too_small:
+            yield "a race with more items, or with a wider --tolerance"
         elif not status.can_stop:
             yield f"the same command with {'--retry' if status.skipped else 'a larger --budget'}"
     elif status.can_stop and status.awaited:
         yield f"jaxsel tell {name} BATCH  # when the answers are back"
         yield f"jaxsel ask {name} --pending --out pending.csv  # to write those items again"
+    elif status.is_pool_too_small:
+        yield f"jaxsel add {name} MORE_PREDICTIONS  # with further items"
+        yield f"jaxsel report {name} --out report.html"
     elif (test := pair_test(status)) and test.is_decided:
-        yield f"jaxsel compare {name} {shlex.join(tested_models(status))} --out changed.csv"
+        if status.against:
+            yield f"jaxsel compare {name} {shlex.join(tested_models(status))} --out changed.csv"
         yield f"jaxsel report {name} --out report.html"
     elif status.can_stop:
         if can_test_again(status):
-            yield f"jaxsel confirm {name} {Tested(status.candidate, status.against).as_options()}"
+            tested = Tested(status.candidate, status.against, status.each_slice)
+            yield f"jaxsel confirm {name} {tested.as_options()}"
         yield f"jaxsel report {name} --out report.html"
         if status.level == "estimate" and status.can_confirm:
             yield f"jaxsel confirm {name}  # for a guarantee"
+        if status.slices and status.can_confirm and not status.each_slice:
+            yield f"jaxsel confirm {name} --each-slice  # for a guarantee on every slice"
         if status.labels:
             yield f"jaxsel ask {name} --review -n 20 --out review.csv  # for a second opinion"
         if status.value is None and takes_sample(status):
             metric = METRICS[status.metric].in_words()
-            yield f"jaxsel ask {name} --uniform -n 100 --out sample.csv  # for its {metric}"
+            yield f"jaxsel ask {name} --measure -n 100 --out sample.csv  # for its {metric}"
     elif state == "overtaken":
         yield f"jaxsel confirm {name}  # to test the new leader"
     elif status.labels_remaining is None and (status.skipped or status.disputed):

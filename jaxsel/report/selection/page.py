@@ -14,7 +14,7 @@ from jaxsel.live.history.file import SelectionFile
 from jaxsel.live.history.ledger import Ledger
 from jaxsel.live.verdict import sample
 from jaxsel.live.verdict.latest import with_status
-from jaxsel.report.selection import charts, facts, wording
+from jaxsel.report.selection import charts, facts, scopes, terms, wording
 from jaxsel.report.selection.examples import examples
 
 
@@ -32,7 +32,7 @@ def render(path: Path, title: str | None = None, description: str | None = None)
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.globals["wording"] = wording
+    templates.globals |= {"scopes": scopes, "terms": terms, "wording": wording}
     templates.filters["grouped"] = "{:,}".format
     return templates.get_template("page.html").render(
         title=settings.title if title is None else title,
@@ -43,7 +43,7 @@ def render(path: Path, title: str | None = None, description: str | None = None)
         metric=METRICS[status.metric],
         leaders=facts.leaders(status),
         spending=facts.labels_by_purpose(ledger),
-        has_sample=bool(sample.sampled_items(ledger).size),
+        has_sample=bool(sample.sampled_items(ledger).size or ledger.measurement),
         sample_out=len(set(ledger.awaited) & set(ledger.pending)),
         price_chart=charts.price_against_gap(status),
         course=charts.confidence_over_time([event["verdict"] for event in ledger.verdicts]),

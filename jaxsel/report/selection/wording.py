@@ -1,95 +1,33 @@
 """A selection's status in words that a non-specialist reads correctly."""
 
-import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 from jaxsel.core.status import Confirmation, Model, Person, Status, Value
 from jaxsel.errors import first_few
-from jaxsel.kinds.kind import Words
-from jaxsel.kinds.registry import KINDS, METRICS
-from jaxsel.kinds.shared.typed_numbers import quantity
+from jaxsel.kinds.registry import METRICS
 from jaxsel.live.answers.intake import Receipt
-from jaxsel.report.selection import differences
+from jaxsel.report.selection import differences, scopes
+from jaxsel.report.selection.terms import (
+    answer,
+    chance,
+    count,
+    figure,
+    pair_test,
+    price,
+    takes_sample,
+    tested_models,
+    tolerance,
+    words,
+)
 
 _MAY_BE_WITHIN = 0.05
 _ODD_WITHOUT_POSITIVES = 50  # labels
 
 
-def count(number: float, noun: str) -> str:
-    return f"{number:,.15g} {noun}" if number == 1 else f"{number:,.15g} {noun}s"
-
-
-def words(status: Status) -> Words:
-    return KINDS[status.metric].words
-
-
-def takes_sample(status: Status) -> bool:
-    return KINDS[status.metric].scorecard.takes_sample
-
-
-def answer(status: Status) -> str:
-    """What the selection asks for."""
-    return words(status).answer
-
-
-def is_complete(status: Status) -> bool:
-    return status.labels == (status.outputs or status.items)
-
-
-def chance(probability: float) -> str:
-    """An estimate is never shown as sure, nor rounded up to the wanted confidence."""
-    if not 0.01 <= probability <= 0.99:
-        return "over 99%" if probability > 0.5 else "under 1%"
-    return f"{math.floor(100 * probability + 1e-6)}%"
-
-
-def model_chance(probability: float) -> str:
-    """One of a `Model`'s chances, which are 0 or 1 only where counting proves it."""
-    if probability in (0, 1):
-        return "certain" if probability else "ruled out"
-    return chance(probability)
-
-
-def gap(model: Model) -> str:
-    return f"{model.expected_gap:.2f}"
-
-
-def gap_unit(status: Status) -> str:
-    sign = METRICS[status.metric].gap_sign()
-    return {"": "points", "%": "percent"}.get(sign, sign)
-
-
-def tolerance(status: Status) -> str:
-    sign = METRICS[status.metric].gap_sign()
-    return f"{status.tolerance:g}{sign}" if sign else count(status.tolerance, "point")
-
-
-def price(model: Model) -> str:
-    return f"{model.price:,.15g}"
-
-
-def further_columns(status: Status, model: Model) -> dict[str, str]:
-    """By heading, what only some selections know of a model."""
-    columns = {}
-    if model.mean_grade is not None:
-        columns[f"Expected {METRICS[status.metric].in_words()}"] = figure(status, model.mean_grade)
-    return columns | ({} if model.price is None else {"Price": price(model)})
-
-
-def tested_models(status: Status) -> list[str]:
-    """The candidate of the present test, and its only rival if it has one."""
-    names = (status.candidate, status.against) if status.confirmation else ()
-    return [name for name in names if name is not None]
-
-
-def pair_test(status: Status) -> Confirmation | None:
-    """The present test, if it is against one rival. The verdict then begins with that pair."""
-    return None if status.against is None else status.confirmation
-
-
 def has_enough(status: Status) -> bool:
-    """Whether the answers settle the best model, or the one pair that was asked about."""
-    return status.can_stop or bool((test := pair_test(status)) and test.is_decided)
+    """Whether the answers settle the best model or the test that was asked for, or never will."""
+    is_decided = bool((test := pair_test(status)) and test.is_decided)
+    return status.can_stop or is_decided or status.is_pool_too_small
 
 
 def contenders(status: Status) -> list[Model]:
@@ -146,10 +84,12 @@ def refutation(status: Status) -> str | None:
             ". The test behind this refutes a good model in at most "
             f"{100 * (1 - status.wanted_confidence):.4g}% of selections."
         )
-    return (
-        f"{test.candidate} is refuted: {status.against or 'another model'} beats it"
-        f"{_by_more_than_tolerance(status)}{reason}"
-    )
+    failed = [each.name for each in status.slices if each.state == "refuted"]
+    where = [f"on the slice {first_few(failed)}"] if failed else []
+    where += [f"on {scopes.items(status)}"] if status.scope == "population" else []
+    beats = " ".join([f"{status.against or 'another model'} beats it", *where])
+    margin = _by_more_than_tolerance(status, in_items=not failed)
+    return f"{test.candidate} is refuted: {beats}{margin}{reason}"
 
 
 def outcome_of_test(test: Confirmation) -> str:
@@ -157,10 +97,11 @@ def outcome_of_test(test: Confirmation) -> str:
     return outcomes.get(test.state, "is under test")
 
 
-def details(status: Status) -> list[str]:
+def details(status: Status, without: Sequence[Callable] = ()) -> list[str]:
     """What else there is to say about the verdict."""
-    parts = withdrawal, difference, thrift, value, fragility, lack_of_positives
-    return [sentence for part in parts if (sentence := part(status))]
+    parts = [scopes.new_items, withdrawal, difference, scopes.slice_warning, thrift, value]
+    parts += [fragility, lack_of_positives]
+    return [sentence for part in parts if (sentence := part(status)) and part not in without]
 
 
 def withdrawal(status: Status) -> str | None:
@@ -202,7 +143,7 @@ def difference(status: Status) -> str | None:
     estimate, low, high = differences.as_shown(status.metric, found.estimate, found.low, found.high)
     return (
         f"{differences.subject(status.metric, test.candidate, rival)} is about {estimate}. "
-        f"It is at least {low} and at most {high}, each with "
+        f"On {scopes.items(status)} it is at least {low} and at most {high}, each with "
         f"{100 * status.wanted_confidence:g}% confidence."
     )
 
@@ -243,7 +184,9 @@ def advice(status: Status) -> str:
     working = words(status).answering
     if status.can_stop and tested and not status.awaited:
         return f"You can stop and take {status.best}, or {noun} on to decide about {tested}."
-    if status.can_stop and status.awaited:
+    if status.is_pool_too_small:
+        return scopes.too_small(status)
+    if has_enough(status) and status.awaited:
         items = "1 item is" if status.awaited == 1 else f"{status.awaited:,} items are"
         return f"The verdict is sure enough, but {items} still out for measuring or review."
     if status.can_stop and can_test_again(status):
@@ -255,12 +198,17 @@ def advice(status: Status) -> str:
         return f"You can stop {working}, unless you also want the best of all models."
     if test and test.state == "overtaken":
         return f"{test.candidate} has fallen behind {status.best}, and will probably not pass."
+    if test and test.state == "out_of_reach" and status.scope == "population":
+        part = "some of the slices" if status.each_slice else "the pool"
+        return f"Confirming {test.candidate} looks out of reach, as {part} may be too small."
     if test and test.state == "out_of_reach":
         return (
             f"Confirming {test.candidate} looks out of reach: every skipped or disputed item "
             f"counts against it. {noun.title()} those to go on. "
             "If a review changed any, run confirm again."
         )
+    if status.labels_remaining is None and not (status.skipped or status.disputed):
+        return f"Nothing is left to ask. To reach {wanted}, add items."
     if status.labels_remaining is None:
         return f"Nothing is left to ask. To reach {wanted}, {noun} the skipped and disputed items."
     if test and tested:
@@ -288,45 +236,51 @@ def can_test_again(status: Status) -> bool:
 
 
 def _against(status: Status) -> str:
-    return "" if status.against is None else f" against {status.against}"
+    rival = "" if status.against is None else f" against {status.against}"
+    return f"{rival} on each slice" if status.each_slice else rival
 
 
 def _standing(status: Status, test: Confirmation) -> str:
     """What is known of the claim under test."""
-    claim = _claim(status, "it", status.against)
+    claim = _claim(status, "it", status.against, status.each_slice)
     if test.state == "confirmed":
         return _confirmed(status, claim)
+    if status.each_slice and not test.is_decided:
+        passed = sum(each.state == "confirmed" for each in status.slices)
+        return f"So far it has passed on {passed:,} of {count(len(status.slices), 'slice')}."
     return refutation(status) or _estimate(status, status.candidate_chance or 0, claim)
 
 
 def _confirmed(status: Status, claim: str) -> str:
     return (
         f"Confirmed: {claim}. The test behind this passes a wrong model in at most "
-        f"{100 * (1 - status.wanted_confidence):.4g}% of selections."
+        f"{100 * (1 - status.wanted_confidence):.4g}% of selections.{scopes.proviso(status)}"
     )
 
 
 def _estimate(status: Status, probability: float, claim: str) -> str:
+    of_what = f" of the missing {answer(status)}s" if status.scope == "pool" else ""
     return (
         f"Estimate: the chance is {chance(probability)} that {claim}. "
-        f"That is a forecast of the missing {answer(status)}s, not a guarantee."
+        f"That is a forecast{of_what}, not a guarantee."
     )
 
 
-def _claim(status: Status, model: str, rival: str | None = None) -> str:
-    items = "this item" if status.items == 1 else f"these {count(status.items, 'item')}"
+def _claim(status: Status, model: str, rival: str | None = None, each_slice: bool = False) -> str:
+    items = f"any slice of {scopes.items(status)}" if each_slice else scopes.items(status)
     beats = "no other model beats" if rival is None else f"{rival} does not beat"
-    return f"{beats} {model} on {items}{_by_more_than_tolerance(status)}"
+    return f"{beats} {model} on {items}{_by_more_than_tolerance(status, not each_slice)}"
 
 
-def _by_more_than_tolerance(status: Status) -> str:
+def _by_more_than_tolerance(status: Status, in_items: bool) -> str:
     metric = METRICS[status.metric]
     if not status.tolerance:
         return "" if metric.resolution else f" in {metric.in_words()}"
     if metric.gap_sign():
         return f" by more than {tolerance(status)} in {metric.in_words()}"
     points = count(status.tolerance, f"{metric.in_words()} point")
-    items = f" ({count(status.tolerance_items, 'item')})" if metric.resolution else ""
+    in_items = in_items and bool(metric.resolution) and status.scope == "pool"
+    items = f" ({count(status.tolerance_items, 'item')})" if in_items else ""
     return f" by more than {points}{items}"
 
 
@@ -338,11 +292,6 @@ def spending(status: Status) -> str:
     if status.disputed:
         text += f", {len(status.disputed):,} disputed ({first_few(status.disputed)})"
     return f"{text}."
-
-
-def figure(status: Status, number: float) -> str:
-    """A value of the metric. A point is one of these percents."""
-    return quantity(number) if METRICS[status.metric].gap_sign() else f"{number:.1%}"
 
 
 def is_measured(found: Value) -> bool:
@@ -363,7 +312,7 @@ def value(status: Status) -> str | None:
             f"{found.labels + found.unanswered:,} items of its sample have a label."
         )
     basis = (
-        f"a uniform sample of {found.labels:,}"
+        f"a {'weighted' if found.is_weighted else 'uniform'} sample of {found.labels:,}"
         if takes_sample(status)
         else count(found.labels, answer(status))
     )
@@ -371,13 +320,9 @@ def value(status: Status) -> str | None:
     widened = f", widened for {found.unanswered:,} without an answer" if found.unanswered else ""
     return (
         f"{subject} is about {estimate}, from {basis} "
-        f"({kind}{100 * status.wanted_confidence:g}% interval: {figure(status, found.low)} to "
-        f"{figure(status, found.high)}{widened})."
+        f"({kind}{100 * status.wanted_confidence:g}% interval on {scopes.items(status)}: "
+        f"{figure(status, found.low)} to {figure(status, found.high)}{widened})."
     )
-
-
-def scope(status: Status) -> str:
-    return f"This verdict is about this pool of items, and takes your {answer(status)}s as right."
 
 
 def outcomes(receipt: Receipt, noun: str) -> Iterator[str]:

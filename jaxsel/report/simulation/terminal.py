@@ -24,14 +24,15 @@ def print_result(result: Result) -> None:
 
 def summary_table(result: Result) -> Table:
     protocol, rows = result.protocol, result.summary()
+    whose = "a pool's" if protocol.scope == "pool" else "the whole collection's"
     legend = [
-        f"Success is finding a pool's best model by {protocol.metric}. Regret is the gap to it in "
+        f"Success is finding {whose} best model by {protocol.metric}. Regret is the gap to it in "
         f"{METRICS[protocol.metric].unit()}, summed over the first "
         f"{min(protocol.budget, protocol.regret_horizon)} labels."
     ]
     if protocol.is_in_rounds:
         legend = [
-            "Success is finding a pool's best model. The final gap is the mean distance to it in "
+            f"Success is finding {whose} best model. The final gap is the mean distance to it in "
             f"hundredths of the scale, after {protocol.budget:,} grades."
         ]
     marks = {name: _mark(result, name) for name in result.runs}
@@ -154,6 +155,8 @@ def _cells(row: Mapping[str, Any], protocol: Protocol) -> dict[str, str]:
             right = row[f"{stop}_correct"]
             cells["Stops\nafter"] = "never" if right is None else f"{row[f'{stop}_labels']:.0f}"
             cells["Right\nthen"] = "" if right is None else f"{right:.0%}"
+    if "stop_share" in row and protocol.scope == "population":
+        cells["Runs\nthat stop"] = f"{row['stop_share']:.0%}"
     if "stop_cost" in row:
         cells["Cost\nthen" if "final_gap" in row else "Answers\nthen"] = f"{row['stop_cost']:.4g}"
     if "confirm_labels" in row:

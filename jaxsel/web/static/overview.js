@@ -9,7 +9,7 @@ const ACTION_PATIENCE_MS = 600_000;
 export async function refreshOverview() {
   const { overview } = await call("overview");
   if (!overview) return;
-  const { verdict, disputes, people } = overview;
+  const { verdict, disputes, slices, people } = overview;
   for (const part of document.querySelectorAll(".known")) part.hidden = false;
   $("#verdict").className = `banner ${verdict.tone}`;
   redraw($("#verdict"), verdict, ({ headline, sentences }) => [
@@ -22,6 +22,9 @@ export async function refreshOverview() {
   }
   redraw($("#actions"), overview.actions, (actions) => actions.map(drawAction));
   redraw($("#models"), overview.models, drawTable);
+  $("#slices").hidden = !slices.rows.length;
+  say("#slices p", slices.legend);
+  redraw($("#slices div"), slices, drawTable);
   $("#people").hidden = !people.rows.length;
   redraw($("#people div"), people, drawTable);
   showDisputes(disputes, (item, label) => act("settle", { item, label }));

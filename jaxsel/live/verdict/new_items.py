@@ -1,0 +1,86 @@
+"""What the pool says about further items that are drawn like its own."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from jaxsel.core.claim import Claim, Scope
+from jaxsel.core.partition import Partition
+from jaxsel.live.verdict.ranking import unproved
+
+_MOST_GROWTH = 1000  # times the pool; more items than that are no advice
+_ALIKE_PAIRS = 2  # until the labels show otherwise, the items of a group count as copies
+_ENDINGS, _MODELS_FOLLOWED = 100, 48  # to foresee what all labels would show
+
+
+class Forecast(NamedTuple):
+    """Draws in items, up to a constant that all models share."""
+
+    pool: np.ndarray  # [K, draws] each model's final value on the pool
+    luck_of_single_items: np.ndarray  # [K, draws] how far that would differ on another such pool
+    design_effect: float = 1  # the factor by which groups raise the variance of that
+
+    @property
+    def luck(self) -> np.ndarray:
+        return self.luck_of_single_items * math.sqrt(self.design_effect)
+
+    def about(self, scope: Scope) -> np.ndarray:
+        return self.pool if scope == "pool" else self.pool + self.luck
+
+
+def chance(forecast: Forecast, model: int, claim: Claim) -> float:
+    """That none of the claim's rivals beats the model by more than the tolerance, on new items."""
+    finals = forecast.about("population")
+    gaps = finals[claim.rivals(len(finals))].max(axis=0) - finals[model]
+    return unproved((gaps <= claim.tolerance + 1e-3).mean())
+
+
+def more_items(forecast: Forecast, model: int, claim: Claim, num_items: int) -> int | None:
+    """How many more would bring that chance to the confidence, if the gaps stay as they seem.
+
+    In a pool that is f times as large, luck moves a gap by 1/√f as many points.
+    """
+    means, is_rival = forecast.pool.mean(axis=1), np.arange(len(forecast.luck)) != model
+    room = (claim.tolerance + means[model] - means)[is_rival]
+    if (room <= 0).any():
+        return None
+    setbacks = (forecast.luck - forecast.luck[model])[is_rival] / room[:, None]
+    growth = np.quantile(setbacks.max(axis=0, initial=0), claim.confidence) ** 2
+    if growth > _MOST_GROWTH:
+        return None
+    return math.ceil(float(f"{max(growth - 1, 0) * num_items:.2g}"))
+
+
+def would_be_sure(forecast: Forecast, claim: Claim, order: np.ndarray) -> np.ndarray:
+    """[K, endings] Whether each model would reach the confidence, if the whole pool had labels."""
+    models = order[:_MODELS_FOLLOWED]
+    endings, luck = forecast.pool[models, :_ENDINGS], forecast.luck[models].astype(np.float32)
+    found = np.zeros((len(order), endings.shape[1]), bool)
+    for number, ending in enumerate(endings.T.astype(np.float32)):
+        finals = ending[:, None] + luck
+        is_within = finals.max(axis=0) - finals <= claim.tolerance + 1e-3
+        found[models, number] = is_within.mean(axis=1) >= claim.confidence
+    return found
+
+
+def design_effect(groups: Partition, leads: np.ndarray, differs: np.ndarray) -> float:
+    """By what factor groups raise the variance of a gap between two models.
+
+    `leads` [N] is one's lead on each item, or NaN, and `differs` [N] whether their outputs differ.
+    The known leads tell how far a group's items go together. With all known, this is the usual
+    cluster-robust variance over the plain one.
+    """
+
+    def pairs(values: np.ndarray) -> float:
+        """The sum of their products, over any two items of one group."""
+        return (
+            np.square(np.bincount(groups.part_of, values)).sum()
+            - np.square(values, dtype=float).sum()
+        )
+
+    is_known = differs & ~np.isnan(leads)
+    known = np.where(is_known, leads, 0)
+    known /= np.sqrt(np.square(known).sum() / max(is_known.sum(), 1)) or 1
+    correlation = (pairs(known) + _ALIKE_PAIRS) / (pairs(is_known) + _ALIKE_PAIRS)
+    return 1 + float(np.clip(correlation, 0, 1)) * pairs(differs) / max(differs.sum(), 1)
