@@ -1,8 +1,8 @@
 """Regenerates tables and figures: `python -m experiments [PART ...]`.
 
 Without a part, all of the thesis's; `bayes` stands for all of Bayes Picker's, `graded` for those
-on graded outputs, and `trials` for those on trial budgets. In a table, the published value follows
-ours in round brackets. An interrupted run resumes.
+on graded outputs, `scopes` for those on new items, slices and plans, and `trials` for those on trial
+budgets. In a table, the published value follows ours in round brackets. An interrupted run resumes.
 """
 
 import argparse
@@ -18,19 +18,22 @@ from experiments import (
     behaviour,
     budgets,
     changes,
+    claims,
     confirming,
     datasets,
     forecasts,
     graded,
     live,
+    measuring,
     metrics,
     misleading_grades,
     noisy_oracles,
     page,
     paired_tests,
-    pairs,
     people,
+    plans,
     population,
+    slices,
     true_oracle,
     walkthrough,
 )
@@ -80,8 +83,6 @@ BAYES = (
     forecasts.many_classes,
     metrics.misleading_metrics,
     metrics.confirming_metrics,
-    pairs.misleading_pairs,
-    pairs.confirming_pairs,
     people.reviewing,
     people.simulated_people,
     changes.changing_midway,
@@ -103,6 +104,12 @@ TRIALS = (
 )
 SCOPES = (
     population.population_stops,
+    claims.misleading_pairs,
+    claims.misleading_populations,
+    claims.confirming_claims,
+    slices.slice_flags,
+    plans.planned_labels,
+    measuring.measured_values,
 )
 PARTS = {"thesis": THESIS, "scopes": SCOPES, "bayes": BAYES, "graded": GRADED, "trials": TRIALS}
 PARTS |= {part.__name__: (part,) for part in THESIS + BAYES + SCOPES + GRADED + TRIALS}

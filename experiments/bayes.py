@@ -190,7 +190,10 @@ def _claims(result: Result) -> np.ndarray:
     """[2, any] Each verdict that a user would see, up to the stop, and whether it was right."""
     (runs,) = result.runs.values()
     assert runs.confidence is not None
-    said, is_right = runs.confidence[:, 0, 1:], result.gaps(runs.strategy) <= result.protocol.tolerance
+    said, is_right = (
+        runs.confidence[:, 0, 1:],
+        result.gaps(runs.strategy) <= result.protocol.tolerance,
+    )
     seen = np.arange(said.shape[1]) <= measures.first_stops(said, result.protocol)[:, None]
     return np.stack([said[seen], is_right[seen]])
 

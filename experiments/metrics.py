@@ -38,15 +38,19 @@ class Trap:
         totals = self.metric.totals(self.outputs, self.labels)
         return self.metric.gaps(self.metric.value(totals)[:2])[0]
 
-    def share(
+    def share(self, *arguments: Any, **options: Any) -> float:
+        return float(self.verdicts(*arguments, **options).mean())
+
+    def verdicts(
         self,
         verdict: Literal["confirmed", "refuted"],
         tolerance: float,
         runs: int,
         withheld: float = 0.1,
         against: int | None = None,
-    ) -> float:
-        """The share of attempts with this verdict, when some answers that speak against it lack.
+        slices: int = 1,
+    ) -> np.ndarray:
+        """[runs] Whether each attempt has this verdict, when some answers against it are missing.
 
         The bets remember their best moment, so one look at the end stands for a look after every
         label. Until it comes, a late answer is a skip. Afterwards it is as if none were withheld.
@@ -55,7 +59,8 @@ class Trap:
         is_answered = ~is_contrary | (np.random.default_rng(0).random(size) >= withheld)
         in_items, everything = tolerance * size / 100, np.ones(size, bool)
         span = testable(evidence_for(self.metric, self.outputs, self.labels)).gains(0).span
-        claim = Claim(np.floor(in_items) if self.metric.resolution else in_items, 0.95, (), against)
+        in_items = np.floor(in_items) if self.metric.resolution else in_items
+        claim = Claim(in_items, 0.95, against=against, slices=slices)
         is_open = np.ones(span.shape[1], bool)
         is_open[: self.outputs.shape[1]] = claim.rivals(self.outputs.shape[1])
         count = int(_DRAWN * span[:, is_open].any(axis=1).sum())
@@ -69,7 +74,7 @@ class Trap:
             test = attempt_at(evidence, 0, claim, settled=~everything, draws=draws)
             return test.is_confirmed if verdict == "confirmed" else test.is_refuted
 
-        return sum(map(is_reached, *jax.device_get(drawn))) / runs
+        return np.array(list(map(is_reached, *jax.device_get(drawn))))
 
 
 def trap(name: str, with_flawless_model: bool = False) -> Trap:

@@ -65,9 +65,7 @@ def bayes_picker() -> Strategy:
 
 def _for_metric(metric: Metric) -> Strategy:
     if isinstance(metric, Accuracy) and not metric.has_probabilities:
-        metric = Accuracy(
-            claim=metric.claim, scope=metric.scope
-        )  # one compiled loop for any classes
+        metric = Accuracy(claim=metric.claim, scope=metric.scope)  # one loop for any classes
     serving = (each for each in KINDS[metric.name].forecasting.forecasters() if each.serves(metric))
     if not (found := next(serving, None)):
         return bayes_picker()  # which is then refused, as it does not work on that kind
@@ -160,11 +158,13 @@ class Rule:
             return draws.at[decision.finalists].set(of_finalists)[data.twin]
 
     def luck(self, data: Data, params: Params, state: State) -> jax.Array:
-        models, finalists = jnp.arange(data.twin.size), state.decision.finalists
+        # Not the finalists: a rival that is sure to lose on the pool may be close on new items.
+        _, leading = jax.lax.top_k(self.forecaster.means(state.forecast), state.decision.lags.size)
+        models = jnp.arange(data.twin.size)
         with jax.default_matmul_precision("highest"):
-            spread = self.forecaster.sampling(data, state.forecast, models, finalists)
+            spread = self.forecaster.sampling(data, state.forecast, models, leading)
             spread = spread._replace(variances=spread.variances + UNSEEN_VARIANCE)
-            return _draws_of_all(spread, spread.covariances[finalists], seed=1)[data.twin]
+            return _draws_of_all(spread, spread.covariances[leading], seed=1)[data.twin]
 
     def _lags(self, state: State) -> jax.Array:
         """[F] The finalists' gaps to the latest fit's leader, as they stand now."""
@@ -200,8 +200,12 @@ def _decide(forecaster: Forecaster, data: Data, params: Params, state: State) ->
     forecast, contenders = forecaster.fit(data, params, state.forecast)
     means = forecaster.means(forecast)[contenders.models]
     lags = (means[contenders.leader] - means).clip(max=1e9)
+    variances, is_about_new_items = contenders.variances, forecaster.metric.scope == "population"
+    if is_about_new_items:
+        leader = contenders.models[contenders.leader, None]
+        variances += forecaster.sampling(data, forecast, contenders.models, leader).variances
     # A model that is level with the leader may be recommended in its place, so it needs a figure.
-    closeness = jnp.where(lags < 0.01, 1e10, _closeness(lags, contenders.variances))
+    closeness = jnp.where(lags < 0.01, 1e10, _closeness(lags, variances))
     closeness = closeness.at[contenders.leader].set(jnp.inf)
     if claim := forecaster.metric.claim:
         is_cheap = _cheap_hopes(claim, data, contenders, lags)
@@ -210,7 +214,7 @@ def _decide(forecaster: Forecaster, data: Data, params: Params, state: State) ->
 
     lags, (covariance, moves) = lags[top], forecaster.compare(data, params, forecast, top)
     finalists, of_luck = contenders.models[top], jnp.zeros_like(covariance)
-    if forecaster.metric.scope == "population":
+    if is_about_new_items:
         of_luck = forecaster.sampling(data, forecast, finalists, finalists).covariances
         of_luck += UNSEEN_VARIANCE * jnp.eye(lags.size, dtype=jnp.float32)
     closeness = _closeness(lags, (covariance + of_luck).diagonal())
