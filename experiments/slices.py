@@ -14,7 +14,7 @@ from jaxsel.data.collection import Collection
 from jaxsel.live.selection import Selection
 
 _COLLECTIONS = "pacs", "emotion", "cifar10_30", "imagenet_v2_27"
-_POOL, _LABELS, _BATCH = 2000, 400, 100
+_POOL, _LABELS, _BATCH = 2000, 400, 50
 _WEAKNESS = 0.1
 
 
@@ -24,22 +24,21 @@ def slice_flags(study: Study) -> None:
     for data in map(collection, _COLLECTIONS):
         assert data.labels is not None
         ranked = np.argsort(-(data.predictions == data.labels[:, None]).sum(axis=0))
-        best, second = (data.model_names[k] for k in ranked[:2])
-        alarms, found = [], []
+        best, found = data.model_names[ranked[0]], []
         for rng in map(np.random.default_rng, range(runs)):
             pool = data.take(rng.choice(data.num_items, _POOL, replace=False))
-            looks = list(_looks(pool, num_slices=20))
-            alarms.append([any(each.flagged for each in look) for look in looks])
-            weak = _with_weak_slice(pool, ranked[0], rng)
-            ends = (list(_looks(weak, 10, best, against))[-1] for against in (None, second))
-            found.append([next(each.flagged for each in end if each.name == "0") for end in ends])
-        shares = {
-            "false flag at any look up to 400 labels": np.any(np.array(alarms)[:, :-1], axis=1),
-            "false flag with all labels": np.array(alarms)[:, -1],
-            "weak slice flagged, against all": np.array(found)[:, 0],
-            "weak slice flagged, against the runner-up": np.array(found)[:, 1],
-        }
-        cells += [cell(data, key, 100 * each.mean()) for key, each in shares.items()]
+            *early, complete = map(_any_flag, _looks(pool, 20))
+            (tested,) = _looks(pool, 20, best)
+            (weak,) = _looks(_with_weak_slice(pool, ranked[0], rng), 10, best)
+            found.append(
+                {
+                    "false flag at any look up to 400 labels": any(early),
+                    "false flag with all labels": complete,
+                    "false flag under a test of each slice": _any_flag(tested),
+                    "weak slice flagged": _any_flag([each for each in weak if each.name == "0"]),
+                }
+            )
+        cells += [cell(data, key, 100 * np.mean([run[key] for run in found])) for key in found[0]]
     write_table(study.folder / "slice_flags", f"Percent of {runs} runs on each collection", cells)
 
 
@@ -55,9 +54,11 @@ def _with_weak_slice(pool: Collection, model: int, rng: np.random.Generator) -> 
     return dataclasses.replace(pool, predictions=predictions)
 
 
-def _looks(
-    pool: Collection, num_slices: int, tested: str | None = None, against: str | None = None
-) -> Iterator[list[Slice]]:
+def _any_flag(slices: list[Slice]) -> bool:
+    return any(each.flagged for each in slices)
+
+
+def _looks(pool: Collection, num_slices: int, tested: str | None = None) -> Iterator[list[Slice]]:
     """After each batch and then with all labels or, under a test of each slice, only at the end."""
     assert pool.labels is not None
     ids = np.arange(pool.num_items).astype(str)
@@ -67,7 +68,7 @@ def _looks(
     with tempfile.TemporaryDirectory() as folder:
         selection = Selection.start(unlabelled, Path(folder, "pick"), slice_by="part", tolerance=1)
         if tested:
-            selection.confirm(tested, against=against, each_slice=True)
+            selection.confirm(tested, each_slice=True)
         for _ in range(_LABELS // _BATCH):
             selection.tell({each.item_id: truth[each.item_id] for each in selection.ask(_BATCH)})
             if not tested:

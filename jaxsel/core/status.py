@@ -172,7 +172,8 @@ class Slice:
         rival: The model that is likeliest to beat it there.
         gap_low: The lower end of an interval for the gap: in points, or in percent of a loss.
         gap_high: Its upper end.
-        flagged: Whether the gap very probably exceeds the tolerance, or a test has shown that.
+        flagged: Whether the gap very probably exceeds the tolerance. Once a test has refuted the
+            model there, "more probably than not" is enough.
         state: Under a test of each slice, "open", "confirmed" or "refuted".
     """
 

@@ -21,6 +21,10 @@ from jaxsel.live.verdict import difference
 from jaxsel.live.verdict.slices import Part
 
 _AT_ONCE = 10  # draws
+_EAGERNESS, _MOST_SUSPECT = (
+    4.0,
+    4,
+)  # a slice's share of draws grows so much with each standard error
 _OVERTAKEN = 0.05  # a candidate this unlikely to be within the tolerance is not worth more labels
 _CLEAR_LAG = 10  # items by which it must also trail on the labels, if the tolerance is more
 
@@ -61,6 +65,14 @@ class PartTest:
     @property
     def settled_queries(self) -> list[int]:
         return [query for needs in self._needs[: self._num_settled] for query in needs]
+
+    @property
+    def suspicion(self) -> float:
+        """By how many standard errors the candidate trails its worst open rival on the labels."""
+        gains = self.test.known_gains.at_worst[:, : self.test.is_open.size].astype(float)
+        squares = np.square(gains)
+        errors = np.sqrt(squares.sum(axis=0) + squares.max(initial=1e-30))
+        return float((-gains.sum(axis=0) / errors)[self.test.is_open].max(initial=0))
 
     def requests(self) -> Iterator[list[Event]]:
         """One new query at a time, after the draws that led to it. One asked before is free."""
@@ -127,11 +139,16 @@ class LiveConfirmation:
         return bool(np.delete(is_rival, self.candidate).all()) and not self._freeze.each_slice
 
     def draws(self, count: int) -> Iterator[Event]:
-        """Until `count` new queries are asked for, each on the open part with the fewest draws."""
+        """Until `count` new queries are asked for.
+
+        Suspect parts get more of them. One failure ends the attempt, and if all parts pass, their
+        order has cost nothing.
+        """
         spent = {part: len(part.drawn) for part in self.parts if not part.test.is_decided}
         requests = {part: part.requests() for part in spent}
+        shares = {part: _EAGERNESS ** min(part.suspicion, _MOST_SUSPECT) for part in spent}
         while count and spent:
-            part = min(spent, key=spent.__getitem__)
+            part = min(spent, key=lambda part: spent[part] / shares[part])
             events = next(requests[part])
             yield from events
             if events and events[-1]["kind"] == "ask":

@@ -13,7 +13,7 @@ import numpy as np
 
 from jaxsel.certainty.evidence import BoundedEvidence, Evidence
 from jaxsel.core.settings import Settings
-from jaxsel.core.status import Slice
+from jaxsel.core.status import ConfirmationState, Slice
 
 _STRAYS = np.array([0.03, 0.1, 0.3, 0.7])  # as shares of the spread of one item's rate
 _PRIOR_COUNTS = np.array([4, 2, 1, 1])  # as if so many rates had been seen to stray that far
@@ -90,18 +90,27 @@ def leads_on(
     return [leads_of(s, len(part.rows)) for s, part in enumerate(slices)]
 
 
-def described(part: Part, leads: np.ndarray, rivals: Sequence[str], settings: Settings) -> Slice:
-    """From the leads [rivals, draws] on that slice."""
+def described(
+    part: Part,
+    leads: np.ndarray,
+    rivals: Sequence[str],
+    settings: Settings,
+    state: ConfirmationState | None,
+) -> Slice:
+    """From the leads [rivals, draws] on that slice, and the state of any test on it."""
     tail, gaps = (1 - settings.confidence) / 2, -100 * leads / len(part.rows)
     low, high = np.quantile(gaps.max(axis=0), [tail, 1 - tail])
     trails = (gaps > settings.tolerance + 1e-9).mean(axis=1)
+    # A small slice can fail on the pool's own items by luck, which is no reason for a flag.
+    is_flagged = trails.max() >= (0.5 if state == "refuted" else 1 - tail)
     return Slice(
         name=part.name,
         items=len(part.rows),
         rival=rivals[np.lexsort((gaps.mean(axis=1), trails))[-1]],
         gap_low=round(float(low), 4) + 0.0,
         gap_high=round(float(high), 4) + 0.0,
-        flagged=bool(trails.max() >= 1 - tail),
+        flagged=bool(is_flagged and state != "confirmed"),
+        state="open" if state == "out_of_reach" else state,
     )
 
 

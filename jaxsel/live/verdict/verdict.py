@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from jaxsel.certainty.evidence import counted, has_test
-from jaxsel.core.status import Confirmation, ConfirmationState, Level, Model, Slice, Verdict
+from jaxsel.core.status import Confirmation, Level, Model, Slice, Verdict
 from jaxsel.kinds.scorecard import Scorecard
 from jaxsel.live.history.ledger import Ledger
 from jaxsel.live.verdict import gate, new_items, ranking, slices
@@ -209,14 +209,10 @@ class Moment:
             return []
         is_tested = self.attempt and self.ledger.tested.each_slice
         leads = self._tested_leads if is_tested else self._leads_on_slices(pair.model)
-        states: list[ConfirmationState | None] = [None] * len(leads)
-        if is_tested:
-            states = [
-                s.state if s.state in ("confirmed", "refuted") else "open" for s in self._standings
-            ]
-        names, found = [settings.models[k] for k in rivals], []
-        for part, own, state in zip(self.slices, leads, states, strict=True):
-            each = slices.described(part, own[rivals], names, settings)
-            flagged = each.flagged if state in (None, "open") else state == "refuted"
-            found.append(dataclasses.replace(each, state=state, flagged=flagged))
+        states = [each.state for each in self._standings] if is_tested else [None] * len(leads)
+        names = [settings.models[k] for k in rivals]
+        found = [
+            slices.described(part, own[rivals], names, settings, state)
+            for part, own, state in zip(self.slices, leads, states, strict=True)
+        ]
         return sorted(found, key=lambda each: (not each.flagged, -each.gap_low, each.name))

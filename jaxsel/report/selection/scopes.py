@@ -92,7 +92,7 @@ def slice_warning(status: Status) -> str | None:
     if not (status.slices and status.labels):
         return None
     if not (flagged := [each.name for each in status.slices if each.flagged]):
-        return f"No slice shows yet that {sliced_model(status)} trails by more than the tolerance."
+        return f"No slice shows yet that {sliced_model(status)} trails on new items."
     where = "the slice" if len(flagged) == 1 else "the slices"
     return (
         f"Warning: {sliced_model(status)} trails by more than the tolerance on {where} "
@@ -124,6 +124,5 @@ def slice_legend(status: Status) -> str:
 
 
 def _note(each: Slice) -> str:
-    return (
-        "trails" if each.flagged and each.state != "refuted" else _NOTES.get(each.state or "", "")
-    )
+    is_suspect = each.flagged and each.state != "refuted"
+    return "trails" if is_suspect else _NOTES.get(each.state or "", "")
