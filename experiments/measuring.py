@@ -24,8 +24,8 @@ def measured_values(study: Study) -> None:
     for data, name in jobs():
         if not KINDS[name].scorecard.takes_sample:
             continue
-        truth, *_ = samples = list(_samples(data, name, runs))
-        ends = np.array([[(value.low, value.high) for value in pair[1:]] for pair in samples])
+        truth, *_ = found = list(samples(data, name, runs))
+        ends = np.array([[(value.low, value.high) for value in pair[1:]] for pair in found])
         covered = ((ends[..., 0] <= truth[0]) & (truth[0] <= ends[..., 1])).mean(axis=0)
         widths = np.median(np.ptp(ends, axis=2), axis=0) / (truth[0] if name == "mae" else 1)
         ratios.setdefault(name, []).append(widths[1] / widths[0])
@@ -44,7 +44,7 @@ def measured_values(study: Study) -> None:
     write_table(study.folder / "measured_values", title, cells)
 
 
-def _samples(data: Collection, name: str, runs: int) -> Iterator[tuple[float, Value, Value]]:
+def samples(data: Collection, name: str, runs: int) -> Iterator[tuple[float, Value, Value]]:
     assert data.labels is not None
     metric, pool, rng = (
         metric_for(data, name),

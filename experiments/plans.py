@@ -40,7 +40,7 @@ def planned_labels(study: Study) -> None:
 
 
 def plans_and_needs(
-    study: Study, data: Collection, metric: str, seed: int = 1
+    study: Study, data: Collection, metric: str, size: int, tolerance: float, seed: int = 1
 ) -> Iterator[tuple[Plan, tuple[int, int]]]:
     """For each pool, the labels to the stop, and those in all until its confirmation ends."""
     kind = kind_of(data)
@@ -48,11 +48,11 @@ def plans_and_needs(
         data,
         [registry.build(kind.forecasting.strategy)],
         realisations=study.realisations // 8,
-        pool_size=_POOL,
-        budget=min(kind.queries(_POOL, data.num_models).size, _MOST_GRADES),
+        pool_size=size,
+        budget=min(kind.queries(size, data.num_models).size, _MOST_GRADES),
         seed=seed,
         metric=metric,
-        tolerance=1,
+        tolerance=tolerance,
         confirm=True,
     )
     (runs,), pools = result.runs.values(), Realisations(data, result.protocol)
@@ -61,6 +61,6 @@ def plans_and_needs(
         pool = data.take(pools.draw(number).items)
         scores = None if pool.scores is None else np.full(pool.scores.shape, np.nan)
         found = plan(
-            dataclasses.replace(pool, labels=None, scores=scores), metric=metric, tolerance=1
+            dataclasses.replace(pool, labels=None, scores=scores), metric=metric, tolerance=tolerance
         )
         yield found, (stop, stop + int(runs.confirm_labels[number, 0]))
