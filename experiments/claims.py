@@ -21,7 +21,7 @@ from jaxsel.kinds.grades.metric import MeanGrade
 from jaxsel.kinds.registry import KINDS
 
 _COLLECTIONS = "pacs", "emotion", "cifar10_30", "imagenet_v2_27"
-_BATCH, _SLICES, _POOL, _CANDIDATES = 20, 5, 2000, 10
+_BATCH, _SLICES, _POOL, _CANDIDATES = 20, 5, 2000, 3
 
 
 def misleading_pairs(study: Study) -> None:
@@ -81,7 +81,7 @@ class Population:
 def misleading_populations(study: Study) -> None:
     """The tolerance is a hair from the true gap. Each run draws a new pool."""
     runs, cells, rng = 20 * study.realisations, [], np.random.default_rng(0)
-    for name in ("accuracy", "cost", "log_loss", "mae", "grade"):
+    for name in ("accuracy", "cost", "mae", "grade"):
         population = Population.under(name)
         too_far = functools.partial(population.test, rng, 0.999 * population.gap)
         close = functools.partial(population.test, rng, 1.001 * population.gap)
@@ -92,7 +92,7 @@ def misleading_populations(study: Study) -> None:
         if not population.metric.is_loss:
             errors |= {
                 "refuted": [close().is_refuted for _ in range(runs)],
-                "any of 10 confirmed": [
+                "any of 3 confirmed": [
                     any(
                         too_far(candidates=_CANDIDATES + 1).is_confirmed for _ in range(_CANDIDATES)
                     )

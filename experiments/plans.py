@@ -15,14 +15,15 @@ from jaxsel.kinds.registry import kind_of
 from jaxsel.live.plan import Plan, plan
 from jaxsel.strategies import registry
 
-_POOL, _MOST_GRADES = 1000, 20_000
+_MOST_GRADES = 20_000
 
 
 def planned_labels(study: Study) -> None:
-    """At a tolerance of one point or percent, on pools of 1,000 items."""
+    """With other pools, pool sizes and tolerances than the constants were fitted to."""
     cells, held, widths = [], {"estimate": [], "confirmation": []}, list[float]()
     for data, metric in jobs():
-        runs = list(plans_and_needs(study, data, metric))
+        size, tolerance = (250, 1) if data.scores is not None else (1200, 0.5)
+        runs = list(plans_and_needs(study, data, metric, size, tolerance))
         for number, aim in enumerate(held):
             ranges = np.array([list(vars(getattr(found, aim)).values()) for found, _ in runs])
             needed = np.array([needs[number] for _, needs in runs])
@@ -40,7 +41,7 @@ def planned_labels(study: Study) -> None:
 
 
 def plans_and_needs(
-    study: Study, data: Collection, metric: str, size: int, tolerance: float, seed: int = 1
+    study: Study, data: Collection, metric: str, size: int, tolerance: float
 ) -> Iterator[tuple[Plan, tuple[int, int]]]:
     """For each pool, the labels to the stop, and those in all until its confirmation ends."""
     kind = kind_of(data)
@@ -50,7 +51,7 @@ def plans_and_needs(
         realisations=study.realisations // 8,
         pool_size=size,
         budget=min(kind.queries(size, data.num_models).size, _MOST_GRADES),
-        seed=seed,
+        seed=1,
         metric=metric,
         tolerance=tolerance,
         confirm=True,
@@ -61,6 +62,8 @@ def plans_and_needs(
         pool = data.take(pools.draw(number).items)
         scores = None if pool.scores is None else np.full(pool.scores.shape, np.nan)
         found = plan(
-            dataclasses.replace(pool, labels=None, scores=scores), metric=metric, tolerance=tolerance
+            dataclasses.replace(pool, labels=None, scores=scores),
+            metric=metric,
+            tolerance=tolerance,
         )
         yield found, (stop, stop + int(runs.confirm_labels[number, 0]))

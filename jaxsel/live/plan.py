@@ -30,7 +30,7 @@ class Need:
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Plan(Need):
-    """What a selection will take with the default strategy, counting any labels that it has.
+    """What a selection will take with the default strategy, from its first label on.
 
     Attributes:
         tolerance: The one that was asked for.
@@ -59,7 +59,7 @@ def plan(predictions: Any, **options: Any) -> Plan:
 
     Args:
         predictions: As for `Selection.start`.
-        **options: Any of its options, such as `tolerance`, `metric`, `scope` or `labels`.
+        **options: Any of its options, such as `tolerance`, `metric` or `scope`.
     """
     with tempfile.TemporaryDirectory() as folder:
         selection = Selection.start(predictions, Path(folder, "plan.jaxsel"), **options)
@@ -68,23 +68,20 @@ def plan(predictions: Any, **options: Any) -> Plan:
         with selection._file.thinking() as (analysis, ledger):
             effort, settings = Effort.of(analysis, ledger), ledger.settings
 
-    def need(tolerance: float, confidence: float = settings.confidence) -> Need:
-        confirmation = (
-            Labels(*effort.to_confirm(tolerance, confidence)) if effort.has_test else None
-        )
+    def need(tolerance: float) -> Need:
         estimate = Labels(*effort.to_estimate(tolerance, confidence))
-        return Need(tolerance=tolerance, estimate=estimate, confirmation=confirmation)
+        in_all = Labels(*effort.to_confirm(tolerance, confidence)) if effort.has_test else None
+        return Need(tolerance=tolerance, estimate=estimate, confirmation=in_all)
 
     tolerance, confidence = settings.tolerance, settings.confidence
     wider = [factor * tolerance for factor in (2, 4) if factor * tolerance < 100]
     others = sorted({tolerance, *wider, *_OTHER_TOLERANCES})
+    less_sure = Labels(*effort.to_estimate(tolerance, _LOWER_CONFIDENCE))
     has_rivals = effort.has_test and len(settings.models) > 2
     return Plan(
         **vars(need(tolerance)),
         tolerances=[need(float(other)) for other in others],
-        with_less_confidence=need(tolerance, _LOWER_CONFIDENCE).estimate
-        if confidence > _LOWER_CONFIDENCE
-        else None,
+        with_less_confidence=less_sure if confidence > _LOWER_CONFIDENCE else None,
         against_one=Labels(*effort.against_one(tolerance, confidence)) if has_rivals else None,
         confidence=confidence,
         scope=settings.scope,
