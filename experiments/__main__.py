@@ -1,8 +1,9 @@
 """Regenerates tables and figures: `python -m experiments [PART ...]`.
 
 Without a part, all of the thesis's; `bayes` stands for all of Bayes Picker's, `graded` for those
-on graded outputs, `scopes` for those on new items, slices and plans, and `trials` for those on trial
-budgets. In a table, the published value follows ours in round brackets. An interrupted run resumes.
+on graded outputs, `scopes` for those on new items, slices and plans, and `trials` for those on
+trial budgets. In a table, the published value follows ours in round brackets. An interrupted run
+resumes.
 """
 
 import argparse

@@ -12,6 +12,7 @@ from experiments.output import Cell, cell, write_table
 from experiments.study import Study, collection
 from jaxsel.certainty.attempts import attempt_at, play
 from jaxsel.certainty.evidence import Evidence
+from jaxsel.certainty.sequential import SequentialTest
 from jaxsel.core.claim import Claim, Scope
 from jaxsel.core.metric import Metric
 from jaxsel.data.collection import Collection
@@ -25,7 +26,7 @@ _BATCH, _SLICES, _POOL, _CANDIDATES = 20, 5, 2000, 3
 
 
 def misleading_pairs(study: Study) -> None:
-    """On the pool. A third model is always right, and must neither refute nor help the candidate."""
+    """On the pool. A flawless third model must neither refute nor help the candidate."""
     runs, cells = 20 * study.realisations, []
     for name in TESTED:
         pool = trap(name, with_flawless_model=True)
@@ -61,7 +62,7 @@ class Population:
 
     def test(
         self, rng: np.random.Generator, tolerance: float, copies: int = 1, **claim: Any
-    ) -> Any:
+    ) -> SequentialTest:
         """A test of model 1 with all answers in, which stands for a look after each one.
 
         With `copies`, the pool has whole groups of equal items.

@@ -20,12 +20,13 @@ _MOST_GRADES = 20_000
 
 def planned_labels(study: Study) -> None:
     """With other pools, pool sizes and tolerances than the constants were fitted to."""
-    cells, held, widths = [], {"estimate": [], "confirmation": []}, list[float]()
+    cells, widths = [], list[float]()
+    held: dict[str, list[bool]] = {"estimate": [], "confirmation": []}
     for data, metric in jobs():
         size, tolerance = (250, 1) if data.scores is not None else (1200, 0.5)
         runs = list(plans_and_needs(study, data, metric, size, tolerance))
         for number, aim in enumerate(held):
-            ranges = np.array([list(vars(getattr(found, aim)).values()) for found, _ in runs])
+            ranges = np.array([dataclasses.astuple(getattr(found, aim)) for found, _ in runs])
             needed = np.array([needs[number] for _, needs in runs])
             holds = (ranges[:, 0] <= needed) & (needed <= ranges[:, 2])
             held[aim] += holds.tolist()

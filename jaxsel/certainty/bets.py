@@ -92,10 +92,8 @@ def settle(attempt: Attempt, bets: Bets, draws: Draw) -> Bets:
 
 def is_rich(log_wealth: Array, level: Array | float) -> Array:
     """Whether the accounts [..., stakes] have won enough to reject the hypothesis."""
-    return (
-        log_wealth.__array_namespace__().exp(log_wealth.clip(max=_RICHEST)).mean(axis=-1) * level
-        >= 1
-    )
+    wealth = log_wealth.__array_namespace__().exp(log_wealth.clip(max=_RICHEST))
+    return wealth.mean(axis=-1) * level >= 1
 
 
 def null_ceiling(attempt: Attempt, bets: Bets) -> Array:

@@ -75,9 +75,8 @@ class PopulationTest(SequentialTest):
         self.by_item = Range(self.gains.at_worst, -setbacks)[:size, :num_models]
         """[N, K] Where each gain lies."""
         spans = self.gains.span[:size, :num_models].max(axis=0).clip(min=1e-30)
-        self.widest = np.broadcast_to(evidence.metric.widest_gain or spans, num_models).astype(
-            float
-        )
+        widest = evidence.metric.widest_gain or spans
+        self.widest = np.broadcast_to(widest, num_models).astype(float)
         """[K] No gain lies further from zero. A loss without bounds takes this from the pool."""
 
         tolerant = evidence.tolerant_gains(candidate, claim.tolerance)
@@ -96,9 +95,8 @@ class PopulationTest(SequentialTest):
             return highest_rejected(lambda mean: self.bet(gains, mean, level).has_won, possible)
 
         most = -least(-self.by_item.most, self.level / self.refuters)
-        return Range(np.minimum(least(self.by_item.least, self.level), most), most) * len(
-            self.drawable
-        )
+        means = Range(np.minimum(least(self.by_item.least, self.level), most), most)
+        return means * self.evidence.num_items
 
     def wanted(self, drawable: np.ndarray) -> np.ndarray:
         """[N, K] The gains over open rivals that are not known, on these items, in the order."""
@@ -125,9 +123,8 @@ class PopulationTest(SequentialTest):
             edges = starts[first : first + _BETS_AT_ONCE + 1]
             terms = gains[items[edges[0] : edges[-1]]][:, goes_on] - ceiling[goes_on]
             profits = np.add.reduceat(terms, edges[:-1] - edges[0]) / most_lost[goes_on]
-            course = wealth.logarithm[goes_on] + np.log1p(profits[:, :, None] * STAKES).cumsum(
-                axis=0
-            )
+            growth = np.log1p(profits[:, :, None] * STAKES)
+            course = wealth.logarithm[goes_on] + growth.cumsum(axis=0)
             wealth.logarithm[goes_on] = course[-1]
             wealth.has_won[goes_on] = is_rich(course, level).any(axis=0)
         return wealth

@@ -30,12 +30,10 @@ def answers_to_decide(progress: Progress[PopulationTest]) -> int | None:
         """[K, draws] With a margin m and a variance v, a stake λ earns λ·m − λ²·v/2 on an item."""
         wealth = test.bet(gains, -sign * tolerance, level, past).logarithm[:, None]
         stakes = STAKES / (test.widest * test.order.largest_group)[:, None, None]
-        growth = (
-            stakes * sign * margins[:, :, None] - stakes**2 * _variances(test)[:, None, None] / 2
-        )
-        return ((math.log(STAKES.size / level) - wealth).clip(min=1) / growth.clip(min=1e-30)).min(
-            axis=2
-        )
+        drag = stakes**2 * _variances(test)[:, None, None] / 2
+        growth = (stakes * sign * margins[:, :, None] - drag).clip(min=1e-30)
+        lacking = (math.log(STAKES.size / level) - wealth).clip(min=1)
+        return (lacking / growth).min(axis=2)
 
     to_pass = items_to_win(1, test.by_item.least, test.level)[test.is_open]
     needed = to_pass.max(axis=0)

@@ -52,20 +52,17 @@ def ask(
     selection, files = Selection(path), batches.files_for(out)
     words = selection._words
     verdicts.require_writable(files, path, force)
-    questions = (
-        selection.pending()
-        if pending
-        else selection.ask(n, uniform=uniform, measure=measure, review=review)
-    )
-    if (
-        not questions
-        and not pending
-        and (status := selection.status(overturn=False)).is_pool_too_small
-    ):
-        say(too_small(status))
-        return
+    if pending:
+        questions = selection.pending()
+    else:
+        questions = selection.ask(n, uniform=uniform, measure=measure, review=review)
     if not questions:
-        say("No item is pending." if pending else "No item is left that is worth asking for.")
+        if pending:
+            say("No item is pending.")
+        elif (status := selection.status(overturn=False)).is_pool_too_small:
+            say(too_small(status))
+        else:
+            say("No item is left that is worth asking for.")
         return
     try:
         batches.write_batch(

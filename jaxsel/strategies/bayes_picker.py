@@ -291,6 +291,5 @@ def _draws_of_all(spread: Spread, of_finalists: jax.Array, seed: int) -> jax.Arr
     loadings = spread.covariances @ roots.power(of_finalists, -0.5, floor=1e-5)
     unexplained = spread.variances - jnp.square(loadings).sum(axis=1)
     half = jax.random.normal(jax.random.key(seed), (len(loadings), _DRAWS // 2), jnp.float32)
-    return loadings @ shared + jnp.sqrt(unexplained.clip(min=0))[:, None] * jnp.hstack(
-        [half, -half]
-    )
+    own = jnp.sqrt(unexplained.clip(min=0))[:, None] * jnp.hstack([half, -half])
+    return loadings @ shared + own

@@ -41,9 +41,8 @@ class Foreseen(NamedTuple):
     @classmethod
     def of(cls, metric: Metric, outputs: np.ndarray, guesses: Sequence[Guess]) -> "Foreseen":
         parts = [metric.totals(outputs, guess.labels, guess.chances) for guess in guesses]
-        effects_of = _linearised(
-            metric, {key: sum(part[key] for part in parts) for key in parts[0]}
-        )
+        expected = {key: sum(part[key] for part in parts) for key in parts[0]}
+        effects_of = _linearised(metric, expected)
         effects = np.array([effects_of(outputs, guess.labels) for guess in guesses])
         chances = np.array([guess.chances for guess in guesses])
         mean = (chances * effects).sum(axis=0)
@@ -86,10 +85,8 @@ def estimate(
     unseen = 0 if metric.is_loss else np.ptp(extremes) * roots.sum() / max(terms.size, 1)
     of_luck = luck * weights @ np.square(effects)
     below, above = (_margin(sign * terms, unseen, of_luck, tail) for sign in (-1, 1))
-    unanswered = (
-        Range(extremes.min(initial=0), extremes.max(initial=0))
-        * (1 / sample.chances[~is_answered]).sum()
-    )
+    lacking = (1 / sample.chances[~is_answered]).sum()
+    unanswered = Range(extremes.min(initial=0), extremes.max(initial=0)) * lacking
     return float(value), Range(value - below, value + above) + unanswered
 
 
@@ -109,9 +106,8 @@ def _margin(terms: np.ndarray, unseen: float, of_luck: float, tail: float) -> fl
 def _linearised(metric: Metric, totals: Totals) -> Effects:
     """By finite differences, as a metric is plain NumPy here."""
     steps = {key: _NUDGE * (abs(total).max() or 1) for key, total in totals.items()}
-    totals = {
-        key: total + _NUDGE * steps[key] for key, total in totals.items()
-    }  # no class is absent
+    # So that no class is absent.
+    totals = {key: total + _NUDGE * steps[key] for key, total in totals.items()}
 
     def slopes_in(key: str) -> np.ndarray:
         size = totals[key].size

@@ -48,11 +48,8 @@ class Analysis:
     ) -> None:
         self._settings, self.num_classes = settings, collection.num_classes
         self._kind, self._metric = KINDS[settings.metric], metric_of(settings, collection)
-        self._pool, self._groups, self._slices = (
-            collection.pool(extras=["probabilities"]),
-            groups,
-            slices,
-        )
+        self._pool = collection.pool(extras=["probabilities"])
+        self._groups, self._slices = groups, slices
         self.outputs = self._metric.outputs(self._pool)
         self._adviser = functools.cache(self._new_adviser)
 
@@ -155,24 +152,18 @@ class Analysis:
         forecast = self._forecast(scorecard.labels)
         if not self._groups:
             return forecast
-        leader, *rivals = np.argsort(-forecast.pool.mean(axis=1), kind="stable")[
-            : 1 + _RIVALS
-        ].tolist()
-        effects = (
-            new_items.design_effect(
-                self._groups, scorecard.leads([leader, rival]), self.differs(leader, rival)
-            )
-            for rival in rivals
-        )
+        order = np.argsort(-forecast.pool.mean(axis=1), kind="stable").tolist()
+        pairs = ([order[0], rival] for rival in order[1 : 1 + _RIVALS])
+        effects = [
+            new_items.design_effect(self._groups, scorecard.leads(pair), self._differs(*pair))
+            for pair in pairs
+        ]
         return forecast._replace(design_effect=max(effects, default=1))
 
-    def differs(self, model: int, rival: int) -> np.ndarray:
+    def _differs(self, model: int, rival: int) -> np.ndarray:
         """[N] Whether the two models' outputs differ."""
-        return (
-            (self.outputs[:, model] != self.outputs[:, rival])
-            .reshape(len(self.outputs), -1)
-            .any(axis=1)
-        )
+        by_part = self.outputs[:, model] != self.outputs[:, rival]
+        return by_part.reshape(len(self.outputs), -1).any(axis=1)
 
     def whole(self, labels: np.ndarray) -> Part:
         rows, queries = np.arange(len(self.outputs)), np.arange(labels.size)

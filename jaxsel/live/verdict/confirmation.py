@@ -21,10 +21,8 @@ from jaxsel.live.verdict import difference
 from jaxsel.live.verdict.slices import Part
 
 _AT_ONCE = 10  # draws
-_EAGERNESS, _MOST_SUSPECT = (
-    4.0,
-    4,
-)  # a slice's share of draws grows so much with each standard error
+_EAGERNESS = 4.0  # the factor on a slice's share of the draws, for each standard error of suspicion
+_MOST_SUSPECT = 4
 _OVERTAKEN = 0.05  # a candidate this unlikely to be within the tolerance is not worth more labels
 _CLEAR_LAG = 10  # items by which it must also trail on the labels, if the tolerance is more
 

@@ -24,18 +24,15 @@ class Pair(NamedTuple):
     @classmethod
     def of(cls, tested: Tested, settings: Settings) -> "Pair | None":
         """None without a test, and if one of its models was dropped."""
-        if tested.candidate is None or not {tested.candidate, tested.against} <= {
-            None,
-            *settings.models,
-        }:
+        is_dropped = not {tested.candidate, tested.against} <= {None, *settings.models}
+        if tested.candidate is None or is_dropped:
             return None
         against = None if tested.against is None else settings.models.index(tested.against)
         return cls(settings.models.index(tested.candidate), against)
 
     def rivals(self, settings: Settings) -> np.ndarray:
-        is_rival = dataclasses.replace(settings.claim, against=self.against).rivals(
-            len(settings.models)
-        )
+        claim = dataclasses.replace(settings.claim, against=self.against)
+        is_rival = claim.rivals(len(settings.models))
         return np.flatnonzero(is_rival & (np.arange(is_rival.size) != self.model))
 
 

@@ -74,10 +74,8 @@ def design_effect(groups: Partition, leads: np.ndarray, differs: np.ndarray) -> 
 
     def pairs(values: np.ndarray) -> float:
         """The sum of their products, over any two items of one group."""
-        return (
-            np.square(np.bincount(groups.part_of, values)).sum()
-            - np.square(values, dtype=float).sum()
-        )
+        by_group = np.bincount(groups.part_of, values)
+        return np.square(by_group).sum() - np.square(values, dtype=float).sum()
 
     is_known = differs & ~np.isnan(leads)
     known = np.where(is_known, leads, 0)

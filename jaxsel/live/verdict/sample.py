@@ -46,12 +46,8 @@ def weighted(scorecard: Scorecard, ledger: Ledger, model: int, count: int) -> It
     if items:
         threshold = lots[order[len(items)]] if len(items) < len(order) else 1 / weights.min()
         event = {"items": items, "asked": asked, "weights": weights[items].tolist()}
-        yield {
-            "kind": "measure",
-            "threshold": float(threshold),
-            **event,
-            **(start if first is start else {}),
-        }
+        event |= {} if ledger.measurement else start
+        yield {"kind": "measure", "threshold": float(threshold), **event}
         yield from map(ask_event, asked)
 
 

@@ -2,8 +2,8 @@
 
 A sum of gains is a rate, from -1 to 1, times how far two models' outputs are apart. A slice's rate
 strays from the whole pool's by a mixture of Gaussians, whose weights are learnt from all slices and
-rivals (Stephens's adaptive shrinkage). Where none strays, all are pulled to the pool's rate, so many
-slices raise no more false alarms than a few.
+rivals (Stephens's adaptive shrinkage). Where none strays, all are pulled to the pool's rate, so
+many slices raise no more false alarms than a few.
 """
 
 from collections.abc import Sequence

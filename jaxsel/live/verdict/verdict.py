@@ -54,9 +54,7 @@ class Moment:
         is_tied = lead.is_tied & [model.price == models[best].price for model in models]
         on_new_items = settings.claim_on_new_items
         # A group's items may be alike in how hard they are, even where the gaps vary freely.
-        own_values = self.forecast._replace(design_effect=self.scorecard.group_size).about(
-            settings.scope
-        )
+        in_groups = self.forecast._replace(design_effect=self.scorecard.group_size)
         verdict = Verdict(
             best=settings.models[best],
             tied=[settings.models[k] for k in np.flatnonzero(is_tied) if k != best],
@@ -68,7 +66,7 @@ class Moment:
             models=[models[model] for model in self._order],
             confirmation=confirmation,
             accuracy=self.scorecard.accuracy(best),
-            value=self.scorecard.value(best, own_values),
+            value=self.scorecard.value(best, in_groups.about(settings.scope)),
             can_confirm=has_test(self.whole.evidence),
             positives=self.ledger.count(settings.positive),
             cheaper=[settings.models[k] for k in cheaper],
@@ -96,10 +94,8 @@ class Moment:
 
     @functools.cached_property
     def _choice(self) -> ranking.Choice:
-        within, claim = (
-            np.array([m.probability_within for m in self._models]),
-            self.scorecard.metric.claim,
-        )
+        within = np.array([model.probability_within for model in self._models])
+        claim = self.scorecard.metric.claim
         confirmation, failed = self._confirmation[0], None
         # To fall behind one rival says something about the best, but one slice does not.
         if confirmation and confirmation.state == "refuted" and not self.ledger.tested.each_slice:
@@ -113,12 +109,9 @@ class Moment:
     def _passed(self) -> int | None:
         """The model that a test has shown to be within the tolerance of the best."""
         confirmation = self._confirmation[0]
-        has_passed = confirmation and confirmation.state == "confirmed"
-        return (
-            self.attempt.candidate
-            if self.attempt and has_passed and self.attempt.is_against_all
-            else None
-        )
+        if not (self.attempt and confirmation and confirmation.state == "confirmed"):
+            return None
+        return self.attempt.candidate if self.attempt.is_against_all else None
 
     @functools.cached_property
     def _sure_endings(self) -> np.ndarray | None:

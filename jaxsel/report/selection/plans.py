@@ -1,6 +1,7 @@
 """A plan, in words and as a figure."""
 
 from collections.abc import Iterator
+from dataclasses import astuple
 from pathlib import Path
 
 import numpy as np
@@ -22,9 +23,8 @@ def summary(plan: Plan) -> str:
     aim = f"To be {100 * plan.confidence:g}% sure of a model within {within} on {about}"
     if plan.estimate.median is None:
         return f"{aim}, this pool is probably too small."
-    return (
-        f"{aim}, expect about {count(plan.estimate.median, _noun(plan))}. That is a rough forecast."
-    )
+    answers = count(plan.estimate.median, _noun(plan))
+    return f"{aim}, expect about {answers}. That is a rough forecast."
 
 
 def table(plan: Plan) -> tuple[list[str], list[list[str]]]:
@@ -59,21 +59,24 @@ def draw(plan: Plan, path: Path, is_simulated: bool) -> None:
 
     figure = Figure(figsize=(6, 4), dpi=150, layout="constrained")
     axes, places = figure.add_subplot(), np.arange(len(plan.tolerances))
-    for shift, (aim, (title, colour)) in zip((-0.08, 0.08), _AIMS.items(), strict=True):
-        if getattr(plan, aim):
-            ends = [list(vars(getattr(need, aim)).values()) for need in plan.tolerances]
-            low, median, high = np.array(ends, float).T
-            top = np.nan_to_num(high, nan=np.nanmax(np.r_[low, median, high, plan.items]))
-            axes.vlines(places + shift, low, top, colour, linewidth=6, alpha=0.3)
-            axes.plot(places + shift, median, "o-", color=colour, label=title)
-            axes.plot((places + shift)[np.isnan(high)], top[np.isnan(high)], "^", color=colour)
+    ends = {
+        aim: np.array([astuple(getattr(need, aim)) for need in plan.tolerances], float)
+        for aim in _AIMS
+        if getattr(plan, aim)
+    }
+    beyond = 1.3 * np.nanmax(list(ends.values()), initial=1)  # stands for "more than the pool"
+    for shift, aim in zip((-0.08, 0.08), ends, strict=False):
+        (title, colour), (low, median, high), across = _AIMS[aim], ends[aim].T, places + shift
+        axes.vlines(across, low, np.nan_to_num(high, nan=beyond), colour, linewidth=6, alpha=0.3)
+        axes.plot(across, median, "o-", color=colour, label=title)
+        axes.plot(across, np.where(np.isnan(high), beyond, np.nan), "^", color=colour)
     axes.set_xticks(places, [f"{need.tolerance:g}" for need in plan.tolerances])
     axes.set(xlabel=f"Tolerance ({METRICS[plan.metric].unit()})", ylabel=f"{_noun(plan).title()}s")
     axes.set_ylim(bottom=0)
-    axes.set_title(
-        f"Forecast for {count(plan.items, 'simulated item' if is_simulated else 'item')}"
-    )
-    axes.legend(title="▲ may take more than the pool" if plan.scope == "population" else None)
+    items = count(plan.items, "simulated item" if is_simulated else "item")
+    axes.set_title(f"Forecast for {items}")
+    note = "▲ The pool may be too small" if plan.scope == "population" else None
+    figure.legend(title=note, loc="outside lower center", ncols=2, frameon=False)
     with staged(path.parent) as scratch:
         figure.savefig(scratch / path.name)
 
@@ -90,6 +93,8 @@ def _tolerance(plan: Plan, points: float) -> str:
 def _range(labels: Labels) -> str:
     if labels.low is None:
         return "too few items"
-    if labels.median is None or labels.high is None:
-        return f"{labels.low:,} or more, if the pool suffices"
+    if labels.median is None:
+        return "probably too few items"
+    if labels.high is None:
+        return f"{labels.median:,}, if the pool suffices"
     return f"{labels.median:,} ({labels.low:,} to {labels.high:,})"

@@ -33,27 +33,19 @@ def proviso(status: Status) -> str:
 
 def new_items(status: Status) -> str | None:
     """Beside a verdict about the pool, which a reader would take for one about next month."""
-    if (
-        status.scope == "population"
-        or len(status.models) == 1
-        or not (status.labels or status.can_stop)
-    ):
+    has_verdict = len(status.models) > 1 and (status.labels or status.can_stop)
+    if status.scope == "population" or not has_verdict:
         return None
-    test, wanted = status.confirmation, status.wanted_confidence
-    if (
-        test
-        and test.population_confidence is not None
-        and (pair_test(status) or not test.is_decided)
-    ):
-        subject, probability, remedy = test.candidate, test.population_confidence, ""
-        claim = f"keeps up with {status.against}" if status.against else "is within the tolerance"
+    test, wanted, remedy = status.confirmation, status.wanted_confidence, ""
+    claim = "is within the tolerance"
+    is_about_test = test and (pair_test(status) or not test.is_decided)
+    if test and is_about_test and test.population_confidence is not None:
+        subject, probability = test.candidate, test.population_confidence
+        claim = f"keeps up with {status.against}" if status.against else claim
     else:
-        subject, probability, claim = (
-            status.best,
-            status.population_confidence,
-            "is within the tolerance",
-        )
-        remedy = f": {_remedy(status)}" if status.can_stop and probability < wanted else ""
+        subject, probability = status.best, status.population_confidence
+        if status.can_stop and probability < wanted:
+            remedy = f": {_remedy(status)}"
     only = "only " if 0.01 <= probability < wanted else ""
     return (
         f"On new items like these, the chance that {subject} {claim} is "
@@ -64,11 +56,8 @@ def new_items(status: Status) -> str | None:
 def too_small(status: Status) -> str:
     test = status.confirmation
     if test and not test.is_decided:
-        gaps = (
-            " Skipped and disputed items count against it."
-            if status.skipped or status.disputed
-            else ""
-        )
+        has_gaps = status.skipped or status.disputed
+        gaps = " Skipped and disputed items count against it." if has_gaps else ""
         return f"Stop for now: this pool is too small to decide about {test.candidate}.{gaps}"
     return (
         f"Stop for now: this pool is too small. Even with every {answer(status)}, the chance would "

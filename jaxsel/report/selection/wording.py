@@ -237,7 +237,7 @@ def can_test_again(status: Status) -> bool:
 
 def _against(status: Status) -> str:
     rival = "" if status.against is None else f" against {status.against}"
-    return f"{rival} on each slice" if status.each_slice else rival
+    return f"{rival}, slice by slice" if status.each_slice else rival
 
 
 def _standing(status: Status, test: Confirmation) -> str:
