@@ -1,5 +1,6 @@
 """The items of a pool, sorted into groups or slices by their text in one column."""
 
+import unicodedata
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -11,8 +12,8 @@ class Partition(NamedTuple):
 
     @classmethod
     def of(cls, texts: np.ndarray) -> Self:
-        """Letter case and the spaces around a name make no other part."""
-        keys = [text.strip().casefold() for text in texts]
+        """Letter case, the Unicode form and the spaces around a name make no other part."""
+        keys = [unicodedata.normalize("NFKC", text).strip().casefold() for text in texts]
         _, firsts, part_of = np.unique(keys, return_index=True, return_inverse=True)
         return cls([text.strip() for text in texts[firsts]], part_of)
 

@@ -200,3 +200,13 @@ def test_a_pool_without_positives_passes_no_gate(start, table):
     selection.tell(dict.fromkeys(range(300), "ok"))
     assert wording.headline(selection.status()).endswith("the pool has no positives")
     command("status", selection.path, "--check", status=4)
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:.*matches every known label")
+def test_numbers_that_one_model_predicts_exactly_still_get_a_forecast(start):
+    predictions = np.random.default_rng(0).normal(size=(300, 3))
+    labels = dict(enumerate(predictions[:250, 1].tolist()))
+    status = start({"predictions": predictions}, metric="mae", labels=labels).status(overturn=False)
+    assert status.best == "model_1" and status.population_confidence > 0.99
+    assert np.isfinite([model.expected_gap for model in status.models]).all()

@@ -111,6 +111,11 @@ def test_an_unknown_scope_or_column_is_refused(start, options, message):
         start(duel(10, 5, 50), **options)
 
 
+def test_spellings_of_a_name_make_one_part():
+    texts = np.array(["Café", " CAFE\u0301", "\uff43afé", "cafe"], object)
+    assert [rows.tolist() for rows in Partition.of(texts).rows] == [[3], [0, 1, 2]]
+
+
 def languages():
     """Model a leads by ten points on four slices, and trails by thirty on the fifth."""
     rng, language = np.random.default_rng(0), np.tile(["de", "en", "fr", "it", "<sw>"], 300)
