@@ -123,5 +123,6 @@ def the_only_rival_stands_for_all(monkeypatch):
 )
 def test_the_histories_find_a_fault_that_is_put_in(monkeypatch, fault, kind):
     fault(monkeypatch)
-    with pytest.raises((AssertionError, IndexError)):
+    # A cell's old number may also lie outside the pool, which NumPy reports in two ways.
+    with pytest.raises((AssertionError, IndexError, ValueError)):
         run(kind, 500, shrinks=False)
