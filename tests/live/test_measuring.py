@@ -96,6 +96,6 @@ def test_under_f1_the_status_gives_f1_and_not_accuracy(start):
     assert list(next_steps(stopped, selection.path))[-1].endswith("# for its F1")
     selection.tell({q.item_id: labels[int(q.item_id)] for q in selection.ask(150, uniform=True)})
     status = selection.status()
-    (sentence,) = wording.details(status)
+    _about_new_items, sentence = wording.details(status)
     assert sentence.startswith(f"The F1 of {status.best} is about {status.value.estimate:.1%}")
     assert "approximate 95% interval" in sentence
