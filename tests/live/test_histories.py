@@ -115,7 +115,7 @@ def the_only_rival_stands_for_all(monkeypatch):
     ("fault", "kind"),
     [
         (calls_go_by_position, "grades"),
-        (each_file_is_scaled_alone, "scores"),
+        pytest.param(each_file_is_scaled_alone, "scores", marks=pytest.mark.thorough),
         (the_threshold_is_forgotten, "scores"),
         (the_gate_is_forgotten, "classes"),
         (the_only_rival_stands_for_all, "classes"),
