@@ -41,6 +41,7 @@ def load(
     positive: str | int | None = None,
     threshold: float | None = None,
     grade: str | tuple[float, float] | None = None,
+    judge_column: str | None = None,
 ) -> Collection:
     """Loads a collection of predictions, and checks it. docs/reference/data.md has the forms.
 
@@ -59,6 +60,7 @@ def load(
         positive: The class that a model's score is of.
         threshold: The lowest score that predicts the positive class, if it is not 0.5.
         grade: The lowest and the highest grade, as `(1, 5)`, if the source holds outputs to grade.
+        judge_column: With `grade`, the column or the logged metric with a judge's scores.
 
     Warns:
         If a simulated collection stands in for a real one, or a column may have been misread.
@@ -68,6 +70,7 @@ def load(
         models=_names("models", models),
         ignore=_names("ignore", ignore),
         label_column=label_column,
+        judge_column=judge_column,
         class_map=read_class_map(class_map),
         logged_metric=_names("logged_metric", logged_metric),
         filter=_names("filter", filter),

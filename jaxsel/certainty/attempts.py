@@ -27,7 +27,11 @@ def attempt_at(
     """`settled` says whether each query had been asked for when the attempt began."""
     if claim.scope == "pool":
         return PoolTest(testable(evidence), candidate, claim, number, settled, draws)
-    order = Order.of(np.arange(evidence.num_items) if groups is None else groups, [seed, 2, number])
+    if claim.scope == "expected":
+        order = Order.with_few_looks(evidence.num_items, [seed, 2, number])
+    else:
+        groups = np.arange(evidence.num_items) if groups is None else groups
+        order = Order.of(groups, [seed, 2, number])
     return PopulationTest(testable(evidence), candidate, claim, number, draws, order)
 
 

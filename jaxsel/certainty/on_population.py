@@ -4,9 +4,14 @@ For each rival we go through the pool in that order, and bet against the hypothe
 gain exceeds the tolerance. An item on which the two models agree costs no label. A missing label
 counts as lost, which can only lower the wealth, so labels count however their items were picked.
 A candidate that was chosen on this pool shares the level with all that could have been.
+
+The same bets test the expected grades on the pool's own items. Those come without replacement, so
+the wealth is no martingale. Its mean is still at most 1 at any fixed time, by Maclaurin's
+inequality, and so a few fixed looks share the level.
 """
 
 import functools
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -20,6 +25,7 @@ from jaxsel.core.claim import Claim
 from jaxsel.core.ranges import Range
 
 _BETS_AT_ONCE = 256
+_FIRST_LOOK, _BETWEEN_LOOKS = 16, 1.5  # items at least, and the factor from one look to the next
 _RUINED = -20.0  # the logarithm of a wealth that is given up, which saves going through the rest
 
 
@@ -28,6 +34,7 @@ class Order(NamedTuple):
 
     items: np.ndarray  # [N]
     starts: np.ndarray  # [groups + 1] of each group among them
+    looks: np.ndarray | None = None  # the numbers of the only bets after which the wealth counts
 
     @classmethod
     def of(cls, groups: np.ndarray, seed: Sequence[int]) -> "Order":
@@ -37,6 +44,12 @@ class Order(NamedTuple):
         _, starts = np.unique(places[items], return_index=True)
         return cls(items, np.r_[starts, len(items)])
 
+    @classmethod
+    def with_few_looks(cls, num_items: int, seed: Sequence[int]) -> "Order":
+        count = 1 + max(int(math.log(num_items / _FIRST_LOOK, _BETWEEN_LOOKS)), 0)
+        looks = (num_items / _BETWEEN_LOOKS ** np.arange(count)).astype(int) - 1
+        return cls.of(np.arange(num_items), seed)._replace(looks=looks)
+
     @property
     def largest_group(self) -> int:
         return int(np.diff(self.starts).max())
@@ -44,7 +57,7 @@ class Order(NamedTuple):
     def first(self, count: int) -> "Order":
         """The groups that lie wholly among the first `count` items."""
         starts = self.starts[self.starts <= count]
-        return Order(self.items[: starts[-1]], starts)
+        return Order(self.items[: starts[-1]], starts, self.looks)
 
 
 class Wealth(NamedTuple):
@@ -70,6 +83,7 @@ class PopulationTest(SequentialTest):
         size, num_models = evidence.num_items, evidence.num_models
         self.order, self.drawable = order, np.ones(size, bool)
         self.level /= max(claim.candidates - 1, 1)  # the best of them cannot be wrongly confirmed
+        self.level /= 1 if order.looks is None else len(order.looks)
         self.is_rival[candidate] = False
         setbacks = evidence.setbacks(candidate, self.gains).at_worst
         self.by_item = Range(self.gains.at_worst, -setbacks)[:size, :num_models]
@@ -113,7 +127,7 @@ class PopulationTest(SequentialTest):
         self, gains: np.ndarray, ceiling: np.ndarray, level: float, order: Order | None = None
     ) -> Wealth:
         """Bets against each rival that the mean of its gains [N, K] lies above the ceiling [K]."""
-        items, starts = order or self.order
+        items, starts, looks = order or self.order
         most_lost = (self.widest + ceiling).clip(min=1e-30) * self.order.largest_group
         wealth = Wealth(np.zeros((len(ceiling), STAKES.size)), np.zeros(len(ceiling), bool))
         for first in range(0, len(starts) - 1, _BETS_AT_ONCE):
@@ -126,5 +140,7 @@ class PopulationTest(SequentialTest):
             growth = np.log1p(profits[:, :, None] * STAKES)
             course = wealth.logarithm[goes_on] + growth.cumsum(axis=0)
             wealth.logarithm[goes_on] = course[-1]
+            if looks is not None:
+                course = course[np.isin(first + np.arange(len(course)), looks)]
             wealth.has_won[goes_on] = is_rich(course, level).any(axis=0)
         return wealth

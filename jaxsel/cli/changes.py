@@ -24,6 +24,7 @@ def add(
     models: options.Models = None,
     ignore: options.Ignore = None,
     label_column: options.LabelColumn = None,
+    judge_column: options.JudgeColumn = None,
     class_map: options.ClassMap = None,
     logged_metric: options.LoggedMetric = None,
     filter_name: options.Filter = None,

@@ -26,17 +26,15 @@ def inspect(
     models: options.Models = None,
     ignore: options.Ignore = None,
     label_column: options.LabelColumn = None,
+    judge_column: options.JudgeColumn = None,
     class_map: options.ClassMap = None,
     logged_metric: options.LoggedMetric = None,
     filter_name: options.Filter = None,
 ) -> None:
     """Check a file of predictions, before any label is paid for."""
-    pass
     from jaxsel.data.pool import has_label
-    from jaxsel.kinds.registry import METRICS, describe, diagnose, kind_of
-
-    pass
     from jaxsel.formats.sources import read
+    from jaxsel.kinds.registry import METRICS, describe, diagnose, kind_of
     from jaxsel.live.pool.contents import LIMITS
 
     hints = options.hints(context)

@@ -36,6 +36,13 @@ LabelColumn = Annotated[
         rich_help_panel=_PANEL,
     ),
 ]
+JudgeColumn = Annotated[
+    str | None,
+    Option(
+        help="With --grade, the column of a judge model's scores, which guide people's grading.",
+        rich_help_panel=_PANEL,
+    ),
+]
 ClassMap = Annotated[
     Path | None,
     Option(
@@ -97,6 +104,7 @@ def hints(context: Context) -> "Hints":
         models=listed(given["models"]),
         ignore=listed(given["ignore"]),
         label_column=given["label_column"],
+        judge_column=given["judge_column"],
         class_map=read_class_map(given["class_map"]),
         logged_metric=listed(given["logged_metric"]),
         filter=listed(given["filter_name"]),

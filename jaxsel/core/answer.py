@@ -19,6 +19,8 @@ class Answer(NamedTuple):
     time: float = 0
     failure: str = ""  # why a function gave no answer
     is_correction: bool = False  # of the same person's earlier answer
+    output: str | None = None  # that a function graded
+    cost: float | None = None  # of that call
 
     @classmethod
     def of(cls, event: Event) -> Self:
@@ -29,6 +31,8 @@ class Answer(NamedTuple):
             time=event.get("time", 0),
             failure=event.get("reason", ""),
             is_correction=event.get("corrects", False),
+            output=event.get("output"),
+            cost=event.get("cost"),
         )
 
     @property

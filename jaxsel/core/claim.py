@@ -4,14 +4,25 @@ import dataclasses
 import math
 from fractions import Fraction
 from numbers import Real
-from typing import Any, Literal, Self, get_args
+from typing import Any, Literal, Self
 
 import numpy as np
 
 from jaxsel.errors import InputError, unknown_name
 
-Scope = Literal["pool", "population"]
-"""What a verdict is about: the pool's own items, or further items that are drawn like them."""
+Scope = Literal["pool", "expected", "population"]
+"""What a verdict is about: the pool's own items, or further items that are drawn like them.
+
+Where the pool has repeats, "expected" takes the place of "pool": its items, graded without end.
+"""
+
+
+def scope_for(asked: str, repeats: int = 1) -> Scope:
+    if asked == "population":
+        return "population"
+    if asked != "pool" and (asked, repeats > 1) != ("expected", True):
+        raise unknown_name("scope", str(asked), ["pool", "population"])
+    return "expected" if repeats > 1 else "pool"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -35,8 +46,6 @@ class Claim:
         cls, points: float, confidence: float, num_items: int, resolution: int, scope: Scope
     ) -> Self:
         """Checks what a user asks. On new items, a gap need not be a whole number of items."""
-        if scope not in get_args(Scope):
-            raise unknown_name("scope", str(scope), get_args(Scope))
         resolution = resolution if scope == "pool" else 0
         return cls(
             tolerance_in_items(points, confidence, num_items, resolution), confidence, scope=scope

@@ -46,6 +46,8 @@ class Settings:
     scope: Scope = "pool"
     group_by: str | None = None  # a detail column, whose equal values belong together
     slice_by: str | None = None  # a detail column, which names each item's slice
+    repeats: int = 1  # the rows of each item, which `num_items` counts
+    origin: str = ""  # a digest of all that it was started with
 
     @property
     def claim(self) -> Claim:

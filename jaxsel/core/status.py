@@ -5,8 +5,9 @@ from collections.abc import Mapping
 from typing import Any, Literal, Self
 
 from jaxsel.core.claim import Scope
+from jaxsel.core.notebook import as_html
 
-METHOD = 9
+METHOD = 10
 """Stored with the latest verdict and picks. Raise it when the same history would give others."""
 
 Level = Literal["estimate", "confirmed", "certain"]
@@ -187,6 +188,26 @@ class Slice:
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
+class Judging:
+    """How a judge's scores compare with the grades. A point is a hundredth of the scale.
+
+    Attributes:
+        favourite: The model with the highest mean score from the judge.
+        compared: How many outputs have both a score and a grade.
+        correlation: Of the two, on those outputs. None if they are too few, or all alike.
+        leniency: By how many points the scores exceed the grades, on average.
+        flattered: The models with which it is clearly more lenient than with the others, and by
+            how many points.
+    """
+
+    favourite: str
+    compared: int
+    correlation: float | None
+    leniency: float | None
+    flattered: dict[str, float]
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
 class Person:
     """Someone who answered under a name.
 
@@ -228,6 +249,7 @@ class Verdict:
     more_items: int | None = None
     is_pool_too_small: bool = False
     slices: list[Slice] = dataclasses.field(default_factory=list)
+    judge: Judging | None = None
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -261,14 +283,18 @@ class Status(Verdict):
             tolerance. None if it was dropped, or its only rival was.
         each_slice: Whether the test of `candidate` is of each slice.
         scope: What `confidence`, `models`, `value` and the gate are about: the "pool", or the
-            "population" of further items that are drawn like these.
+            "population" of further items that are drawn like these. With repeats, "expected"
+            takes the place of "pool": the expected grades on the pool's items.
         population_confidence: The estimated chance that `best` is within the tolerance on such
             further items, under either scope.
         more_items: About how many more items the pool needs for that chance to reach the wanted
             confidence. 0 if labels alone may do, and None if no likely number would.
-        is_pool_too_small: Under the scope "population", whether labelling the rest of the pool
+        is_pool_too_small: Beyond the scope "pool", whether labelling the rest of the pool
             would very probably decide nothing. `ask` then picks no more.
         slices: With `slice_by`, each slice, from the most worrying down.
+        judge: How a judge's scores compare with the grades, if there are any.
+        spent: The money that all of a race's calls have cost, if that is known.
+        repeats: How often each model can be graded on each item.
         people: Those who answered under a name, from the busiest down.
         metric: The name of the metric.
         items: The size of the pool.
@@ -297,6 +323,11 @@ class Status(Verdict):
     against: str | None = None
     each_slice: bool = False
     scope: Scope = "pool"
+    spent: float | None = None
+    repeats: int = 1
+
+    def _repr_html_(self) -> str:
+        return as_html(self)
 
     @classmethod
     def of(cls, verdict: Mapping[str, Any], **others: Any) -> Self:
@@ -308,6 +339,7 @@ class Status(Verdict):
             "models": [Model(**model) for model in verdict["models"]],
             "slices": [Slice(**part) for part in verdict["slices"]],
             "confirmation": test,
+            "judge": verdict["judge"] and Judging(**verdict["judge"]),
             "accuracy": verdict["accuracy"] and Accuracy(**verdict["accuracy"]),
             "value": verdict.get("value") and Value(**verdict["value"]),
         }

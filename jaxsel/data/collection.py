@@ -13,6 +13,8 @@ from jaxsel.data.reading import Reading
 from jaxsel.errors import InputError
 
 Source = Literal["real", "simulated"]
+TABLES = ("predictions", "probabilities", "outputs", "costs", "scores", "judge")
+"""The fields with a row for each item and a column for each model."""
 
 
 def titled(name: str, source: str) -> str:
@@ -40,6 +42,7 @@ class Collection:
     label_counts: np.ndarray | None = None  # [N, C] how many people gave each answer
     scale: tuple[float, float] | None = None  # of graded outputs: the lowest and highest grade
     scores: np.ndarray | None = None  # [N, K] their grades, or NaN where unknown
+    judge: np.ndarray | None = None  # [N, K] a judge's scores on that scale, which are no grades
     costs: np.ndarray | None = None  # [N, K] of each grade
     outputs: np.ndarray | None = None  # [N, K] their texts, to show to graders
     default_pool_size: int = 1000
@@ -104,6 +107,18 @@ class Collection:
         """[N] The item ids, or else the row numbers from 0."""
         return np.arange(self.num_items).astype(str) if self.item_ids is None else self.item_ids
 
+    @property
+    def repeated_ids(self) -> np.ndarray:
+        """[N] The ids without the numbers of any repeats."""
+        if not self.reading.has_repeats:
+            return self.ids
+        return np.array(list(map(self.reading.item_of, self.ids.tolist())))
+
+    @property
+    def repeats(self) -> int:
+        """How many rows each item has."""
+        return self.num_items // len(set(self.repeated_ids)) if self.reading.has_repeats else 1
+
     @functools.cached_property
     def sha256(self) -> str:
         """Identifies the predictions and labels, whichever form they were stored in."""
@@ -111,7 +126,7 @@ class Collection:
         for array in (self.predictions, self.labels):
             if array is not None:
                 digest.update(np.ascontiguousarray(array, "<f8" if self.is_numeric else "<i4").data)
-        for grading in (self.scale, self.scores, self.costs):
+        for grading in (self.scale, self.scores, self.costs, self.judge):
             if grading is not None:
                 digest.update(np.ascontiguousarray(grading, "<f8").data)
         return digest.hexdigest()
@@ -128,6 +143,7 @@ class Collection:
         rows = np.arange(self.num_items) if items is None else items
         probabilities = self.probabilities if "probabilities" in extras else None
         embeddings = self.embeddings if "embeddings" in extras else None
+        low, high = self.scale or (0, 1)
         return Pool(
             predictions=take_rows(self.predictions, rows),
             groups=take_rows(self._groups, rows),
@@ -135,16 +151,14 @@ class Collection:
             probabilities=None if probabilities is None else probabilities[rows],
             embeddings=None if embeddings is None else embeddings[rows],
             costs=None if self.costs is None else self.costs.mean(axis=0),
+            judge=None if self.judge is None else (self.judge[rows] - low) / (high - low),
             shares_outputs=self.shares_outputs,
         )
 
     def with_models(self, order: Sequence[int]) -> Self:
         """The collection of these models, in this order."""
-        keys, every = (
-            ("predictions", "probabilities", "scores", "costs", "outputs"),
-            np.arange(self.num_items),
-        )
-        present = (key for key in keys if getattr(self, key) is not None)
+        every = np.arange(self.num_items)
+        present = (key for key in TABLES if getattr(self, key) is not None)
         tables = {key: getattr(self, key)[every][:, order] for key in present}
         if self.is_graded:  # an output is known by the first model that gave it
             outputs = tables["predictions"]
@@ -164,11 +178,8 @@ class Collection:
 
     def take(self, items: np.ndarray) -> Self:
         """The collection of these items, in this order."""
-        per_item = ("predictions", "labels", "item_ids", "probabilities", "raw_scores")
-        arrays = {
-            key: getattr(self, key)
-            for key in (*per_item, "embeddings", "label_counts", "scores", "costs", "outputs")
-        }
+        per_item = ("labels", "item_ids", "raw_scores", "embeddings", "label_counts")
+        arrays = {key: getattr(self, key) for key in (*TABLES, *per_item)}
         return dataclasses.replace(
             self,
             details={name: texts[items] for name, texts in self.details.items()},

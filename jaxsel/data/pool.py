@@ -42,6 +42,7 @@ class Pool:
     probabilities: np.ndarray | None = None  # [N, K, C]
     embeddings: np.ndarray | None = None  # [N, any]
     costs: np.ndarray | None = None  # [K] the mean cost of grading each model's output
+    judge: np.ndarray | None = None  # [N, K] a judge's score of each output, from 0 to 1, or NaN
     budget: int | None = None  # the labels or grades to spend, if that is settled in advance
     shares_outputs: bool = False  # whether one grade may serve several models
 
@@ -61,6 +62,11 @@ class Pool:
         num_items, width = len(self.groups), int(self.groups.max(initial=0)) + 2
         cells = np.arange(num_items)[:, None] * width + self.groups + 1
         return np.bincount(cells.ravel(), minlength=num_items * width).reshape(-1, width)[:, 1:]
+
+    @property
+    def sharers(self) -> np.ndarray:
+        """[N, K] Among graded outputs, how many models gave each."""
+        return np.take_along_axis(self.group_sizes, self.groups, axis=1)
 
     @property
     def vote_shares(self) -> np.ndarray:
@@ -84,6 +90,7 @@ class Pool:
             groups=take_rows(self.groups, items),
             probabilities=None if self.probabilities is None else self.probabilities[items],
             embeddings=None if self.embeddings is None else self.embeddings[items],
+            judge=None if self.judge is None else self.judge[items],
         )
 
 

@@ -10,6 +10,7 @@ class Reading:
 
     id: str | None = None
     label_column: str | None = None
+    judge_column: str | None = None
     logged_metric: list[str] = dataclasses.field(default_factory=list)
     filter: list[str] = dataclasses.field(default_factory=list)
     class_map: dict[str, dict[str, str]] = dataclasses.field(default_factory=dict)
@@ -20,8 +21,13 @@ class Reading:
     margins: list[str] = dataclasses.field(default_factory=list)  # models with scores past 0 to 1
     # Whether the rows of one item differ in more than the output, as in what a model retrieved.
     has_contexts: bool = False
+    has_repeats: bool = False  # each id then ends in the number of its repeat, as in q7/2
     # What a selection of an earlier format did not store: "threshold", "class_map" or "scores".
     unrecorded: list[str] = dataclasses.field(default_factory=list)
+
+    def item_of(self, row_id: str) -> str:
+        """The id of the item that a row is a repeat of."""
+        return row_id.rpartition("/")[0] if self.has_repeats else row_id
 
     def knowing(self, part: str) -> Self:
         return dataclasses.replace(self, unrecorded=[p for p in self.unrecorded if p != part])

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from numbers import Real
 from typing import Any, Self
 
-from jaxsel.core.claim import Claim, Scope
+from jaxsel.core.claim import Claim, Scope, scope_for
 from jaxsel.core.metric import Costs
 from jaxsel.data.collection import Collection
 from jaxsel.errors import InputError, require_count, unknown_name
@@ -81,7 +81,7 @@ class Protocol:
         if not isinstance(level, Real) or not 0.01 <= float(level) <= 0.9999:
             raise InputError(f"success_level must be a share from 0.01 to 0.9999, not {level!r}.")
         metric_named(self.metric)
-        Claim.of(self.tolerance, self.confidence, self.pool_size, 0, self.scope)
+        Claim.of(self.tolerance, self.confidence, self.pool_size, 0, scope_for(self.scope))
 
     @classmethod
     def of(

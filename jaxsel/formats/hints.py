@@ -19,6 +19,7 @@ class Hints:
     models: Sequence[str] = ()
     ignore: Sequence[str] = ()
     label_column: str | None = None
+    judge_column: str | None = None
     class_map: Mapping[str, Mapping[str, str]] = dataclasses.field(default_factory=dict)
     logged_metric: Sequence[str] = ()
     filter: Sequence[str] = ()
@@ -77,6 +78,7 @@ class Hints:
             reading,
             id=self.id,
             label_column=self.label_column,
+            judge_column=self.judge_column,
             logged_metric=list(self.logged_metric),
             filter=list(self.filter),
             class_map={model: dict(renames) for model, renames in self.class_map.items()},
@@ -95,7 +97,8 @@ class Hints:
         """Refuses a hint that names none of these columns and models, as it is likely a typo."""
         label_column = None if self.has_label_file else self.typed("label_column")
         mapped = [model for model in self.class_map if model not in self.remembered]
-        for typed in (self.typed("id"), label_column, *self.models, *self.ignore, *mapped):
+        columns = self.typed("id"), label_column, self.typed("judge_column")
+        for typed in (*columns, *self.models, *self.ignore, *mapped):
             if typed and not find_name(typed, names):
                 raise unknown_name("column", typed, names)
 

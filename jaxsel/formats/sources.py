@@ -21,10 +21,10 @@ from jaxsel.formats.columns.parts import MODEL, by_model, is_long, joined
 from jaxsel.formats.columns.score_headings import gathered
 from jaxsel.formats.hints import Hints
 from jaxsel.formats.limits import UNLIMITED, Limits, SizeCheck
-from jaxsel.formats.logs import inspect_logs, lm_eval, lm_eval_files, lm_eval_outputs
+from jaxsel.formats.logs import inspect_logs, lm_eval, lm_eval_files, lm_eval_outputs, tool_files
 from jaxsel.formats.logs.logged_scores import scored_rows
 from jaxsel.formats.tables import trainer_folders
-from jaxsel.formats.tables.files import OTHER_SPREADSHEETS, is_table, model_names, read_table, stem
+from jaxsel.formats.tables.files import OTHER_SPREADSHEETS, is_table, model_names, read_json, read_table, row_counts_in, stem
 from jaxsel.formats.tables.table import Table
 
 
@@ -37,6 +37,7 @@ class _Found:
     columns: list[Path] = dataclasses.field(default_factory=list)  # an .npy file for each model
     logs: list[Path] = dataclasses.field(default_factory=list)
     inspect_logs: list[Path] = dataclasses.field(default_factory=list)
+    of_tools: list[tool_files.ToolFile] = dataclasses.field(default_factory=list)
     passed_over: list[Path] = dataclasses.field(default_factory=list)
 
 
@@ -124,20 +125,27 @@ def _read(name: str, paths: Sequence[Path], hints: Hints, limits: Limits) -> Col
     found = _find(paths, wants_grades=bool(hints.grade))
     if found.inspect_logs and not hints.grade:
         raise InputError("Inspect's logs need the scale of their scores, as in --grade 0:1.")
+    tool_files.require_scale(found.of_tools, hints)
+    num_graded_logs = len(found.inspect_logs) + len(found.of_tools)
     if not found.logs:
-        logged_metric = hints.logged_metric if found.inspect_logs else hints.typed("logged_metric")
+        logged_metric = hints.logged_metric if num_graded_logs else hints.typed("logged_metric")
         hints = dataclasses.replace(hints, logged_metric=logged_metric or ())
     if (
-        hints.typed("filter") or (hints.logged_metric and not found.inspect_logs)
+        hints.typed("filter") or (hints.logged_metric and not num_graded_logs)
     ) and not found.logs:
         raise InputError(
             "--logged-metric and --filter are for the logs of lm-evaluation-harness, and the "
-            "first also for those of Inspect."
+            "first also for those of Inspect, promptfoo, DeepEval and Ragas."
         )
     logged_models = set(lm_eval_files.model_names(found.logs).values()) if found.logs else set()
     num_sources = len(found.tables) + len(found.arrays) + bool(found.columns) + len(logged_models)
     check = SizeCheck(limits, hints, other_sources=num_sources - 1)
     check.shape((0, 1))
+
+    for path, _, first_record in found.of_tools if not (hints.models or hints.ignore) else ():
+        with _naming_among(path, paths):  # Each line but a header has at least one output.
+            for num_lines in row_counts_in(path, len(first_record)):
+                limits.require(0, 0, outputs=num_lines - 1)
 
     tables, collections = {}, {}
     for path in found.arrays:
@@ -151,7 +159,7 @@ def _read(name: str, paths: Sequence[Path], hints: Hints, limits: Limits) -> Col
     if (
         collections
         and (hints.grade or has_graded_arrays)
-        and num_sources + len(found.inspect_logs) > 1
+        and num_sources + num_graded_logs > 1
     ):
         raise InputError("arrays cannot be joined with other sources as graded outputs.")
     if found.logs and not hints.grade:
@@ -166,14 +174,15 @@ def _read(name: str, paths: Sequence[Path], hints: Hints, limits: Limits) -> Col
     elif len(collections) == 1 and not tables:
         collection = with_hints(next(iter(collections.values())), hints)
     elif hints.grade:
-        collection = _of_outputs(name, tables, found, hints)
+        collection = _of_outputs(name, tables, found, hints, paths)
     else:
         collection = outputs.advised(
             tables.values(),
             hints,
             lambda: _joined(name, _long_ones_split(tables, hints), collections, hints),
         )
-    limits.require(collection.num_items, collection.num_models)
+    num_outputs = collection.num_items * collection.num_models if collection.is_graded else 0
+    limits.require(collection.num_items, collection.num_models, outputs=num_outputs)
     if found.passed_over:
         note = (
             f"Not read: {first_few([path.name for path in found.passed_over], 10)}. Beside tables, "
@@ -184,12 +193,20 @@ def _read(name: str, paths: Sequence[Path], hints: Hints, limits: Limits) -> Col
     return for_metric(collection, hints)
 
 
-def _of_outputs(name: str, tables: Mapping[str, Table], found: _Found, hints: Hints) -> Collection:
+def _of_outputs(name: str, tables: Mapping[str, Table], found: _Found, hints: Hints, paths: Sequence[Path]) -> Collection:
     tasks, notes = inspect_logs.read_tasks(found.inspect_logs)
     if found.logs:
         for task, logged in lm_eval_outputs.read_tasks(found.logs, hints).items():
             tasks.setdefault(task, []).extend(logged)
-    parts = scored_rows(tasks, hints)
+    of_tools, tool_notes = tool_files.read_tasks(
+        found.of_tools, hints, lambda file: _naming_among(file, paths)
+    )
+    tasks, notes = tasks | of_tools, notes + tool_notes
+    scored = scored_rows(tasks, tool_files.with_label_column(hints, of_tools))
+    parts = [
+        tool_files.annotated(rows, task) if task in of_tools else rows
+        for task, rows in zip(tasks, scored, strict=True)
+    ]
     is_alone = len(tables) == 1 and not tasks
     for model, table in tables.items():
         with naming(model):
@@ -215,8 +232,15 @@ def _find(paths: Sequence[Path], wants_grades: bool) -> _Found:
             found.logs += logs
         elif (wants_grades or not path.is_dir()) and (logs := inspect_logs.logs_in(path)):
             found.inspect_logs += logs
+        elif of_tools := tool_files.among([path]):
+            found.of_tools += of_tools
         elif path.is_dir():
             files = sorted(path.glob("[!.~]*"))
+            # A JSON file must be parsed to be known, so beside predictions it is not looked at.
+            beside = [] if wants_grades else list(filter(is_table, files))
+            of_tools = tool_files.among(beside or files)
+            found.of_tools += of_tools
+            files = [file for file in files if file not in {own.path for own in of_tools}]
             archives = [file for file in files if file.suffix.lower() == ".npz"]
             sheets = [file for file in files if file.suffix.lower() in OTHER_SPREADSHEETS]
             tables = list(filter(is_table, files))
@@ -224,7 +248,7 @@ def _find(paths: Sequence[Path], wants_grades: bool) -> _Found:
             if of_trainers:
                 found.tables += of_trainers
                 found.passed_over += others
-            elif tables:
+            elif tables or of_tools:
                 found.tables += tables
                 found.passed_over += [f for f in files if not is_table(f) and f.suffix != ".md"]
             elif archives or sheets:
@@ -242,6 +266,13 @@ def _find(paths: Sequence[Path], wants_grades: bool) -> _Found:
                         "manifest.json, and no samples_*.jsonl of lm-evaluation-harness."
                         + (f" To read its folders, give {path / '*'}." if has_folders else "")
                     )
+        elif wants_grades and path.suffix.lower() == ".json":
+            with _naming_among(path, paths):
+                read_json(path)  # which says so if it is broken
+                raise InputError(
+                    "it is no result of promptfoo, DeepEval or Inspect. Save other outputs as CSV "
+                    "or JSON Lines, under a name that ends in .csv or .jsonl."
+                )
         elif is_table(path) or path.suffix.lower() in (".gz", ".json", *OTHER_SPREADSHEETS):
             found.tables.append(path)
         elif path.suffix.lower() == ".npy":

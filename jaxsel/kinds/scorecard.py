@@ -8,7 +8,8 @@ from typing import ClassVar, Literal, NamedTuple
 import numpy as np
 
 from jaxsel.core.metric import Metric
-from jaxsel.core.status import Accuracy, Value
+from jaxsel.core.partition import Partition
+from jaxsel.core.status import Accuracy, Judging, Value
 from jaxsel.data.pool import Pool
 
 LEAST_DOUBT = 0.1  # of an answer that no model gives a reason to doubt
@@ -92,6 +93,13 @@ class Scorecard(abc.ABC):
     def means(self, finals: np.ndarray) -> Sequence[float | None]:
         """[K] The forecast of each model's value, if there is one."""
         return [None] * len(finals)
+
+    def noise(self, items: Partition) -> np.ndarray:
+        """[K] The variance of each model's total, if all repeats of these items were made anew."""
+        return np.zeros(self.pool.predictions.shape[1])
+
+    def judging(self, models: list[str]) -> Judging | None:
+        return None
 
     def breakdown(self, pair: list[int]) -> Breakdown | None:
         return None

@@ -86,5 +86,5 @@ def plan(predictions: Any, **options: Any) -> Plan:
         confidence=confidence,
         scope=settings.scope,
         metric=settings.metric,
-        items=settings.num_items,
+        items=settings.num_items // settings.repeats,
     )

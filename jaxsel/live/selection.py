@@ -1,27 +1,23 @@
 """A selection as its users hold it."""
 
-import dataclasses
 import os
 import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from jaxsel.core.claim import Claim, Scope
+from jaxsel.core.claim import Scope
 from jaxsel.core.settings import Settings
 from jaxsel.core.status import Comparison, Status
 from jaxsel.data.collection import Collection
-from jaxsel.errors import InputError, naming, require_count
-from jaxsel.files import require_absent
+from jaxsel.errors import InputError, require_count
 from jaxsel.formats.build.graded import read_scale
-from jaxsel.formats.exchange.answers import Entry, read_answers
+from jaxsel.formats.exchange.answers import entries_in
 from jaxsel.formats.exchange.batches import Question
-from jaxsel.formats.exchange.costs import read_costs
-from jaxsel.formats.exchange.prices import read_prices
 from jaxsel.formats.hints import Hints
 from jaxsel.formats.tables.table import as_text
 from jaxsel.kinds.kind import Words
-from jaxsel.kinds.registry import KINDS, kind_for, metric_for, metric_name, metric_named
+from jaxsel.kinds.registry import KINDS
 from jaxsel.live.answers import requests
 from jaxsel.live.answers.conflicts import Names
 from jaxsel.live.answers.intake import Receipt, find, row_number_notes, take_in
@@ -29,7 +25,7 @@ from jaxsel.live.answers.questions import Grade, grades_in, questions
 from jaxsel.live.history import store
 from jaxsel.live.history.file import SelectionFile
 from jaxsel.live.history.ledger import Ledger
-from jaxsel.live.pool import changes, contents, new_file
+from jaxsel.live.pool import changes, contents, starting
 from jaxsel.live.pool.merge import hints_for
 from jaxsel.live.verdict import comparison
 from jaxsel.live.verdict.latest import with_status
@@ -40,7 +36,6 @@ if TYPE_CHECKING:
     from jaxsel.strategies.contract import Strategy
 
 Answers = PathLike | Mapping[Any, Any]
-_MAX_SEED = 2**63 - 1  # the most that JAX takes
 
 
 class Selection:
@@ -90,6 +85,8 @@ class Selection:
         scope: Scope = "pool",
         group_by: str | None = None,
         slice_by: str | None = None,
+        judge_column: str | None = None,
+        reopen: bool = False,
     ) -> Self:
         """Makes a new selection. It never overwrites a file.
 
@@ -119,93 +116,12 @@ class Selection:
             scope: What the verdict is about: the "pool", or the "population" of items like these.
             group_by: A column of the items that says which belong together, such as a patient's.
             slice_by: A column of the items, such as the language, by which to look for weak spots.
+            judge_column: With `grade`, the column of a judge model's scores. They guide the search.
+            reopen: If the file was started with the same data and options, opens it as it is now.
         """
-        path = Path(into).expanduser()
-        require_absent(path)
-        require_count("seed", seed, least=0)
-        if seed > _MAX_SEED:
-            raise InputError(f"seed must be at most {_MAX_SEED}, not {seed}.")
-        asked_metric = metric_named(metric)
-        labels = {} if labels is None or (isinstance(labels, str) and not labels) else labels
-        has_label_file = isinstance(labels, str | os.PathLike)
-        positive = None if positive is None else as_text(positive)
-        declared, given = contents.read_classes(classes), predictions
-        if not isinstance(given, Collection):
-            hints = Hints(
-                label_column=label_column,
-                classes=declared,
-                metric=asked_metric,
-                positive=positive,
-                threshold=threshold,
-                grade=None if grade is None else read_scale(grade),
-            )
-            hints = contents.with_named_classes(hints, labels, costs)
-            given = load_within(contents.LIMITS, predictions, hints)
-        elif threshold is not None:
-            raise InputError("this collection has its classes already. Give threshold to load.")
-        elif grade is not None and read_scale(grade) != given.scale:
-            raise InputError("this collection does not have that scale. Give grade to load.")
-        given, metric = contents.within_limits(given, metric), metric_name(given, metric)
-        given = KINDS[metric].pool_rules.converted(contents.as_stored(given, metric))
-        pool_rules = kind_for(given, metric).pool_rules
-        label_columns = contents.label_columns(given, label_column)
-        answers, origin = _answers(labels, label_columns, contents.id_columns(given))
-        opened = pool_rules.opened(contents.sorted_by_model(given), declared)
-        collection = dataclasses.replace(opened, labels=None)  # which go into the history
-        details = given.details if items is None else contents.read_details(items, given)
-
-        costs = None if costs is None else read_costs(costs)
-        chosen = metric_for(collection, metric, positive, costs)
-        if tolerance is None:
-            tolerance = 0.5 if chosen.resolution else 1
-        claim = Claim.of(tolerance, confidence, given.num_items, chosen.resolution, scope)
-        if prices is not None:
-            prices = list(read_prices(prices, collection.model_names))
-        positive = contents.positive_class(collection, chosen)
-
-        from jaxsel.live.verdict.strategy import (
-            settings_of,  # JAX is slow to import, so all checks come first
-        )
-
-        settings = Settings(
-            name=collection.name,
-            source=collection.source,
-            num_items=collection.num_items,
-            models=list(collection.model_names),
-            classes=list(collection.class_names),
-            detail_columns=contents.detail_columns(details, collection),
-            tolerance=float(tolerance),
-            tolerance_items=claim.tolerance,
-            confidence=float(confidence),
-            seed=int(seed),
-            metric=metric,
-            positive=positive,
-            costs=costs,
-            prices=prices,
-            has_probabilities=collection.probabilities is not None,
-            title=str(title or ""),
-            description=str(description or ""),
-            reading=contents.reading_of(collection, metric),
-            media_folder=contents.folder_of(predictions if items is None else items),
-            scope=scope,
-            group_by=contents.column_named("group_by", group_by, details, collection),
-            slice_by=contents.column_named("slice_by", slice_by, details, collection),
-            **pool_rules.settings(collection),
-            **settings_of(strategy, collection, chosen, seed),
-        )
-        contents.require_partitions(
-            settings, dict(zip(settings.detail_columns, details.values(), strict=True))
-        )
-        if slice_by is not None:
-            contents.require_sliceable(collection, chosen)
-        notes = new_file.write(
-            path,
-            settings,
-            dataclasses.replace(collection, details=details),
-            known=new_file.Known(given, answers, origin, has_label_file),
-            new_classes=new_classes,
-            pass_over=pass_over,
-        )
+        options = {name: value for name, value in locals().items() if name != "cls"}
+        path, wishes = Path(options.pop("into")).expanduser(), starting.Wishes(**options)
+        notes = starting.start(path, wishes)
         for note in notes:
             warnings.warn(note, stacklevel=2)
         selection = cls(path, None if isinstance(strategy, str) else strategy)
@@ -260,8 +176,8 @@ class Selection:
         Grades are told like labels, under the `item_id` of their question.
 
         Args:
-            answers: A filled-in batch, an export of Label Studio, or `{item id: label}` with
-                None for a skip.
+            answers: A filled-in batch, an export of Label Studio, a data frame like either, or
+                `{item id: label}` with None for a skip.
             by: The person who gave them. People's answers are settled by majority. Without a name
                 here or in the file, they are the owner's, and stand.
             replace: Lets a label replace an earlier one: with `by`, only that person's own.
@@ -273,7 +189,7 @@ class Selection:
         """
         word = self._words.answer
         usual = [] if word == "label" else [word, "label"]
-        found, origin = _answers(answers, [label_column] if label_column else usual)
+        found, origin = entries_in(answers, [label_column] if label_column else usual)
         with self._file.open(writing=True) as (stored, ledger):
             receipt = take_in(
                 stored,
@@ -427,23 +343,3 @@ class Selection:
         """The classes that a label may have. Numbers and grades have none."""
         with self._file.open() as (_, ledger):
             return ledger.classes
-
-
-def _answers(
-    source: Answers, label_columns: Sequence[str], id_columns: Sequence[str] = ()
-) -> tuple[list[Entry], str]:
-    """The answers in a file or a dict, and the name of their origin for the history."""
-    if isinstance(source, str | os.PathLike):
-        with naming(source):
-            path = Path(source).expanduser()
-            return read_answers(path, label_columns, id_columns), path.name
-    if not hasattr(source, "items") or hasattr(source, "columns"):
-        raise InputError(
-            f"labels must be the path of a file or a dict, not {type(source).__name__}. "
-            "Give dict(zip(item_ids, labels)). Items without ids are numbered from 0."
-        )
-    labels = {as_text(item_id): as_text(label) for item_id, label in source.items()}
-    return [
-        Entry(f"item {key!r}", item_id=key, labels=(label,) if label else (), skip=not label)
-        for key, label in labels.items()
-    ], "answers"

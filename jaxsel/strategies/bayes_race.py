@@ -19,6 +19,7 @@ from jaxsel.core.metric import Array, Metric
 from jaxsel.data.pool import Pool, distinct_rows
 from jaxsel.forecasters import roots
 from jaxsel.kinds.grades import item_response
+from jaxsel.kinds.grades.clues import Clues
 from jaxsel.kinds.grades.item_response import Fit, Forecast
 from jaxsel.kinds.grades.metric import MeanGrade
 from jaxsel.kinds.grades.sheet import Layout, Sheet
@@ -30,7 +31,7 @@ _SECOND_LOOK = 0.03  # the share of the pace that falls off slowly, in case a mo
 _HEAD_START = 3  # items; it keeps the first few from outweighing any difference in pace
 # A verdict's variances are inflated, as stopping at the first look above 95% favours lucky runs.
 # Shared outputs need more: there, a few grades move many models at once.
-_INFLATION, _INFLATION_IF_SHARED = 1.5, 3.0
+_INFLATION, _INFLATION_IF_SHARED = 1.1, 3.0
 _DRAWS = 600
 _STEPS_FROM_NOTHING = 16
 # A fit that leaves so little chance of another leader lasts until this share of the grades is new.
@@ -39,6 +40,7 @@ _SURE, _STALE_IF_SURE = 0.02, 0.2
 
 class Data(NamedTuple):
     layout: Layout
+    clues: Clues
     twin: Array  # [K] the first model that has the same output on every item
     costs: Array  # [K] of a grade, as a multiple of the lowest
 
@@ -51,13 +53,14 @@ class State(NamedTuple):
     finals: jax.Array  # [K, draws] of its totals
 
 
-def bayes_race(use_costs: bool = True) -> Strategy:
+def bayes_race(use_costs: bool = True, use_judge: bool = True) -> Strategy:
     """Finds the best model from graded outputs. It has nothing to tune and needs no budget.
 
     Args:
         use_costs: Whether to save money instead of grades, where the costs are known.
+        use_judge: Whether to learn from a judge's scores, where there are any.
     """
-    return _rule(bool(use_costs), None, "pool").for_metric(MeanGrade())
+    return _rule(bool(use_costs), bool(use_judge), None, "pool").for_metric(MeanGrade())
 
 
 @dataclasses.dataclass(frozen=True)
@@ -65,11 +68,12 @@ class Rule:
     """The parts of the strategy, as `Strategy` describes them."""
 
     use_costs: bool
+    use_judge: bool
     claim: Claim | None
     scope: Scope
 
     def for_metric(self, metric: Metric) -> Strategy:
-        rule = _rule(self.use_costs, metric.claim, metric.scope)
+        rule = _rule(self.use_costs, self.use_judge, metric.claim, metric.scope)
         return Strategy(
             name="bayes_race",
             prepare=rule.prepare,
@@ -91,10 +95,12 @@ class Rule:
         if self.use_costs and pool.costs is not None and pool.costs.any():
             # Without a floor, the cheapest models would soak up grades that decide nothing.
             costs = pool.costs.clip(min=max(np.quantile(pool.costs, 0.25), pool.costs.max() / 100))
-        return Data(Layout.of(pool), firsts[number], np.float32(costs / costs.min()))
+        clues = Clues.of(pool if self.use_judge else dataclasses.replace(pool, judge=None))
+        return Data(Layout.of(pool), clues, firsts[number], np.float32(costs / costs.min()))
 
     def init(self, data: Data, params: Params, key: jax.Array) -> State:
-        return _forecasting(data, Sheet.empty(data.layout), Fit.prior(data.layout), self.scope)
+        fit = Fit.prior(data.layout, data.clues)
+        return _forecasting(data, Sheet.empty(data.layout), fit, self.scope)
 
     def score(self, data: Data, params: Params, state: State) -> jax.Array:
         layout, variances = data.layout, state.forecast.variances
@@ -145,14 +151,14 @@ def _new_share(state: State) -> jax.Array:
 def _fitted(data: Data, state: State, scope: Scope) -> State:
     """The more of the grades are new, the more steps it takes from the last fit."""
     steps = jnp.ceil(_STEPS_FROM_NOTHING * _new_share(state) ** 2).astype(jnp.int32)
-    step = functools.partial(item_response.improved, data.layout, state.sheet.grades)
+    step = functools.partial(item_response.improved, data.layout, data.clues, state.sheet.grades)
     fit = jax.lax.fori_loop(0, steps, lambda _, fit: step(fit), state.fit)
     return _forecasting(data, state.sheet, fit, scope)
 
 
 @jax.default_matmul_precision("highest")
 def _forecasting(data: Data, sheet: Sheet, fit: Fit, scope: Scope) -> State:
-    forecast = item_response.forecast(data.layout, sheet.grades, fit)
+    forecast = item_response.forecast(data.layout, data.clues, sheet.grades, fit)
     of_luck = _of_luck(data, sheet, fit) if scope == "population" else 0
     inflation = _INFLATION if data.layout.first is None else _INFLATION_IF_SHARED
     finals = forecast.totals[:, None] + _draws(inflation * forecast.covariance + of_luck)
@@ -163,7 +169,7 @@ def _forecasting(data: Data, sheet: Sheet, fit: Fit, scope: Scope) -> State:
 def _of_luck(data: Data, sheet: Sheet, fit: Fit) -> jax.Array:
     """[K, K] The covariance of the totals over pools like this one."""
     unseen = UNSEEN_VARIANCE * jnp.eye(data.twin.size, dtype=jnp.float32)
-    return item_response.sampling(data.layout, sheet.grades, fit) + unseen
+    return item_response.sampling(data.layout, data.clues, sheet.grades, fit) + unseen
 
 
 def _draws(covariance: jax.Array, seed: int = 0) -> jax.Array:

@@ -15,7 +15,8 @@ from jaxsel.formats.build.arrays import MAX_MODELS, OUTPUTS, as_array, names_in,
 from jaxsel.formats.hints import Hints
 from jaxsel.formats.tables.table import find_name
 
-GRADED_KEYS = ("scores", "outputs", "costs", "scale", "model_names", "item_ids", "source")
+GRADED_TABLES = ("scores", "outputs", "costs", "judge")
+GRADED_KEYS = (*GRADED_TABLES, "scale", "model_names", "item_ids", "source")
 
 
 def read_scale(given: Any) -> tuple[float, float]:
@@ -35,7 +36,7 @@ def holds_grades(keys: Iterable[str], hints: Hints) -> bool:
     """Whether arrays of these names are graded outputs, and not a classifier's predictions."""
     names = set(keys)
     has_scale = "scale" in names or hints.grade is not None
-    return not names & set(OUTPUTS) and ("scores" in names or ("outputs" in names and has_scale))
+    return not names & set(OUTPUTS) and ("scores" in names or (bool(names & {"outputs", "judge"}) and has_scale))
 
 
 def from_graded_arrays(
@@ -49,7 +50,7 @@ def from_graded_arrays(
     With `has_contexts`, a score may rest on more than the output, and is never copied to another.
     """
     tables = {
-        key: as_array(key, arrays[key]) for key in GRADED_KEYS[:3] if arrays.get(key) is not None
+        key: as_array(key, arrays[key]) for key in GRADED_TABLES if arrays.get(key) is not None
     }
     first, shape = next((key, table.shape) for key, table in tables.items())
     if len(shape) != 2 or 0 in shape or shape[1] > MAX_MODELS:
@@ -65,11 +66,14 @@ def from_graded_arrays(
     item_ids = names_in(arrays, "item_ids", shape[0])
     scale = _agreed_scale(arrays.get("scale"), scale)
     scores = tables.get("scores", np.full(shape, np.nan)).astype(float)
-    for item, model in np.argwhere((scores < scale[0]) | (scores > scale[1]))[:1]:
-        raise InputError(
-            f"{models[model]!r} has the score {scores[item, model]:g} on "
-            f"{_item(item, item_ids)}, which is off the scale from {scale[0]:g} to {scale[1]:g}."
-        )
+    judge = tables["judge"].astype(float) if "judge" in tables else None
+    for what, table in {"score": scores, "judge's score": scores if judge is None else judge}.items():
+        for item, model in np.argwhere((table < scale[0]) | (table > scale[1]))[:1]:
+            raise InputError(
+                f"{models[model]!r} has the {what} {table[item, model]:g} on "
+                f"{_item(item, item_ids)}, which is off the scale from {scale[0]:g} to "
+                f"{scale[1]:g}."
+            )
     outputs = tables.get("outputs")
     firsts, scores, notes = _shared(_first_alike(outputs, shape), scores, has_contexts)
     return Collection(
@@ -82,6 +86,7 @@ def from_graded_arrays(
         item_ids=None if item_ids is None else np.array(item_ids),
         scale=scale,
         scores=scores,
+        judge=judge,
         costs=_costs(tables["costs"], models, item_ids) if "costs" in tables else None,
         outputs=outputs if outputs is not None and outputs.dtype.kind in "UO" else None,
         default_pool_size=shape[0],

@@ -8,7 +8,8 @@ import numpy as np
 
 from jaxsel.data.collection import Collection
 from jaxsel.errors import InputError, first_few
-from jaxsel.formats.build.graded import from_graded_arrays, picked_models
+from jaxsel.formats.build import repeats
+from jaxsel.formats.build.graded import GRADED_TABLES, from_graded_arrays, picked_models
 from jaxsel.formats.build.join import Join, Rows
 from jaxsel.formats.columns import roles
 from jaxsel.formats.columns.ids import source_of
@@ -34,13 +35,13 @@ def joined(name: str, parts: Sequence[Rows], hints: Hints) -> Collection:
     models = picked_models(named, hints)
     parts = [_only(part, set(models)) for part in parts]
     join = Join(parts)
-    items = join.items
+    items, (apart, times) = join.items, repeats.with_repeats_apart(join, parts)
     _require_one_spelling(models)
 
-    arrays = {key: _table(join, key) for key in ("outputs", "scores", "costs")}
-    if arrays["outputs"] is None and arrays["scores"] is None:
+    arrays = {key: _table(apart, key, times) for key in GRADED_TABLES}
+    if all(arrays[key] is None for key in ("outputs", "scores", "judge")):
         raise InputError("it holds no outputs and no scores. Name their columns output and score.")
-    names = {"model_names": models, "item_ids": items, "source": source_of(np.array(items))}
+    names = {"model_names": models, "item_ids": apart.items, "source": source_of(np.array(items))}
     texts = {heading: join.detail(heading) for heading in headings}
     has_contexts = any(clash for _, clash in texts.values())
     collection = from_graded_arrays(name, arrays | names, hints.grade, has_contexts)
@@ -58,20 +59,27 @@ def joined(name: str, parts: Sequence[Rows], hints: Hints) -> Collection:
         elif clash:
             role_of[heading] = _VARYING
         else:
-            details[heading], role_of[heading] = values, "shown to graders"
+            details[heading], role_of[heading] = values.repeat(times), "shown to graders"
     notes = [note for part in parts for note in part.notes]
     # Outputs show a misspelt name by their gaps, but scores alone may have gaps.
     model, num_rows = Counter(m for part in parts for m in part.models).most_common()[-1]
     if num_rows < len(items):
         notes.append(f"{model!r} has rows for only {num_rows:,} of the {len(items):,} items.")
+    if times > 1:
+        notes.append(
+            f"A model has up to {times} rows for one item. They are read as repeats, so a verdict "
+            "is about the expected grade."
+        )
     if varying := [heading for heading, role in role_of.items() if role == _VARYING]:
         notes.append(
             f"Left out, for differing between the rows of one item: {first_few(varying, 10)}. If "
-            "that holds the outputs, scores or costs, name it output, score or cost."
+            "that holds the outputs, the grades or the costs, name it output, grade or cost. A "
+            "judge model's scores go to --judge-column."
         )
     return dataclasses.replace(
         collection,
         details=details,
+        reading=dataclasses.replace(collection.reading, has_repeats=times > 1),
         roles=role_of | {m: roles.MODEL if m in models else roles.IGNORED for m in named},
         notes=(*dict.fromkeys(notes), *collection.notes, *_doubts(collection)),
     )
@@ -99,6 +107,7 @@ def _only(part: Rows, models: set[str]) -> Rows:
         items=part.items[kept],
         models=part.models[kept],
         fields={key: values[kept] for key, values in part.fields.items() if kept.any()},
+        repeats=None if part.repeats is None else part.repeats[kept],
         details={heading: texts[kept] for heading, texts in part.details.items()},
     )
 
@@ -113,16 +122,17 @@ def _require_one_spelling(models: Sequence[str]) -> None:
             )
 
 
-def _table(join: Join, field: str) -> np.ndarray | None:
+def _table(join: Join, field: str, times: int) -> np.ndarray | None:
     """[N, K] The outputs, scores or costs, if any part has them. A number may be unknown."""
     if field not in join.fields:
         return None
     table, clash = join.table(field, gap=np.nan)
     if clash:
         raise InputError(
-            f"{clash.model!r} has two {field} for the item {clash.item!r}: {clash.shown}. Keep "
-            "one, or give each repeat an id of its own."
+            f"{clash.model!r} has two {field} for the item {clash.item!r}: {clash.shown}."
         )
+    if field == "outputs" and times > 1:
+        table = repeats.outputs_in_turn(table, times)
     gaps = table != table
     if field == "outputs" and gaps.any():
         model = int(gaps.any(axis=0).argmax())

@@ -22,6 +22,7 @@ _HEADINGS = {
     "scores": "(score|grade|rating)s?",
     "costs": "costs?(_usd)?",
 }
+_JUDGE = "(llm_|ai_|model_)?judge(_score|_grade|_rating)?"
 _IDS = ("item", "question_id", "prompt_id", "sample_id", "doc_id")
 _BOOLEANS = dict.fromkeys(("true", "yes", "pass", "passed"), "1")
 _BOOLEANS |= dict.fromkeys(("false", "no", "fail", "failed"), "0")
@@ -77,7 +78,11 @@ def rows_in(table: Table, hints: Hints, file_model: str | None = None) -> list[R
     role_of = dict.fromkeys(left_out, roles.IGNORED) | ({key: roles.ID} if key else {})
     free = [name for name in table.columns if name not in role_of and name != model]
 
-    found, notes = _value_columns(table, free, own), list[str]()
+    judges, notes = _judge_columns(table, free, hints)
+    role_of |= dict.fromkeys(judges.values(), "judge")
+    free = [name for name in free if name not in role_of]
+    found = _value_columns(table, free, own)
+    found |= {"judge": judges.pop("")} if "" in judges else {}
     if (model or file_model) and "outputs" not in found and (answer := table.find("answer")):
         # An answer that all models of an item share is the reference.
         is_shared = model and len({*zip(items, table.columns[answer].codes, strict=True)}) == len(
@@ -98,8 +103,11 @@ def rows_in(table: Table, hints: Hints, file_model: str | None = None) -> list[R
     elif found:
         raise InputError(f"beside {first_few([*found.values()])}, it needs a column named model.")
     else:
-        by_model, wide_notes = _wide(table, free, own)
+        by_model, wide_notes = _wide(table, free, own) if free or not judges else ({}, [])
         notes += wide_notes
+        for name, heading in judges.items():
+            by_model.setdefault(name, {})["judge"] = heading
+        role_of |= {hints.judge_column: "judge"} if judges and hints.judge_column else {}
         if file_model and len(by_model) == 1:
             by_model = {file_model: by_model.popitem()[1]}
         groups = [(np.full(len(table), m, object), columns) for m, columns in by_model.items()]
@@ -132,6 +140,31 @@ def fewest_models(headings: Sequence[str]) -> int:
 
 def _named(kind: str, headings: Iterable[str]) -> list[str]:
     return [name for name in headings if re.fullmatch(_HEADINGS[kind], fold(name))]
+
+
+def _judge_columns(
+    table: Table, free: Sequence[str], hints: Hints
+) -> tuple[dict[str, str], list[str]]:
+    """The headings of a judge's scores, and notes. A wide table has one for each model."""
+    pattern = re.escape(fold(hints.judge_column)) if hints.judge_column else _JUDGE
+    if hints.label_column:
+        free = [name for name in free if name != table.find(hints.label_column)]
+    found = {"": name for name in free if re.fullmatch(pattern, fold(name))}
+    if not (found or table.find(*parts.MODEL)):
+        endings = (re.fullmatch(f"(.+?)[_.: ](?:{pattern})", name, re.IGNORECASE) for name in free)
+        found = {ending[1]: ending[0] for ending in endings if ending}
+    if hints.judge_column or not found:
+        return found, []
+    assert hints.grade
+    low, high = hints.grade
+    for name in found.values():  # it may as well name the judge, or number the people who judged
+        scores = numbers(table, name, is_strict=False)
+        if not holds_numbers(table.columns[name]) or ((scores < low) | (scores > high)).any():
+            return {}, []
+    return found, [
+        f"{first_few([*found.values()])} is read as a judge's scores, as with --judge-column. They "
+        "guide the search, and are no grades."
+    ]
 
 
 def _value_columns(table: Table, free: Sequence[str], hints: Hints) -> dict[str, str]:

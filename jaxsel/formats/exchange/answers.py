@@ -4,11 +4,12 @@ import contextlib
 import datetime
 import json
 import math
+import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from jaxsel.errors import InputError, first_few
+from jaxsel.errors import InputError, first_few, naming
 from jaxsel.formats.columns.roles import is_content
 from jaxsel.formats.exchange.annotation_tools import DENIED, REJECTED, in_usual_columns
 from jaxsel.formats.tables.files import json_lines, read_json, read_table
@@ -57,6 +58,31 @@ def read_answers(
     if any(isinstance(task.get("data"), dict) for task in tasks):
         return _from_tasks(tasks, label_columns, id_columns, saved)
     return _from_table(_flattened(tasks), "task", label_columns, id_columns, saved)
+
+
+def entries_in(
+    source: Any, label_columns: Sequence[str], id_columns: Sequence[str] = ()
+) -> tuple[list[Entry], str]:
+    """The answers in a file, a data frame or a dict, and the name of their origin."""
+    if isinstance(source, str | os.PathLike):
+        with naming(source):
+            path = Path(source).expanduser()
+            return read_answers(path, label_columns, id_columns), path.name
+    if hasattr(source, "columns"):
+        with naming("the data frame"):
+            table = Table.from_frame(source)
+            return _from_table(table, "row", label_columns, id_columns, math.inf), "the data frame"
+    if not hasattr(source, "items"):
+        raise InputError(
+            f"labels must be the path of a file, a data frame or a dict, not "
+            f"{type(source).__name__}. Give dict(zip(item_ids, labels)). Items without ids are "
+            "numbered from 0."
+        )
+    labels = {as_text(item_id): as_text(label) for item_id, label in source.items()}
+    return [
+        Entry(f"item {key!r}", item_id=key, labels=(label,) if label else (), skip=not label)
+        for key, label in labels.items()
+    ], "answers"
 
 
 def _flattened(records: Iterable[Mapping[str, Any]]) -> Table:

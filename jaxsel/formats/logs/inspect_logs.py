@@ -29,6 +29,7 @@ def read_tasks(files: Sequence[Path]) -> tuple[dict[str, list[Logged]], list[str
     if telling:
         notes.append(f"The runs of one model are told apart by {first_few(telling, 10)}.")
     tasks: dict[str, list[Logged]] = {}
+    has_epochs = any(s.epoch > 1 for own in runs.values() for run in own for s in run.log.samples)
     for task, own_runs in runs.items():
         orders: dict[Any, Sequence[str]] = {}  # of each sample's choices, in the first run
         if len(called := sorted({run.log.eval.task for run in own_runs})) > 1:
@@ -37,13 +38,14 @@ def read_tasks(files: Sequence[Path]) -> tuple[dict[str, list[Logged]], list[str
             model = names[file]
             for sample in log.samples:
                 order = orders.setdefault(sample.id, sample.choices or ())
-                tasks.setdefault(task, []).append(_logged(task, model, sample, order))
+                logged = _logged(task, model, sample, order)
+                if has_epochs:  # the join puts the number back
+                    logged = logged._replace(item=f"{task}/{sample.id}", repeat=sample.epoch)
+                tasks.setdefault(task, []).append(logged)
             if failed := sum(bool(each.error) and not each.scores for each in log.samples):
                 notes.append(
                     f"{model} failed on {failed:,} of {task}'s samples, which have no score."
                 )
-            if (log.eval.config.epochs or 1) > 1:
-                notes.append(f"Each epoch of {task} is an item, so a model's epochs are averaged.")
     return tasks, notes
 
 

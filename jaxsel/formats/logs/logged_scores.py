@@ -23,6 +23,7 @@ class Logged(NamedTuple):
     output: str
     details: Mapping[str, str]
     metrics: Mapping[str, Any]
+    repeat: int | None = None  # from 1, if the log numbers them
 
 
 def scored_rows(tasks: Mapping[str, Sequence[Logged]], hints: Hints) -> list[Rows]:
@@ -36,21 +37,28 @@ def scored_rows(tasks: Mapping[str, Sequence[Logged]], hints: Hints) -> list[Row
     for task, logged in tasks.items():
         own = dict.fromkeys(n for each in logged for n in each.metrics if n not in ignored)
         scores = {name: [_score(each.metrics.get(name)) for each in logged] for name in own}
+        judge = find_name(hints.judge_column or "", scores)
         with naming(f"the task {task}"):
-            metric, notes = _chosen(scores, hints.logged_metric)
+            judge, _ = _chosen(scores, [judge]) if judge else (None, [])
+            others = {name: values for name, values in scores.items() if name != judge}
+            metric, notes = _chosen(others, hints.logged_metric)
+        columns = {name: field for name, field in [(metric, "scores"), (judge, "judge")] if name}
+        if not columns:
+            notes = [f"{task} logs no number for each output to score it."]
         parts.append(
             Rows(
                 items=np.array([each.item for each in logged], object),
                 models=np.array([each.model for each in logged], object),
                 fields={"outputs": np.array([each.output for each in logged], object)}
-                | ({"scores": np.array(scores[metric], float)} if metric else {}),
+                | {field: np.array(scores[name], float) for name, field in columns.items()},
+                repeats=np.array([each.repeat for each in logged]) if logged[0].repeat else None,
                 details={
                     heading: np.array([each.details[heading] for each in logged], object)
                     for heading in logged[0].details
                     if any(each.details[heading] for each in logged)
                 },
-                roles=ignored | ({metric: "scores"} if metric else {}),
-                notes=notes if metric else [f"{task} logs no number for each output to score it."],
+                roles=ignored | columns,
+                notes=notes,
             )
         )
     return parts

@@ -20,6 +20,7 @@ from jaxsel.formats.tables.table import (
     Row,
     Table,
     as_exact_text,
+    fitted,
     require_within_cells,
     split_header,
 )
@@ -101,6 +102,44 @@ def json_lines(path: Path) -> Iterator[dict[str, Any]]:
                 yield record
 
 
+def first_record(path: Path) -> Mapping[str, Any]:
+    """A text table's first row by column, or a JSON file's object. Any other file has none."""
+    reader = _READERS.get(_suffix(path))
+    if reader is _read_json_lines:
+        return next(json_lines(path), {})
+    if reader is _read_delimited:
+        with _opened_delimited(path, keeps_spaces=False) as rows:
+            header, body = split_header(rows)
+            return dict(zip(header, next(body, (0, header))[1], strict=False))
+    document = read_json(path) if may_be_json(path) else None
+    return document if isinstance(document, dict) else {}
+
+
+def may_be_json(path: Path) -> bool:
+    """Some tools save JSON under a name without an ending."""
+    if path.suffix or not path.is_file():
+        return path.suffix.lower() == ".json"
+    with path.open("rb") as file:
+        return file.read(1) == b"{"
+
+
+def delimited_rows(path: Path) -> tuple[list[str], list[Row]]:
+    """The header and the rows of a text table whose headings may repeat."""
+    with _opened_delimited(path, keeps_spaces=True) as rows:
+        header, body = split_header(rows)
+        return header, [(row[0], fitted(row, len(header))) for row in body]
+
+
+def row_counts_in(path: Path, width: int) -> Iterator[int]:
+    """A running count of a text table's filled lines, without parsing them."""
+    if (reader := _TEXT_READERS.get(_suffix(path).removesuffix(".gz"))) is None:
+        return
+    is_delimited = reader is _read_delimited
+    empty_line = width if is_delimited else len("{}\r")  # or only separators and perhaps a \r
+    with _opened(path, "rb") as file:
+        yield from delimited.count_lines(file, longer_than=empty_line, quoted=is_delimited)
+
+
 def _is_gzipped(path: Path) -> bool:
     return path.suffix.lower() == ".gz"
 
@@ -148,21 +187,21 @@ def _checked(
     return Table.from_rows(header, body)
 
 
-def _read_delimited(path: Path, check: TableCheck | None, keeps_spaces: bool = False) -> Table:
-    def row_counts(width: int) -> Iterator[int]:
-        with _opened(path, "rb") as file:  # An empty row has only separators and perhaps a \r.
-            yield from delimited.count_lines(file, longer_than=width, quoted=True)
-
+@contextlib.contextmanager
+def _opened_delimited(path: Path, keeps_spaces: bool) -> Iterator[Iterator[Row]]:
     usual_separator = "," if _suffix(path).startswith(".csv") else "\t"
     with _opened(path, "rt", encoding="utf-8-sig", newline="") as file:
-        return _checked(delimited.rows(file, usual_separator, keeps_spaces), row_counts, check)
+        yield delimited.rows(file, usual_separator, keeps_spaces)
+
+
+def _read_delimited(path: Path, check: TableCheck | None, keeps_spaces: bool = False) -> Table:
+    with _opened_delimited(path, keeps_spaces) as rows:
+        return _checked(rows, lambda width: row_counts_in(path, width), check)
 
 
 def _read_json_lines(path: Path, check: TableCheck | None) -> Table:
     first_row = {name: str(cell) for name, cell in next(json_lines(path), {}).items()}
-    with _opened(path, "rb") as file:
-        row_counts = delimited.count_lines(file, longer_than=len("{}\r"), quoted=False)
-        _require_size(first_row, row_counts, check)
+    _require_size(first_row, row_counts_in(path, len(first_row)), check)
     return Table.from_records(list(json_lines(path)))
 
 

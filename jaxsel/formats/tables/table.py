@@ -269,7 +269,7 @@ def _encode(rows: Iterator[Row], width: int) -> tuple[np.ndarray, list[Column]]:
     while chunk := list(itertools.islice(rows, _ROWS_AT_ONCE)):
         numbers += [number for number, _ in chunk]
         require_within_cells(len(numbers) * width)
-        even = (row[1] if len(row[1]) == width else _fitted(row, width) for row in chunk)
+        even = (row[1] if len(row[1]) == width else fitted(row, width) for row in chunk)
         for (numbering, codes), cells in zip(seen, zip(*even, strict=True), strict=True):
             codes.append(np.fromiter(map(numbering.__getitem__, cells), np.int32, len(chunk)))
     columns = []
@@ -279,7 +279,7 @@ def _encode(rows: Iterator[Row], width: int) -> tuple[np.ndarray, list[Column]]:
     return np.array(numbers, int), columns
 
 
-def _fitted(row: Row, width: int) -> list[str]:
+def fitted(row: Row, width: int) -> list[str]:
     number, cells = row
     if any(map(str.strip, cells[width:])):
         raise _stray_cell(number)

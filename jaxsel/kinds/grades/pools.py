@@ -22,6 +22,7 @@ def settings(collection: Collection) -> dict[str, Any]:
         "num_outputs": int(pool.is_first.sum()),
         "has_texts": collection.outputs is not None,
         "grade_costs": None if pool.costs is None else pool.costs.tolist(),
+        "repeats": collection.repeats,
     }
 
 
@@ -46,6 +47,12 @@ def conformed(addition: Addition, vocabulary: Vocabulary) -> Addition:
     for what in ("outputs", "costs"):
         if getattr(old, what) is not None and getattr(given, what) is None:
             raise InputError(f"the selection has each model's {what}, and the additions have none.")
+    is_on_old_items = np.isin(given.ids, old.ids).all()
+    if given.repeats != old.repeats and (old.repeats > 1 or not is_on_old_items):
+        raise InputError(
+            f"the additions have {given.repeats} rows for each item and model, and the selection "
+            f"has {old.repeats}. Give them equally many repeats."
+        )
     if given.reading.has_contexts or _differ_in_texts(old, given):
         old = dataclasses.replace(old, reading=dataclasses.replace(old.reading, has_contexts=True))
     return addition._replace(old=old)

@@ -5,12 +5,15 @@ import math
 
 import numpy as np
 
+from jaxsel.core.partition import Partition
 from jaxsel.core.queries import output_queries
-from jaxsel.core.status import Value
+from jaxsel.core.status import Judging, Value
 from jaxsel.data.pool import has_label
 from jaxsel.kinds.grades.metric import MeanGrade
 from jaxsel.kinds.scorecard import LEAST_DOUBT, Scorecard, Stakes
 from jaxsel.kinds.shared.typed_numbers import quantity
+
+_BORROWED = 4  # degrees of freedom that an estimate of the noise takes from a broader one
 
 
 class GradeScorecard(Scorecard):
@@ -30,6 +33,24 @@ class GradeScorecard(Scorecard):
 
     def means(self, finals: np.ndarray) -> list[float]:
         return self._on_scale(finals.mean(axis=1))
+
+    def noise(self, items: Partition) -> np.ndarray:
+        """Until repeats have been graded, all the spread of a model's grades passes for noise."""
+        grades = np.ma.masked_invalid(self.metric.scaled(self._grades))
+        by_item = grades[np.argsort(items.part_of, kind="stable")]
+        by_item = by_item.reshape(len(items.names), -1, grades.shape[1])
+        squares = np.square(by_item.anom(axis=1)).filled(0).sum(axis=(0, 1))
+        freedom = (by_item.count(axis=1) - 1).clip(min=0).sum(axis=0)
+        spread = (np.square(grades.anom(axis=0)).filled(0).sum() + 1 / 4) / (grades.count() + 1)
+        pooled = (squares.sum() + _BORROWED * spread) / (freedom.sum() + _BORROWED)
+        return len(grades) * (squares + _BORROWED * pooled) / (freedom + _BORROWED)
+
+    def judging(self, models: list[str]) -> Judging | None:
+        if self.pool.judge is None:
+            return None
+        from jaxsel.kinds.grades.judging import judging  # SciPy is slow to import
+
+        return judging(self.pool.judge, self.metric.scaled(self._grades), models, self.confidence)
 
     def stakes(self, outputs: np.ndarray, model: int, rival: int) -> Stakes:
         """The model's own grades could be the lowest, and the rival's the highest."""

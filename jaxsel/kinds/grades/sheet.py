@@ -25,8 +25,9 @@ class Layout(NamedTuple):
         places, models = np.arange(num_items, dtype=np.float32)[:, None], np.arange(num_models)
         if not pool.shares_outputs:
             return cls(places, models, None, np.float32(1))
-        sharers = np.take_along_axis(pool.group_sizes, pool.groups, axis=1)
-        return cls(places, models, pool.predictions.astype(np.int32), sharers.astype(np.float32))
+        return cls(
+            places, models, pool.predictions.astype(np.int32), pool.sharers.astype(np.float32)
+        )
 
     @property
     def shape(self) -> tuple[int, int]:

@@ -5,19 +5,30 @@ from typing import NamedTuple
 
 import numpy as np
 
+from jaxsel.core.answer import Answer
 from jaxsel.formats.exchange.batches import Question
 from jaxsel.kinds.registry import KINDS
 from jaxsel.live.history.ledger import Ledger
 from jaxsel.live.history.store import Store
+from jaxsel.live.history.votes import Case
 
 
-class Grade(NamedTuple):
-    """What became of one model's output on one item. Without a grade, `failure` says why."""
-
+class _Graded(NamedTuple):
     item_id: str
     model: str
     grade: float | None
     failure: str = ""
+
+
+class Grade(_Graded):
+    """What became of one model's output on one item. Without a grade, `failure` says why.
+
+    It unpacks into those four. The text of the `output` and the `cost` of a race's call are
+    attributes alone, and None if they are unknown.
+    """
+
+    output: str | None = None
+    cost: float | None = None
 
 
 def questions(stored: Store, tickets: Mapping[int, str]) -> list[Question]:
@@ -36,13 +47,28 @@ def questions(stored: Store, tickets: Mapping[int, str]) -> list[Question]:
 
 
 def grades_in(stored: Store, ledger: Ledger) -> Iterator[Grade]:
-    models, firsts = stored.settings().models, stored.collection(()).predictions
+    settings, firsts = stored.settings(), stored.collection(()).predictions
     for cell, answer in sorted(ledger.answers.items()):
         row, (first,) = ledger.queries.split(cell)
-        item_id = stored.row(row)[0]
+        item_id, grade = settings.reading.item_of(stored.row(row)[0]), answer.label
+        failure = "disputed" if answer.is_disputed else answer.failure or "skipped"
+        call, (output,) = _call(ledger, cell), outputs_on(stored, ledger, row, [first])
         for model in np.flatnonzero(firsts[row] == first):
-            if answer.label is not None:
-                yield Grade(item_id, models[model], float(answer.label))
-            else:
-                failure = "disputed" if answer.is_disputed else answer.failure or "skipped"
-                yield Grade(item_id, models[model], None, failure)
+            name = settings.models[model]
+            found = Grade(item_id, name, None, failure)
+            found = found if grade is None else Grade(item_id, name, float(grade))
+            found.output, found.cost = output, call.cost
+            yield found
+
+
+def outputs_on(stored: Store, ledger: Ledger, row: int, models: list[int]) -> list[str | None]:
+    """These models' texts on an item: from the pool, or as a race's function returned them."""
+    if texts := stored.outputs(row):
+        return [texts[model] for model in models]
+    if not ledger.kind.outputs_shown:
+        return [None] * len(models)
+    return [_call(ledger, ledger.queries.number(row, [model])).output for model in models]
+
+
+def _call(ledger: Ledger, cell: int) -> Answer:
+    return ledger.cases.get(cell, Case()).owners or Answer()

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from jaxsel.core.answer import Event
-from jaxsel.core.partition import Partition
 from jaxsel.kinds.kind import OutlierCheck
 from jaxsel.live.history import salvage, store
 from jaxsel.live.history.ledger import Ledger
@@ -30,6 +29,7 @@ class SelectionFile:
         self._ledger, self._read = Ledger(stored.settings()), 0
         self._last: Event | None = None  # the latest event that was read
         self._analysis: Analysis | None = None
+        self._basis: tuple = ()
         self._outliers: OutlierCheck | None = None
 
     @contextlib.contextmanager
@@ -85,13 +85,15 @@ class SelectionFile:
 
         with self.open() as (stored, current):
             ledger, analysis = current.copy(), self._analysis
-            if analysis and analysis.num_classes == len(ledger.classes):
+            # Besides the pool, an analysis rests on these, which the history can change.
+            basis = len(ledger.classes), len(ledger.judged), ledger.mean_costs()
+            if analysis and basis == self._basis:
                 return analysis, ledger
-            collection = stored.collection(ledger.classes)
-            columns = map(stored.column, (ledger.settings.group_by, ledger.settings.slice_by))
-            groups, slices = (None if texts is None else Partition.of(texts) for texts in columns)
-        analysis = Analysis(collection, ledger.settings, groups, slices)
+            collection = ledger.informed(stored.collection(ledger.classes))
+            groups, slices = stored.groups(), stored.partition(ledger.settings.slice_by)
+            items = stored.repeated_items()
+        analysis = Analysis(collection, ledger.settings, groups, slices, items)
         with self._lock:
             if self._ledger is current:
-                self._analysis = analysis
+                self._analysis, self._basis = analysis, basis
         return analysis, ledger

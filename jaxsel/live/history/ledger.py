@@ -5,22 +5,29 @@ As in the stored events, an "item" here is the number of a query.
 
 import copy
 import dataclasses
+import math
 import secrets
 import shlex
+import statistics
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from jaxsel.core.answer import Answer, Event, label_array
+from jaxsel.core.queries import output_queries
 from jaxsel.core.settings import Settings, Vocabulary
+from jaxsel.data.collection import Collection
 from jaxsel.data.pool import MISSING
 from jaxsel.formats.tables.table import caseless
 from jaxsel.kinds.registry import KINDS, METRICS
+from jaxsel.live.history.versions import Versions
 from jaxsel.live.history.votes import Case
 
 _TICKET_LETTERS = "23456789abcdefghjkmnpqrstuvwxyz"
 _UNHEARD = Case()
+_PLANS = {"ask", "cancel", "review", "sample", "measure", "freeze", "draw", "change"}
 
 
 class Tested(NamedTuple):
@@ -59,6 +66,7 @@ class Shelved(NamedTuple):
     case: Case
     revised: float | None
     tickets: list[str]
+    judged: float | None = None
 
 
 class Ledger:
@@ -78,6 +86,10 @@ class Ledger:
         self.item_of: dict[str, int | None] = {}  # by ticket; None if it has left the pool
         self.shelved: dict[str, Shelved] = {}  # by id
         self.former_ids: dict[str, int | None] = {}  # of outputs, which dropped models gave too
+
+        self.judged: dict[int, float] = {}  # a judge's scores
+        self.spent: float | None = None  # the money that all calls have cost
+        self.versions = Versions()
 
         self.samples: list[Event] = []
         self.before_sampling: Event | None = None  # the last verdict before the first sample
@@ -110,8 +122,10 @@ class Ledger:
 
     def add(self, event: Event) -> None:
         kind, item = event["kind"], event.get("item", MISSING)
-        self.revision += kind not in ("ask", "lease", "verdict")
-        self.plans += kind in ("ask", "review", "sample", "measure", "freeze", "draw", "change")
+        self.revision += kind not in ("ask", "cancel", "lease", "verdict")
+        self.plans += kind in _PLANS
+        if "cost" in event:
+            self.spent = (self.spent or 0) + event["cost"]
         if kind == "ask":
             self.last_batch = self.last_batch + 1 if self._was_asking else 1
         self._was_asking = kind == "ask"
@@ -128,6 +142,13 @@ class Ledger:
                 self.purposes[item] = self._wanted_for.get(row, "choosing")
             case "label" | "skip" | "dispute" | "undo" | "vote" | "retract" | "review":
                 self._hear(item, event)
+            case "cancel":
+                for asked in (self.tickets, self.purposes, self.for_page):
+                    asked.pop(item, None)
+            case "judge":
+                self.judged.update(event["scores"])
+            case "define":
+                self.versions = self.versions.after(event)
             case "class":
                 self.classes.append(event["name"])
             case "synonym":
@@ -138,12 +159,15 @@ class Ledger:
             case "freeze":
                 self.attempts += 1
                 pair = event["candidate"], event.get("against")
-                is_planned = event.get("is_named") and not (self.cases or self.changes)
+                is_planned = event.get("is_named") and not (
+                    self.cases or self.judged or self.changes
+                )
+                tried = max(len(self._models_tried), len(self.versions.tried))
                 self.freeze = Freeze(
                     self.attempts,
                     *pair,
                     each_slice=event.get("each_slice", False),
-                    candidates=1 if is_planned else len(self._models_tried),
+                    candidates=1 if is_planned else tried,
                     touched=frozenset(self.touched),
                 )
                 self.draws, self.before_review = [], {}
@@ -179,12 +203,13 @@ class Ledger:
         self.changes += 1
         moved, left = dict(change["moved"]), dict(change["left"])
         for item, key in left.items():
-            self.shelved[key] = Shelved(self.cases.get(item, _UNHEARD), self.revised.get(item), [])
+            case = self.cases.get(item, _UNHEARD)
+            self.shelved[key] = Shelved(case, self.revised.get(item), [], self.judged.get(item))
         for ticket, asked in self.item_of.items():
             if asked in left:
                 self.shelved[left[asked]].tickets.append(ticket)
         moved |= dict.fromkeys(left)
-        for name in ("tickets", "purposes", "for_page", "cases", "answers", "revised"):
+        for name in ("tickets", "purposes", "for_page", "cases", "answers", "revised", "judged"):
             kept = {moved.get(item, item): value for item, value in vars(self)[name].items()}
             kept.pop(None, None)
             setattr(self, name, kept)
@@ -192,9 +217,10 @@ class Ledger:
         self.former_ids = {key: moved.get(item, item) for key, item in self.former_ids.items()}
         self.former_ids |= dict(change.get("former_ids", ()))
         for key, item in change["back"]:
-            case, revised, tickets = self.shelved.pop(key, Shelved(_UNHEARD, None, []))
+            case, revised, tickets, judged = self.shelved.pop(key, Shelved(_UNHEARD, None, []))
             self._file(item, case)
             self.revised |= {} if revised is None else {item: revised}
+            self.judged |= {} if judged is None else {item: judged}
             self.item_of |= dict.fromkeys(tickets, item)
         old_models, _ = change["models"]
         self._models_tried = self._models_tried | set(old_models)
@@ -215,6 +241,11 @@ class Ledger:
     @property
     def touched(self) -> set[int]:
         return self.tickets.keys() | self.answers.keys()
+
+    @property
+    def known(self) -> list[int]:
+        """Every query that the history says anything about."""
+        return sorted(self.tickets.keys() | self.cases.keys() | self.judged.keys())
 
     @property
     def pending(self) -> list[int]:
@@ -262,6 +293,30 @@ class Ledger:
     def count(self, name: str | None) -> int | None:
         """How many labels are of this class."""
         return None if name is None else list(self.labels.values()).count(name)
+
+    def mean_costs(self) -> list[float] | None:
+        """What a grade of each model costs. It is rough, so that it seldom changes."""
+        declared, paid = self.settings.grade_costs, defaultdict[int, list[float]](list)
+        for query, answer in self.answers.items() if self.spent else ():
+            if answer.cost is not None:
+                paid[query % self.queries.per_item].append(answer.cost)
+        if not paid:
+            return declared
+        means = {model: statistics.fmean(costs) for model, costs in paid.items()}
+        guesses = declared or [statistics.fmean(means.values())] * self.queries.per_item
+        costs = (means.get(model, guess) for model, guess in enumerate(guesses))
+        return [cost and 2 ** (round(2 * math.log2(cost)) / 2) for cost in costs]
+
+    def informed(self, collection: Collection) -> Collection:
+        """The stored pool, with the costs and the judge's scores that the history has."""
+        costs, judge = self.mean_costs(), None
+        if self.judged:
+            scores = np.full(self.queries.size, np.nan)
+            scores[list(self.judged)] = list(self.judged.values())
+            judge = scores[output_queries(collection.predictions)]
+        return dataclasses.replace(
+            collection, costs=None if costs is None else np.array([costs]), judge=judge
+        )
 
     def label_array(self) -> np.ndarray:
         return label_array(self.labels, self.queries.size, self.classes)

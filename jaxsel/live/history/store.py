@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from jaxsel.core.answer import Event
+from jaxsel.core.partition import Partition
 from jaxsel.core.queries import Queries
 from jaxsel.core.settings import Settings
 from jaxsel.core.status import METHOD
@@ -48,6 +49,9 @@ _EVENT_FIELDS = {
     "retract": {"item", "by"},
     "review": {"item", "ticket"},
     "lease": {"item", "by"},
+    "cancel": {"item"},
+    "judge": {"scores"},
+    "define": {"models", "items"},
     "change": {"models", "moved", "left", "back", "keeps_sample"},
 }
 
@@ -126,6 +130,21 @@ class Store:
             if len(texts) != self._settings.num_items:
                 raise ValueError("an item is missing")
         return texts
+
+    def repeated_items(self) -> Partition | None:
+        """The rows of each item, if it has several."""
+        if self._settings.repeats == 1:
+            return None
+        ids = [self._settings.reading.item_of(row[1]) for row in self._tables.rows("items")]
+        names, part_of = np.unique(ids, return_inverse=True)
+        return Partition(names.tolist(), part_of)
+
+    def partition(self, column: str | None) -> Partition | None:
+        return None if (texts := self.column(column)) is None else Partition.of(texts)
+
+    def groups(self) -> Partition | None:
+        """The rows that belong together, as one item's repeats always do."""
+        return self.partition(self._settings.group_by) or self.repeated_items()
 
     def outputs(self, row: int) -> list[str]:
         """The text of each model's output on an item, if texts are stored."""
@@ -216,7 +235,7 @@ class Store:
             for item, (item_id, *texts) in enumerate(columns_of_items)
         )
         self._tables.replace("items", rows)
-        self._tables.replace("probabilities", _blocks(collection))
+        self._tables.replace("probabilities", blocks(collection))
         outputs = () if collection.outputs is None else collection.outputs
         texts = (json.dumps(row.tolist(), ensure_ascii=False) for row in outputs)
         self._tables.replace("outputs", enumerate(texts))
@@ -322,7 +341,7 @@ def create(path: Path, settings: Settings, collection: Collection) -> None:
         Store(tables).put_pool(settings, collection)
 
 
-def _blocks(collection: Collection) -> Iterator[tuple[int, bytes]]:
+def blocks(collection: Collection) -> Iterator[tuple[int, bytes]]:
     if collection.probabilities is not None:
         size = 1 + _BLOCK_VALUES // (collection.num_models * collection.num_classes)
         for first in range(0, collection.num_items, size):

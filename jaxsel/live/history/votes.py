@@ -57,7 +57,10 @@ class Case:
             case "undo":
                 return Case()
         is_decided = event["kind"] == "label" and bool(self.said)
-        return dataclasses.replace(self, owners=Answer.of(event), is_decided=is_decided)
+        answer = Answer.of(event)
+        if self.owners and event.get("from") != "race":  # a corrected grade is of the same output
+            answer = answer._replace(output=self.owners.output, cost=self.owners.cost)
+        return dataclasses.replace(self, owners=answer, is_decided=is_decided)
 
     def standing(self, settings: Settings) -> Answer | None:
         """A label, skip or dispute, as if one person had said it. The order never matters."""

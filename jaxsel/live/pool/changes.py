@@ -74,7 +74,8 @@ def add(
         known_prices |= dict(zip(unpriced, read_prices(prices, unpriced), strict=True))
 
     stored.append(addition.events)
-    said = _put(stored, ledger, old, new, known_prices)
+    said = put(stored, ledger, new, known_prices, _change(stored, ledger, old, new))
+    stored.append(contents.known_judgements(new))
     after = Ledger(stored.settings(), stored.history())
     known, standing = list(contents.known_grades(new)), after.labels
     stored.append(event for event in known if event["item"] not in after.cases)
@@ -91,7 +92,7 @@ def add(
 
 def drop(stored: Store, ledger: Ledger, models: Sequence[str], items: Any) -> list[str]:
     old, settings = stored.whole_collection(ledger.classes), ledger.settings
-    known = set(old.ids.tolist())
+    known = set(old.repeated_ids.tolist())
     ids = [text if text in known else text.removeprefix("'") for text in _ids(items)]  # as in a CSV
     models = list(map(as_text, listed("models", models)))
     if strays := [model for model in models if model not in old.model_names]:
@@ -99,14 +100,14 @@ def drop(stored: Store, ledger: Ledger, models: Sequence[str], items: Any) -> li
     if strays := sorted(set(ids) - known):
         raise InputError(f"the pool has no items with the ids {first_few(strays)}.")
     kept = [number for number, model in enumerate(old.model_names) if model not in models]
-    rows = np.flatnonzero(~np.isin(old.ids, ids))
+    rows = np.flatnonzero(~np.isin(old.repeated_ids, ids))
     if not (models or ids):
         raise InputError("name the models or the items to drop.")
     if not (kept and rows.size):
         raise InputError(f"that would leave no {'item' if kept else 'model'}.")
     new = old.take(rows).with_models(kept)
     prices = dict(zip(settings.models, settings.prices or (), strict=False))
-    return _put(stored, ledger, old, new, prices)
+    return put(stored, ledger, new, prices, _change(stored, ledger, old, new))
 
 
 def _ids(items: Any) -> list[str]:
@@ -127,8 +128,8 @@ def _ids(items: Any) -> list[str]:
         return [first, *filter(None, column_of_ids.cells().tolist())]
 
 
-def _put(
-    stored: Store, ledger: Ledger, old: Collection, new: Collection, prices: dict[str, float]
+def put(
+    stored: Store, ledger: Ledger, new: Collection, prices: dict[str, float], change: Event
 ) -> list[str]:
     """Makes `new` the pool, and says what became of everything."""
     before, resolution = ledger.settings, METRICS[ledger.settings.metric].resolution
@@ -148,13 +149,13 @@ def _put(
     )
     contents.positive_class(new, metric_of(settings, new))  # which refuse an unusable pool
     contents.require_partitions(settings, new.details)
-    change = _change(stored, ledger, old, new)
     stored.put_pool(settings, new)
     stored.append([change])
 
     sentences = [
-        f"The selection now has {new.num_models:,} models and {new.num_items:,} items, where it "
-        f"had {old.num_models:,} and {old.num_items:,}. Labels and tickets stay valid."
+        f"The selection now has {new.num_models:,} models and {new.num_items // new.repeats:,} "
+        f"items, where it had {len(before.models):,} and {before.num_items // before.repeats:,}. "
+        "Labels and tickets stay valid."
     ]
     if gone := sum(item in ledger.answers for item, _ in change["left"]):
         sentences.append(f"{gone:,} answers are about what was dropped, and no longer count.")
@@ -182,7 +183,7 @@ def _change(stored: Store, ledger: Ledger, old: Collection, new: Collection) -> 
     }
     queries, old_ids = ledger.kind.queries(new.num_items, new.num_models), old.ids.tolist()
     moved, left, former_ids = [], [], []
-    for query in sorted(ledger.tickets.keys() | ledger.cases.keys()):
+    for query in ledger.known:
         old_row, shown = ledger.queries.split(query)
         # An output has an id for each model that gave it, and any of them may be out.
         sharers = (np.flatnonzero(old.predictions[old_row] == first).tolist() for first in shown)

@@ -136,6 +136,13 @@ def known_grades(collection: Collection) -> Iterator[Event]:
             yield {"kind": "label", "item": query, "label": spelt(grade), "from": collection.name}
 
 
+def known_judgements(collection: Collection) -> Iterator[Event]:
+    if collection.judge is not None and (known := has_label(collection.judge)).any():
+        queries = output_queries(collection.predictions)[known].tolist()
+        scores = zip(queries, collection.judge[known].tolist(), strict=True)
+        yield {"kind": "judge", "scores": list(scores)}
+
+
 def id_columns(collection: Collection) -> list[str]:
     """The name that the ids had in the table of predictions, which other files may use too."""
     return [name for name, role in collection.roles.items() if role == ID and name != INDEX]
@@ -163,13 +170,20 @@ def read_details(source: Any, collection: Collection) -> dict[str, np.ndarray]:
         table = read_table(Path(source)) if is_path else Table.from_frame(source)
         id_column = table.find(*id_columns(collection), "item_id", "id", INDEX)
         if id_column:
-            rows = rows_of(collection.ids, unique_ids(table, id_column), "it")
+            ids = unique_ids(table, id_column)
+            rows = rows_of(_ids_as_in(ids, collection), ids, "it")
         elif collection.item_ids is None and len(table) == collection.num_items:
             rows = np.arange(len(table))
         else:
             raise InputError("it needs a column item_id, with the ids of the predictions.")
     shown = (name for name in table.columns if name not in (id_column, INDEX))
     return {name: table.columns[name].cells()[rows] for name in shown}
+
+
+def _ids_as_in(listed: np.ndarray, collection: Collection) -> np.ndarray:
+    """A table may have a row for each item, or for each of its repeats."""
+    has_repeats = collection.reading.has_repeats and np.isin(collection.ids, listed).all()
+    return collection.ids if has_repeats else collection.repeated_ids
 
 
 def folder_of(source: Any) -> str | None:

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from jaxsel.core.settings import Vocabulary
-from jaxsel.data.collection import Collection
+from jaxsel.data.collection import TABLES, Collection
 from jaxsel.errors import InputError, first_few
 from jaxsel.formats.build.join import Join, Rows, rows_of
 from jaxsel.formats.hints import Hints
 from jaxsel.kinds.registry import KINDS
 
-_TABLES = ("predictions", "probabilities", "outputs", "costs", "scores")
+_IN_HISTORY = ("scores", "judge")
 
 
 def fitted(old: Collection, given: Collection) -> tuple[Collection, list[str]]:
@@ -52,12 +52,12 @@ def merged(old: Collection, given: Collection, compared: str) -> tuple[Collectio
     """New items and models come after the old ones. Both must agree in the table `compared`."""
     join, notes = Join([_rows(old), _rows(given)]), []
     tables: dict[str, Any] = {"probabilities": None}
-    for field in _TABLES:
-        is_kept = getattr(old, field) is not None or field == "scores"  # those are in the history
+    for field in TABLES:
+        is_kept = getattr(old, field) is not None or field in _IN_HISTORY
         if not is_kept or getattr(given, field) is None:
             continue
         differ = _differ_beyond_rounding if field == "probabilities" else np.not_equal
-        tables[field], clash = join.table(field, np.nan if field == "scores" else None, differ)
+        tables[field], clash = join.table(field, np.nan if field in _IN_HISTORY else None, differ)
         if clash and field == compared:
             raise InputError(
                 f"{clash.model!r} has another output on {clash.item!r} than in the selection. Give "
@@ -79,7 +79,7 @@ def merged(old: Collection, given: Collection, compared: str) -> tuple[Collectio
 
 
 def _rows(collection: Collection) -> Rows:
-    present = (field for field in _TABLES if getattr(collection, field) is not None)
+    present = (field for field in TABLES if getattr(collection, field) is not None)
     fields = {
         field: getattr(collection, field)[np.arange(collection.num_items)] for field in present
     }
@@ -96,7 +96,7 @@ def hints_for(vocabulary: Vocabulary, hints: Hints) -> Hints:
     settings, reading = vocabulary.settings, vocabulary.settings.reading
     stored = {
         option: value
-        for option in ("id", "label_column", "logged_metric", "filter")
+        for option in ("id", "label_column", "judge_column", "logged_metric", "filter")
         if (value := getattr(reading, option)) and not getattr(hints, option)
     }
     hints = dataclasses.replace(

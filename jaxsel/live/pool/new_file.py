@@ -52,6 +52,7 @@ def write(
 
             own = tell(stored, ledger(), contents.known_labels(given), given.name)
             stored.append(contents.known_grades(collection))
+            stored.append(contents.known_judgements(collection))
             receipt = tell(stored, ledger(), answers, origin)
             notes = [*own.notes, *receipt.notes]
             if gone := receipt.passed_over:

@@ -45,11 +45,12 @@ class Analysis:
         settings: Settings,
         groups: Partition | None = None,
         slices: Partition | None = None,
+        repeated_items: Partition | None = None,
     ) -> None:
-        self._settings, self.num_classes = settings, collection.num_classes
+        self._settings = settings
         self._kind, self._metric = KINDS[settings.metric], metric_of(settings, collection)
         self._pool = collection.pool(extras=["probabilities"])
-        self._groups, self._slices = groups, slices
+        self._groups, self._slices, self._repeated_items = groups, slices, repeated_items
         self.outputs = self._metric.outputs(self._pool)
         self._adviser = functools.cache(self._new_adviser)
 
@@ -58,7 +59,7 @@ class Analysis:
 
     def asks(self, ledger: Ledger, strategy: Strategy, count: int) -> list[Event]:
         """The confirmation's draws while it has any, and else the strategy's picks."""
-        if self._settings.scope == "population" and self.verdict(ledger).is_pool_too_small:
+        if self._settings.scope != "pool" and self._moment(ledger).is_pool_too_small:
             return []
         attempt = self._attempt(ledger)
         events = list(attempt.draws(count)) if attempt else []
@@ -87,8 +88,12 @@ class Analysis:
         return items[np.argsort(-worth[items], kind="stable")][:most].tolist()
 
     def verdict(self, ledger: Ledger) -> Verdict:
+        return self._moment(ledger).verdict()
+
+    def _moment(self, ledger: Ledger) -> Moment:
         scorecard = self.scorecard(ledger)
-        forecast = self.forecast(scorecard)
+        attempts = [ledger.versions.attempts.get(name, 1) for name in self._settings.models]
+        forecast = new_items.without_flattery(self.forecast(scorecard), attempts)
         return Moment(
             ledger=ledger,
             scorecard=scorecard,
@@ -97,7 +102,7 @@ class Analysis:
             slices=self._parts(scorecard.labels),
             attempt=self._attempt(ledger),
             informative=self.informative,
-        ).verdict()
+        )
 
     def difference(
         self, ledger: Ledger, model: int, rival: int
@@ -150,6 +155,10 @@ class Analysis:
     def forecast(self, scorecard: Scorecard) -> Forecast:
         """Its luck allows for groups, as far as they matter between the leading models."""
         forecast = self._forecast(scorecard.labels)
+        if self._repeated_items:
+            deviations = np.sqrt(scorecard.noise(self._repeated_items))[:, None]
+            draws = standard_draws(len(deviations), forecast.pool.shape[1], seed=2)
+            forecast = forecast._replace(noise=deviations * draws)
         if not self._groups:
             return forecast
         order = np.argsort(-forecast.pool.mean(axis=1), kind="stable").tolist()

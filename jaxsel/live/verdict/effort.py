@@ -47,7 +47,7 @@ class Effort:
     def of(cls, analysis: Analysis, ledger: Ledger) -> Self:
         settings, scorecard = ledger.settings, analysis.scorecard(ledger)
         forecast = analysis.forecast(scorecard)
-        luck = forecast.luck_of_single_items if settings.scope == "pool" else forecast.luck
+        luck = forecast.luck if settings.scope == "population" else forecast.luck_of_single_items
         ranked = np.argsort(-forecast.pool[:, :_DRAWS].T, axis=1, kind="stable")
         races = [(order[:1], order[1 : 1 + _MOST_RIVALS]) for order in ranked]
         outputs = analysis.outputs[:: math.ceil(settings.num_items / _MOST_ITEMS)]
@@ -79,7 +79,7 @@ class Effort:
         return self._ends(tolerance, z_squared, _CONFIRMING, slice(middle, middle + 1))
 
     def _ends(self, tolerance: float, z_squared: float, factor: float, rivals: slice) -> Ends:
-        size, is_on_pool = self.settings.num_items, self.settings.scope == "pool"
+        size, is_on_pool = self.settings.num_items, self.settings.scope != "population"
         distances = np.sqrt(self.variances * size * self.differs.mean(axis=1))
         leads = _LEAD * distances * np.arange(1, distances.shape[1] + 1) ** _WITH_RANK
         margins = leads[:, rivals] + tolerance * size / 100 + 0.5

@@ -48,7 +48,9 @@ def _status(verdict: Mapping[str, Any], ledger: Ledger, stored: Store) -> Status
     settings = ledger.settings
     return Status.of(
         verdict,
-        items=settings.num_items,
+        items=settings.num_items // settings.repeats,
+        repeats=settings.repeats,
+        spent=ledger.spent,
         tolerance=settings.tolerance,
         tolerance_items=settings.tolerance_items,
         wanted_confidence=settings.confidence,

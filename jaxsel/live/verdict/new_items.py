@@ -1,6 +1,8 @@
 """What the pool says about further items that are drawn like its own."""
 
 import math
+from collections.abc import Sequence
+from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
@@ -20,13 +22,33 @@ class Forecast(NamedTuple):
     pool: np.ndarray  # [K, draws] each model's final value on the pool
     luck_of_single_items: np.ndarray  # [K, draws] how far that would differ on another such pool
     design_effect: float = 1  # the factor by which groups raise the variance of that
+    noise: np.ndarray | float = 0  # [K, draws] how far it would differ if repeats were made anew
+    flattery: np.ndarray | float = 0  # [K, 1] what it owes to having been tuned on this pool
 
     @property
     def luck(self) -> np.ndarray:
-        return self.luck_of_single_items * math.sqrt(self.design_effect)
+        return self.luck_of_single_items * math.sqrt(self.design_effect) - self.flattery
+
+    def beyond_pool(self, scope: Scope) -> np.ndarray:
+        """[K, draws] How far each value within the scope lies from that on the pool."""
+        if scope == "population":
+            return self.luck
+        return np.broadcast_to(self.noise if scope == "expected" else 0, self.pool.shape)
 
     def about(self, scope: Scope) -> np.ndarray:
-        return self.pool if scope == "pool" else self.pool + self.luck
+        return self.pool + self.beyond_pool(scope)
+
+
+def without_flattery(forecast: Forecast, attempts: Sequence[int]) -> Forecast:
+    """A model that is the last of several attempts is taken for the luckiest of so many equals."""
+    if max(attempts) == 1 or len(attempts) == 1:
+        return forecast
+    first, second = np.argsort(-forecast.pool.mean(axis=1), kind="stable")[:2]
+    rivals = np.where(np.arange(len(attempts)) == first, second, first)
+    own_luck = (forecast.luck - forecast.luck[rivals]).std(axis=1) / math.sqrt(2)
+    # Blom's approximation to the mean of the highest of n standard normal draws.
+    highest = [NormalDist().inv_cdf((n - 3 / 8) / (n + 1 / 4)) for n in attempts]
+    return forecast._replace(flattery=(own_luck * highest)[:, None])
 
 
 def chance(forecast: Forecast, model: int, claim: Claim) -> float:
@@ -55,7 +77,8 @@ def more_items(forecast: Forecast, model: int, claim: Claim, num_items: int) -> 
 def would_be_sure(forecast: Forecast, claim: Claim, order: np.ndarray) -> np.ndarray:
     """[K, endings] Whether each model would reach the confidence, if the whole pool had labels."""
     models = order[:_MODELS_FOLLOWED]
-    endings, luck = forecast.pool[models, :_ENDINGS], forecast.luck[models].astype(np.float32)
+    endings = forecast.pool[models, :_ENDINGS]
+    luck = forecast.beyond_pool(claim.scope)[models].astype(np.float32)
     found = np.zeros((len(order), endings.shape[1]), bool)
     for number, ending in enumerate(endings.T.astype(np.float32)):
         finals = ending[:, None] + luck

@@ -124,6 +124,6 @@ def scorecard(metric: Metric, pool: Pool, ledger: Ledger, groups: Partition | No
 
 
 def stored_scorecard(stored: Store, ledger: Ledger) -> Scorecard:
-    collection, texts = stored.collection(ledger.classes), stored.column(ledger.settings.group_by)
+    collection = stored.collection(ledger.classes)
     metric, pool = metric_of(ledger.settings, collection), collection.pool(extras=["probabilities"])
-    return scorecard(metric, pool, ledger, None if texts is None else Partition.of(texts))
+    return scorecard(metric, pool, ledger, stored.groups())

@@ -105,7 +105,7 @@ def described(
     is_flagged = trails.max() >= (0.5 if state == "refuted" else 1 - tail)
     return Slice(
         name=part.name,
-        items=len(part.rows),
+        items=len(part.rows) // settings.repeats,
         rival=rivals[np.lexsort((gaps.mean(axis=1), trails))[-1]],
         gap_low=round(float(low), 4) + 0.0,
         gap_high=round(float(high), 4) + 0.0,

@@ -49,7 +49,7 @@ class Moment:
         confidence = by_level.get(level, models[best].probability_within)
         is_sure = level != "estimate" or (confidence >= settings.confidence and not is_testing)
         can_stop = bool(is_sure and not cheaper.size)
-        is_too_small = not can_stop and self._is_pool_too_small
+        is_too_small = not can_stop and self.is_pool_too_small
         remaining = to_confirm if is_testing else None if is_too_small else remaining
         is_tied = lead.is_tied & [model.price == models[best].price for model in models]
         on_new_items = settings.claim_on_new_items
@@ -72,7 +72,10 @@ class Moment:
             cheaper=[settings.models[k] for k in cheaper],
             candidate_chance=gate.chance_on_all(self._chances) if self._tested else None,
             population_confidence=new_items.chance(self.forecast, best, on_new_items),
-            more_items=new_items.more_items(self.forecast, best, on_new_items, settings.num_items),
+            more_items=new_items.more_items(
+                self.forecast, best, on_new_items, settings.num_items // settings.repeats
+            ),
+            judge=self.scorecard.judging(settings.models),
             is_pool_too_small=is_too_small,
             slices=self._described_slices(self._tested if self.attempt else Pair(best)),
         )
@@ -115,7 +118,7 @@ class Moment:
 
     @functools.cached_property
     def _sure_endings(self) -> np.ndarray | None:
-        """Under the scope "population", and once the forecast has labels to go by."""
+        """Beyond the scope "pool", and once the forecast has labels to go by."""
         settings = self.ledger.settings
         if settings.scope == "pool" or not self._is_informed:
             return None
@@ -127,7 +130,7 @@ class Moment:
         return len(self.ledger.labels) >= _FEWEST_TO_GIVE_UP or not is_open.any()
 
     @property
-    def _is_pool_too_small(self) -> bool:
+    def is_pool_too_small(self) -> bool:
         confirmation = self._confirmation[0]
         if self._sure_endings is None:
             return False

@@ -18,7 +18,8 @@ _AIMS = {
 
 
 def summary(plan: Plan) -> str:
-    about = f"these {count(plan.items, 'item')}" if plan.scope == "pool" else "new items like these"
+    about = f"these {count(plan.items, 'item')}"
+    about = "new items like these" if plan.scope == "population" else about
     within = _tolerance(plan, plan.tolerance)
     aim = f"To be {100 * plan.confidence:g}% sure of a model within {within} on {about}"
     if plan.estimate.median is None:
