@@ -54,7 +54,7 @@ def load(
         ignore: Columns that are not models.
         label_column: The column of true labels, if it is not label. With `grade`, that of scores.
         class_map: `{model: {its class: the common class}}`, or a file that holds one.
-        logged_metric: The metric that decides, in logs of lm-evaluation-harness or Inspect.
+        logged_metric: The metric that decides, in the logs of an evaluation tool.
         filter: The filter whose answers count, in logs of lm-evaluation-harness.
         metric: The metric that you will choose by. With mae or rmse, numbers are a regression's.
         positive: The class that a model's score is of.
@@ -84,6 +84,7 @@ def load(
 
 def load_within(limits: Limits, source: Any, hints: Hints) -> Collection:
     """Does the work of `load`, and refuses a source that is past the limits before reading it."""
+    hints.require_usable_judge()
     if isinstance(source, Iterator | Set):  # such as the paths that `glob` gives
         source = listed("source", source)
     is_name = isinstance(source, str) and source.isidentifier()

@@ -102,6 +102,17 @@ class Hints:
             if typed and not find_name(typed, names):
                 raise unknown_name("column", typed, names)
 
+    def require_usable_judge(self) -> None:
+        if not (judge := self.typed("judge_column")):
+            return
+        if not self.grade:
+            raise InputError(
+                "--judge-column names a judge's scores of outputs that each get a grade. Give the "
+                "scale too, as in --grade 1:5."
+            )
+        if fold(judge) in map(fold, [self.label_column or "", *self.logged_metric]):
+            raise InputError(f"{judge!r} cannot hold both the grades and the judge's scores.")
+
     def about(self, names: Collection[str]) -> Self:
         """The hints that concern these columns or models, for one source among several."""
 

@@ -4,10 +4,11 @@ import json
 from xml.etree import ElementTree
 
 import openpyxl
+import pandas as pd
 import pytest
 
 from jaxsel import InputError
-from jaxsel.formats.exchange.answers import read_answers
+from jaxsel.formats.exchange.answers import entries_in, read_answers
 from jaxsel.formats.exchange.batches import Question, write_batch
 from jaxsel.kinds.classes.reader import ClassReader
 
@@ -28,6 +29,17 @@ def test_answers_under_another_name_need_the_option(write, name):
     assert [(a.item_id, a.labels) for a in read_answers(path, ["pet"]) if a.labels] == [
         ("k1", ("cat",))
     ]
+
+
+def test_a_data_frame_of_answers():
+    frame = pd.DataFrame({"item_id": [7, 8], "pet": ["cat", None], "annotator": ["ann", "bo"]})
+    entries, _ = entries_in(frame, ["pet"])
+    assert [(e.item_id, e.labels, e.by) for e in entries] == [
+        ("7", ("cat",), "ann"),
+        ("8", (), "bo"),
+    ]
+    with pytest.raises(InputError, match=r"the data frame.*--label-column"):
+        entries_in(frame, [])
 
 
 @pytest.mark.parametrize(

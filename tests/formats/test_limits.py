@@ -81,12 +81,12 @@ def test_too_many_files_are_refused_unopened(write, tmp_path):
     "header", ["item_id,model,output", "item_id,prompt,a,a_score,b,b_score", "item_id,output"]
 )
 def test_graded_tables_are_refused_unread(write, header):
-    """Every row has the same id, which a reader would report if it got that far."""
+    """One row has no id, which a reader would report if it got that far."""
     limits, rows = Limits(outputs=100), 50 if "prompt" in header else 100
-    row = ",".join(["1"] * len(header.split(","))) + "\n"
+    row = ",".join(["0.5"] * len(header.split(","))) + "\n"
 
     def refusal(count):
-        text = f"{header}\n{row.replace('1', '0').replace('0', '1', 2)}{row * (count - 1)}"
+        text = f"{header}\n{row.removeprefix('0.5')}{row * (count - 1)}"
         with pytest.raises(jaxsel.InputError) as refused:
             read(write("a.csv", text), hints=Hints(grade=(0, 1)), limits=limits)
         return str(refused.value)

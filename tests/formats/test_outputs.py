@@ -98,8 +98,6 @@ def test_a_table_as_people_save_it(write, text):
     [
         (LONG.replace("you,5", "you,6"), "'b' has the score 6 on the item 'q1'.*from 1 to 5"),
         (LONG.replace("you,5", "you,4/5"), "row 3 has '4/5' as its score"),
-        (LONG + "q1,Say hi,a,hi there,4,\n", "'a' has two outputs for the item 'q1'"),
-        (LONG + "q1,Say hi,a,Hi there,3,\n", "'a' has two scores for the item 'q1'"),
         (LONG + "q4,Sing,a,La,3,\n", "'b' has no output for the items 'q4'"),
         (LONG.replace("Count,b", "Count,B"), "'b' and 'B' differ only in letter case"),
         (LONG.replace("Count,b", "Sing,b"), "'q3' has two texts as its 'prompt'"),

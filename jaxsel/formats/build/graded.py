@@ -36,7 +36,8 @@ def holds_grades(keys: Iterable[str], hints: Hints) -> bool:
     """Whether arrays of these names are graded outputs, and not a classifier's predictions."""
     names = set(keys)
     has_scale = "scale" in names or hints.grade is not None
-    return not names & set(OUTPUTS) and ("scores" in names or (bool(names & {"outputs", "judge"}) and has_scale))
+    is_ungraded = has_scale and not names.isdisjoint(["outputs", "judge"])
+    return names.isdisjoint(OUTPUTS) and ("scores" in names or is_ungraded)
 
 
 def from_graded_arrays(
@@ -67,7 +68,8 @@ def from_graded_arrays(
     scale = _agreed_scale(arrays.get("scale"), scale)
     scores = tables.get("scores", np.full(shape, np.nan)).astype(float)
     judge = tables["judge"].astype(float) if "judge" in tables else None
-    for what, table in {"score": scores, "judge's score": scores if judge is None else judge}.items():
+    on_scale = {"score": scores} | ({} if judge is None else {"judge's score": judge})
+    for what, table in on_scale.items():
         for item, model in np.argwhere((table < scale[0]) | (table > scale[1]))[:1]:
             raise InputError(
                 f"{models[model]!r} has the {what} {table[item, model]:g} on "

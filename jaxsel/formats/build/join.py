@@ -20,7 +20,7 @@ class Rows:
     fields: Mapping[str, np.ndarray] = dataclasses.field(default_factory=dict)
     # [n] of each thing that is about the item alone: its texts or its label.
     details: Mapping[str, np.ndarray] = dataclasses.field(default_factory=dict)
-    repeats: np.ndarray | None = None  # [n] the number of each, from 1, if the source has repeats
+    repeats: np.ndarray | None = None  # [n] the number of each, if the source numbers its repeats
     roles: Mapping[str, str] = dataclasses.field(default_factory=dict)  # of the source's columns
     notes: Sequence[str] = ()
 

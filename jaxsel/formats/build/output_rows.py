@@ -35,7 +35,8 @@ def joined(name: str, parts: Sequence[Rows], hints: Hints) -> Collection:
     models = picked_models(named, hints)
     parts = [_only(part, set(models)) for part in parts]
     join = Join(parts)
-    items, (apart, times) = join.items, repeats.with_repeats_apart(join, parts)
+    items = join.items
+    apart, times, repeat_notes = repeats.with_repeats_apart(join, parts)
     _require_one_spelling(models)
 
     arrays = {key: _table(apart, key, times) for key in GRADED_TABLES}
@@ -65,11 +66,7 @@ def joined(name: str, parts: Sequence[Rows], hints: Hints) -> Collection:
     model, num_rows = Counter(m for part in parts for m in part.models).most_common()[-1]
     if num_rows < len(items):
         notes.append(f"{model!r} has rows for only {num_rows:,} of the {len(items):,} items.")
-    if times > 1:
-        notes.append(
-            f"A model has up to {times} rows for one item. They are read as repeats, so a verdict "
-            "is about the expected grade."
-        )
+    notes += repeat_notes
     if varying := [heading for heading, role in role_of.items() if role == _VARYING]:
         notes.append(
             f"Left out, for differing between the rows of one item: {first_few(varying, 10)}. If "
@@ -128,8 +125,10 @@ def _table(join: Join, field: str, times: int) -> np.ndarray | None:
         return None
     table, clash = join.table(field, gap=np.nan)
     if clash:
+        what = "scores of the judge" if field == "judge" else field
         raise InputError(
-            f"{clash.model!r} has two {field} for the item {clash.item!r}: {clash.shown}."
+            f"{clash.model!r} has two {what} for the item {clash.item!r}: {clash.shown}. Keep "
+            "one, or give each its own number in a column repeat."
         )
     if field == "outputs" and times > 1:
         table = repeats.outputs_in_turn(table, times)

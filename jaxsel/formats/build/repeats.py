@@ -4,6 +4,7 @@ import dataclasses
 import itertools
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,6 +14,17 @@ from jaxsel.formats.build.join import Join, Rows
 MOST_REPEATS = 100
 
 
+class Cell(NamedTuple):
+    item: str
+    model: str
+
+
+class Repeats(NamedTuple):
+    join: Join  # with a row for each repeat
+    times: int  # how many each item has
+    notes: list[str]
+
+
 def repeat_ids(items: Iterable[str], repeats: int) -> list[str]:
     """The id of each row. One item's repeats come together."""
     if repeats == 1:
@@ -20,35 +32,57 @@ def repeat_ids(items: Iterable[str], repeats: int) -> list[str]:
     return [f"{item}/{number}" for item in items for number in range(1, repeats + 1)]
 
 
-def with_repeats_apart(join: Join, parts: Sequence[Rows]) -> tuple[Join, int]:
-    """The join of these parts with a row for each repeat, and how many each item has.
+def with_repeats_apart(join: Join, parts: Sequence[Rows]) -> Repeats:
+    """Joins these parts again, with a row for each repeat.
 
     Rows that never contradict each other say one thing twice, and are no repeats.
     """
     differ = any(join.table(field, gap=np.nan).clash for field in join.fields)
     if not differ and all(part.repeats is None for part in parts):
-        return join, 1
-    counters = defaultdict[tuple, itertools.count](lambda: itertools.count(1))
-    ids, most = [], 1
-    for part in parts:
-        cells = zip(part.items, part.models, strict=True)
-        counted = [next(counters[item, model, *part.fields]) for item, model in cells]
-        numbers = counted if part.repeats is None else part.repeats.tolist()
-        ids.append([f"{item}/{number}" for item, number in zip(part.items, numbers, strict=True)])
-        if (most := max([most, *numbers])) > MOST_REPEATS:
-            row = numbers.index(most)
-            raise InputError(
-                f"{part.models[row]!r} has {most:,} rows for the item {part.items[row]!r}, and the "
-                f"limit is {MOST_REPEATS} repeats. Is that the column of ids? Name it with --id."
-            )
+        return Repeats(join, 1, [])
+    keys = _keys(parts)
+    of_cell = defaultdict[Cell, set[float]](set)
+    for cell, key in itertools.chain(*keys):
+        of_cell[cell].add(key)
+    item, model = fullest = max(of_cell, key=lambda cell: len(of_cell[cell]))
+    most = len(of_cell[fullest])
+    if most > MOST_REPEATS:
+        raise InputError(
+            f"{model!r} has {most:,} rows for the item {item!r}, and the limit is {MOST_REPEATS} "
+            "repeats. Is that the column of ids? Name it with --id."
+        )
     if most == 1:
-        return join, 1
-    every_row = Rows(items=np.array(repeat_ids(join.items, most), object))
-    apart = (
-        dataclasses.replace(part, items=np.array(own, object))
-        for part, own in zip(parts, ids, strict=True)
-    )
-    return Join([every_row, *apart]), most
+        return Repeats(join, 1, [])
+    # Whatever the source counts from, each cell's repeats are numbered from 1.
+    in_order = {cell: sorted(own) for cell, own in of_cell.items()}
+    apart = [Rows(items=np.array(repeat_ids(join.items, most), object))]
+    for part, own in zip(parts, keys, strict=True):
+        ids = [f"{cell.item}/{in_order[cell].index(key) + 1}" for cell, key in own]
+        apart.append(dataclasses.replace(part, items=np.array(ids, object)))
+    notes = [
+        f"{model!r} has {most} rows for the item {item!r}. Such rows are read as repeats, so a "
+        "verdict is about the expected grade."
+    ]
+    if num_fewer := sum(len(own) < most for own in of_cell.values()):
+        notes.append(
+            f"For {num_fewer:,} of the {len(of_cell):,} pairs of a model and an item there are "
+            "fewer rows, and the missing repeats have no known grade. If a row was repeated by "
+            "mistake, delete it."
+        )
+    return Repeats(Join(apart), most, notes)
+
+
+def _keys(parts: Sequence[Rows]) -> list[list[tuple[Cell, float]]]:
+    """For each row of each part, its cell and what tells it from the cell's other repeats."""
+    # Outputs and their grades may be in two files, and then each file's rows are counted apart.
+    counters = defaultdict[tuple, itertools.count](lambda: itertools.count(1))
+    keys = []
+    for part in parts:
+        cells = list(map(Cell, part.items, part.models))
+        counted = [next(counters[cell, *part.fields]) for cell in cells]
+        numbers = counted if part.repeats is None else part.repeats.tolist()
+        keys.append(list(zip(cells, numbers, strict=True)))
+    return keys
 
 
 def outputs_in_turn(outputs: np.ndarray, repeats: int) -> np.ndarray:

@@ -15,7 +15,7 @@ from jaxsel.formats.columns.ids import PREDICTION
 from jaxsel.formats.columns.lookalikes import outcomes
 from jaxsel.formats.hints import Hints
 from jaxsel.formats.tables.numbers import holds_numbers, numbers
-from jaxsel.formats.tables.table import INDEX, Table, fold
+from jaxsel.formats.tables.table import INDEX, Table, find_name, fold
 
 _HEADINGS = {
     "outputs": "(model_)?(output|response|completion|generation)s?|" + "|".join(PREDICTION),
@@ -23,7 +23,8 @@ _HEADINGS = {
     "costs": "costs?(_usd)?",
 }
 _JUDGE = "(llm_|ai_|model_)?judge(_score|_grade|_rating)?"
-_IDS = ("item", "question_id", "prompt_id", "sample_id", "doc_id")
+_OF_A_MODEL = re.compile(rf"[_.: ]({'|'.join(_HEADINGS.values())})$", re.IGNORECASE)
+IDS = ("item", "question_id", "prompt_id", "sample_id", "doc_id")
 _BOOLEANS = dict.fromkeys(("true", "yes", "pass", "passed"), "1")
 _BOOLEANS |= dict.fromkeys(("false", "no", "fail", "failed"), "0")
 _ADVICE = "If these are outputs that each get a grade, give the scale, as in --grade 1:5."
@@ -68,7 +69,7 @@ def rows_in(table: Table, hints: Hints, file_model: str | None = None) -> list[R
     if not len(table):
         raise InputError("it has a header and no rows.")
     own, model = hints.about(table.columns), table.find(*parts.MODEL)
-    key = own.id_of(table, *_IDS, *([] if model or file_model else [INDEX]))
+    key = own.id_of(table, *IDS, *([] if model or file_model else [INDEX]))
     if not key and (model or file_model):
         raise InputError("it needs a column item_id, or one named with --id.")
     items = _filled(table, key) if key else np.arange(len(table)).astype(str).astype(object)
@@ -78,8 +79,10 @@ def rows_in(table: Table, hints: Hints, file_model: str | None = None) -> list[R
     role_of = dict.fromkeys(left_out, roles.IGNORED) | ({key: roles.ID} if key else {})
     free = [name for name in table.columns if name not in role_of and name != model]
 
-    judges, notes = _judge_columns(table, free, hints)
+    judges, notes = _judge_columns(table, free, hints, is_long=bool(model or file_model))
     role_of |= dict.fromkeys(judges.values(), "judge")
+    repeat = _repeat_column(table, free, hints)
+    role_of |= {repeat: "repeat"} if repeat else {}
     free = [name for name in free if name not in role_of]
     found = _value_columns(table, free, own)
     found |= {"judge": judges.pop("")} if "" in judges else {}
@@ -121,6 +124,7 @@ def rows_in(table: Table, hints: Hints, file_model: str | None = None) -> list[R
             models=models,
             fields={kind: _values(table, kind, name) for kind, name in columns.items()},
             details={name: table.columns[name].cells() for name in shown},
+            repeats=numbers(table, repeat) if repeat else None,
             roles=role_of,
             notes=notes,
         )
@@ -133,8 +137,11 @@ def fewest_models(headings: Sequence[str]) -> int:
     if any(_named(kind, headings) for kind in _HEADINGS):
         return 1
     # Names such as small and small_score are one model's.
-    own = (name for name in headings if not describes_item(name) and fold(name) not in _IDS)
-    ending = rf"[_.: ]({'|'.join(_HEADINGS.values())}|passed|correct|resolved|solved|success)$"
+    own = (
+        name for name in headings if not describes_item(name) and fold(name) not in (*IDS, "repeat")
+    )
+    kinds = "|".join([_JUDGE, *_HEADINGS.values()])
+    ending = rf"[_.: ]({kinds}|passed|correct|resolved|solved|success)$"
     return len({re.sub(ending, "", fold(name)) for name in own})
 
 
@@ -142,17 +149,38 @@ def _named(kind: str, headings: Iterable[str]) -> list[str]:
     return [name for name in headings if re.fullmatch(_HEADINGS[kind], fold(name))]
 
 
+def _repeat_column(table: Table, free: Sequence[str], hints: Hints) -> str | None:
+    """The heading of the repeats' numbers, if the table has them."""
+    name = find_name("repeat", free)
+    if not name or find_name(name, hints.models) or not holds_numbers(table.columns[name]):
+        return None
+    for row in table.row_numbers[np.isnan(numbers(table, name))][:1]:
+        raise InputError(f"row {row} has no {name}.")
+    return name
+
+
 def _judge_columns(
-    table: Table, free: Sequence[str], hints: Hints
+    table: Table, free: Sequence[str], hints: Hints, is_long: bool
 ) -> tuple[dict[str, str], list[str]]:
     """The headings of a judge's scores, and notes. A wide table has one for each model."""
     pattern = re.escape(fold(hints.judge_column)) if hints.judge_column else _JUDGE
     if hints.label_column:
         free = [name for name in free if name != table.find(hints.label_column)]
-    found = {"": name for name in free if re.fullmatch(pattern, fold(name))}
-    if not (found or table.find(*parts.MODEL)):
+    pattern = pattern.replace("_", "[ _-]")
+    named = [name for name in free if re.fullmatch(pattern, name, re.IGNORECASE)]
+    if len(named) > 1:  # One may be the judge's name, as in judge beside judge_score.
+        named = [name for name in named if holds_numbers(table.columns[name])]
+    if len(named) > 1:
+        raise InputError(
+            f"{first_few(named)} could each hold a judge's scores. Name one with --judge-column."
+        )
+    found = {"": named[0]} if named and (is_long or hints.judge_column) else {}
+    if not (named or table.find(*parts.MODEL)):
         endings = (re.fullmatch(f"(.+?)[_.: ](?:{pattern})", name, re.IGNORECASE) for name in free)
         found = {ending[1]: ending[0] for ending in endings if ending}
+        others = {re.sub(_OF_A_MODEL, "", name) for name in free if name not in found.values()}
+        if not (hints.judge_column or others >= found.keys()):
+            return {}, []  # The models themselves may be judges, as in small_judge.
     if hints.judge_column or not found:
         return found, []
     assert hints.grade
