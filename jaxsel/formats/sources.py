@@ -24,7 +24,15 @@ from jaxsel.formats.limits import UNLIMITED, Limits, SizeCheck
 from jaxsel.formats.logs import inspect_logs, lm_eval, lm_eval_files, lm_eval_outputs, tool_files
 from jaxsel.formats.logs.logged_scores import scored_rows
 from jaxsel.formats.tables import trainer_folders
-from jaxsel.formats.tables.files import OTHER_SPREADSHEETS, is_table, model_names, read_json, read_table, row_counts_in, stem
+from jaxsel.formats.tables.files import (
+    OTHER_SPREADSHEETS,
+    is_table,
+    model_names,
+    read_json,
+    read_table,
+    row_counts_in,
+    stem,
+)
 from jaxsel.formats.tables.table import Table
 
 
@@ -43,12 +51,14 @@ class _Found:
 
 def read(*paths: Path, hints: Hints | None = None, limits: Limits = UNLIMITED) -> Collection:
     """Reads a collection, and names it after its file. Several sources are joined on their ids."""
+    hints = hints or Hints()
+    hints.require_usable_judge()
     if len(paths) > 1:
-        return _read(paths[0].resolve().parent.name, paths, hints or Hints(), limits)
+        return _read(paths[0].resolve().parent.name, paths, hints, limits)
     (path,) = paths
     with naming(path):
         name = path.resolve().name if path.is_dir() else stem(path)
-        return _read(name, paths, hints or Hints(), limits)
+        return _read(name, paths, hints, limits)
 
 
 def from_table(name: str, table: Table, hints: Hints) -> Collection:
@@ -130,9 +140,7 @@ def _read(name: str, paths: Sequence[Path], hints: Hints, limits: Limits) -> Col
     if not found.logs:
         logged_metric = hints.logged_metric if num_graded_logs else hints.typed("logged_metric")
         hints = dataclasses.replace(hints, logged_metric=logged_metric or ())
-    if (
-        hints.typed("filter") or (hints.logged_metric and not num_graded_logs)
-    ) and not found.logs:
+    if (hints.typed("filter") or (hints.logged_metric and not num_graded_logs)) and not found.logs:
         raise InputError(
             "--logged-metric and --filter are for the logs of lm-evaluation-harness, and the "
             "first also for those of Inspect, promptfoo, DeepEval and Ragas."
@@ -156,11 +164,7 @@ def _read(name: str, paths: Sequence[Path], hints: Hints, limits: Limits) -> Col
             name, found.columns, hints, check.shape
         )
     has_graded_arrays = any(collection.is_graded for collection in collections.values())
-    if (
-        collections
-        and (hints.grade or has_graded_arrays)
-        and num_sources + num_graded_logs > 1
-    ):
+    if collections and (hints.grade or has_graded_arrays) and num_sources + num_graded_logs > 1:
         raise InputError("arrays cannot be joined with other sources as graded outputs.")
     if found.logs and not hints.grade:
         collections["the logs"] = lm_eval.read_logs(name, found.logs, hints)
@@ -193,7 +197,9 @@ def _read(name: str, paths: Sequence[Path], hints: Hints, limits: Limits) -> Col
     return for_metric(collection, hints)
 
 
-def _of_outputs(name: str, tables: Mapping[str, Table], found: _Found, hints: Hints, paths: Sequence[Path]) -> Collection:
+def _of_outputs(
+    name: str, tables: Mapping[str, Table], found: _Found, hints: Hints, paths: Sequence[Path]
+) -> Collection:
     tasks, notes = inspect_logs.read_tasks(found.inspect_logs)
     if found.logs:
         for task, logged in lm_eval_outputs.read_tasks(found.logs, hints).items():
@@ -232,13 +238,13 @@ def _find(paths: Sequence[Path], wants_grades: bool) -> _Found:
             found.logs += logs
         elif (wants_grades or not path.is_dir()) and (logs := inspect_logs.logs_in(path)):
             found.inspect_logs += logs
-        elif of_tools := tool_files.among([path]):
+        elif of_tools := tool_files.among([path], wants_grades):
             found.of_tools += of_tools
         elif path.is_dir():
             files = sorted(path.glob("[!.~]*"))
             # A JSON file must be parsed to be known, so beside predictions it is not looked at.
             beside = [] if wants_grades else list(filter(is_table, files))
-            of_tools = tool_files.among(beside or files)
+            of_tools = tool_files.among(beside or files, wants_grades)
             found.of_tools += of_tools
             files = [file for file in files if file not in {own.path for own in of_tools}]
             archives = [file for file in files if file.suffix.lower() == ".npz"]

@@ -100,11 +100,20 @@ def test_several_scorers(inspect):
     assert found.scores.sum(axis=0).tolist() == [10, 13]
 
 
+def test_a_scorer_as_the_judge(inspect):
+    found = inspect("scorers", judge_column="judge", logged_metric="match")
+    assert found.judge.sum(axis=0).tolist() == [2.5, 1]
+    assert found.scores.sum(axis=0).tolist() == [3, 1]
+
+
 def test_the_means_over_epochs_are_inspects_own(inspect):
     from inspect_ai.log import read_eval_log
 
     found = inspect("epochs")
-    assert found.num_items == 6
+    assert found.reading.has_repeats
+    assert found.ids[found.details["target"] == "4"].tolist() == ["quiz/sum/1", "quiz/sum/2"]
+    small = found.model_names.index("mockllm/small")
+    assert found.outputs[found.details["target"] == "4", small].tolist() == ["4", "5"]
     for log in map(read_eval_log, LOGS.glob("inspect/epochs/*")):
         mean = found.scores[:, found.model_names.index(log.eval.model)].mean()
         assert mean == pytest.approx(log.results.scores[0].metrics["accuracy"].value)
@@ -114,6 +123,7 @@ def test_a_failed_sample_has_no_score(inspect):
     with pytest.warns(UserWarning, match="flaky failed on 1 of quiz's samples"):
         found = inspect("plain", "errors")
     np.testing.assert_array_equal(found.scores[found.ids == "quiz/spy/1"], [[0, 1, np.nan]])
+    assert found.outputs[found.ids == "quiz/spy/1", 2].tolist() == ["[error]"]
 
 
 def test_runs_that_cannot_be_used(inspect, write):

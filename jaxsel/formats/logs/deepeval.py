@@ -8,7 +8,15 @@ from typing import NamedTuple
 
 from jaxsel.errors import InputError
 from jaxsel.formats.logs.logged_scores import Logged
-from jaxsel.formats.logs.tool_rows import Read, Record, item_ids, numbered, reversal_note, text_of
+from jaxsel.formats.logs.tool_rows import (
+    Read,
+    Record,
+    item_ids,
+    numbered,
+    reversal_note,
+    text_of,
+    with_duplicates_apart,
+)
 from jaxsel.formats.tables.files import model_names, stem
 
 _STAMP = re.compile(r"(test_run_)?\d{8}_\d{6}(_\d+)?")
@@ -28,31 +36,35 @@ class Run(NamedTuple):
 
 
 def recognises(first: Record) -> bool:
-    return "testCases" in first or "testRunData" in first
+    return not first.keys().isdisjoint(["testCases", "testRunData", "test_results"])
 
 
 def parse(file: Path, first: Record) -> Run:
     run = first.get("testRunData", first)
-    cases = [*run["testCases"], *(run.get("conversationalTestCases") or [])]
+    # What `evaluate` returns has the same fields as a saved run, in snake case.
+    lists = ("testCases", "conversationalTestCases", "test_results")
+    cases = [_in_camel_case(case) for key in lists for case in run.get(key) or []]
     if not cases:
         raise InputError("it holds no test cases.")
     inputs, outputs = zip(*map(_exchange, cases), strict=True)
     expected = [[case.get("expectedOutput"), case.get("context")] for case in cases]
-    items = item_ids(list(zip(inputs, expected, strict=True)))
+    items = with_duplicates_apart(item_ids(list(zip(inputs, expected, strict=True))))
     logged, reversals = [], Counter[str]()
     for case, item, given, output in zip(cases, items, inputs, outputs, strict=True):
         metrics = case.get("metricsData") or case.get("metricsMetadata") or []
         names = numbered(metric.get("name") or metric["metric"] for metric in metrics)
         scores = dict(zip(names, map(_score, metrics), strict=True))
         reversals.update(dict(zip(names, map(_reversal, metrics), strict=True)))
-        details = {heading: _lines(case.get(key)) for key, heading in (_DETAILS | _OWN_DETAILS).items()}
+        details = {
+            heading: _lines(case.get(key)) for key, heading in (_DETAILS | _OWN_DETAILS).items()
+        }
         logged.append(Logged(item, "", output, given | details, scores))
     settings = {key: text_of(value) for key, value in (run.get("hyperparameters") or {}).items()}
     return Run(logged, settings, reversals)
 
 
 def combine(runs: Mapping[Path, Run]) -> Read:
-    names, logged, notes = _names(runs), [], []
+    names, logged, notes = _names(runs), list[Logged](), list[str]()
     rows = [row for run in runs.values() for row in run.logged]
     used = [heading for heading in _OWN_DETAILS.values() if any(r.details[heading] for r in rows)]
     for file, run in runs.items():
@@ -71,9 +83,13 @@ def combine(runs: Mapping[Path, Run]) -> Read:
     return logged, notes
 
 
+def _in_camel_case(case: Record) -> Record:
+    return {re.sub("_(.)", lambda found: found[1].upper(), key): case[key] for key in case}
+
+
 def _exchange(case: Record) -> tuple[dict[str, str], str]:
     """What the candidate was given, and its output: in a conversation, all the turns."""
-    if "turns" not in case:
+    if not case.get("turns"):
         return {"input": text_of(case["input"])}, text_of(case.get("actualOutput"))
     asked = [turn["content"] for turn in case["turns"] if turn["role"] == "user"]
     said = [f"{turn['role']}: {turn['content']}" for turn in case["turns"]]

@@ -11,6 +11,7 @@ from jaxsel.errors import InputError, first_few, missing_extra, naming
 from jaxsel.formats.logs import inspect_runs
 from jaxsel.formats.logs.lm_eval_files import mended
 from jaxsel.formats.logs.logged_scores import Logged
+from jaxsel.formats.logs.tool_rows import FAILED
 
 _START_OF_JSON = re.compile(rb'\s*\{\s*"version":\s*\d+,\s*"status"')
 _LETTER = r"(?:[A-Z]|\d+)\b"
@@ -104,7 +105,7 @@ def _logged(task: str, model: str, sample: Any, order: Sequence[str]) -> Logged:
     texts = {key: mended(t if isinstance(t, str) else "\n".join(t)) for key, t in details.items()}
     # As an empty output, a failure would get the score of another model's empty answer.
     has_failed = sample.error and not sample.scores
-    output = f"[error] {sample.error.message}" if has_failed else output
+    output = FAILED if has_failed else output
     return Logged(f"{task}/{sample.id}/{sample.epoch}", model, mended(output), texts, metrics)
 
 

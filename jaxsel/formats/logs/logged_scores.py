@@ -24,6 +24,7 @@ class Logged(NamedTuple):
     details: Mapping[str, str]
     metrics: Mapping[str, Any]
     repeat: int | None = None  # from 1, if the log numbers them
+    as_written: Mapping[str, str] = {}  # a table's numbers, since --id may name one such as 007
 
 
 def scored_rows(tasks: Mapping[str, Sequence[Logged]], hints: Hints) -> list[Rows]:
@@ -39,9 +40,11 @@ def scored_rows(tasks: Mapping[str, Sequence[Logged]], hints: Hints) -> list[Row
         scores = {name: [_score(each.metrics.get(name)) for each in logged] for name in own}
         judge = find_name(hints.judge_column or "", scores)
         with naming(f"the task {task}"):
-            judge, _ = _chosen(scores, [judge]) if judge else (None, [])
-            others = {name: values for name, values in scores.items() if name != judge}
-            metric, notes = _chosen(others, hints.logged_metric)
+            if judge:
+                _require_numbers(scores, judge)
+                metric, notes = _chosen_beside(judge, scores, hints.logged_metric)
+            else:
+                metric, notes = _chosen(scores, hints.logged_metric)
         columns = {name: field for name, field in [(metric, "scores"), (judge, "judge")] if name}
         if not columns:
             notes = [f"{task} logs no number for each output to score it."]
@@ -74,14 +77,29 @@ def _score(value: Any) -> float | None:
         return None
 
 
+def _require_numbers(scores: Mapping[str, Sequence[float | None]], name: str) -> None:
+    if None in scores[name]:
+        raise InputError(f"{name!r} is not a number for each output, so it is no score.")
+
+
+def _chosen_beside(
+    judge: str, scores: Mapping[str, Sequence[float | None]], wanted: Sequence[str]
+) -> tuple[str | None, list[str]]:
+    """Whoever names a judge means to grade, so no other metric gives the grades unasked."""
+    others = {name: values for name, values in scores.items() if name != judge}
+    if any(name in others for name in wanted):
+        return _chosen(others, wanted)
+    note = f"If one of {first_few(list(others), 10)} holds grades, name it with --logged-metric."
+    return None, [note] if others else []
+
+
 def _chosen(
     scores: Mapping[str, Sequence[float | None]], wanted: Sequence[str]
 ) -> tuple[str | None, list[str]]:
     """The metric that gives the scores, if any can, and notes for the user."""
     usable = [name for name, values in scores.items() if None not in values]
     if named := [name for name in wanted if name in scores]:
-        if named[0] not in usable:
-            raise InputError(f"{named[0]!r} is not a number for each output, so it is no score.")
+        _require_numbers(scores, named[0])
         return named[0], []
     if len(usable) > 1 and "acc" not in usable:
         raise InputError(f"choose one of {first_few(usable, 10)} with --logged-metric.")

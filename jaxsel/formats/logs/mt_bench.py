@@ -1,6 +1,8 @@
 """MT-Bench's judgments of single answers. An item's id is question/turn."""
 
 import re
+import statistics
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -51,10 +53,22 @@ def combine(files: Mapping[Path, Sequence[Judgment]]) -> Read:
             f"the answers were rated by the judges {first_few(judges)}, which may have different "
             "winners. Give the judgments of one."
         )
-    logged = [judgment.logged for judgment in judgments]
-    unparsed = sum(not row.details for row in logged)
-    note = f"In {unparsed:,} judgments the prompt is not MT-Bench's own, so graders see all of it."
-    return logged, [note] if unparsed else []
+    of_answer = defaultdict[tuple[str, str, str], list[Logged]](list)
+    for _, row in judgments:  # Each run of the judge appends to the same file.
+        of_answer[row.item, row.model, row.output].append(row)
+    logged, notes = list(map(_averaged, of_answer.values())), []
+    if again := sum(len(rows) > 1 for rows in of_answer.values()):
+        notes.append(f"{again:,} of the answers were rated again, and have their mean rating.")
+    if unparsed := sum(not row.details for row in logged):
+        notes.append(
+            f"In {unparsed:,} judgments the prompt is not MT-Bench's own, so graders see all of it."
+        )
+    return logged, notes
+
+
+def _averaged(rows: Sequence[Logged]) -> Logged:
+    scores = [row.metrics["score"] for row in rows if row.metrics["score"] is not None]
+    return rows[0]._replace(metrics={"score": statistics.fmean(scores) if scores else None})
 
 
 def _judgment(line: Record) -> Judgment:
@@ -63,7 +77,8 @@ def _judgment(line: Record) -> Judgment:
             "it holds MT-Bench's pairwise judgments, which give no answer a grade of its own. "
             "Run gen_judgment.py with --mode single."
         )
-    item = f"{as_text(line['question_id'])}/{as_text(line.get('turn', 1))}"
+    numbers = line["question_id"], line.get("turn", 1)
+    item = "/".join(as_text(number).removesuffix(".0") for number in numbers)
     output, details = _exchange(text_of(line["user_prompt"]))
     score = None if line["score"] is None else float(line["score"])
     metrics = {"score": None if score == _NO_RATING or output == FAILED else score}

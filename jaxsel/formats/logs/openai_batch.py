@@ -1,5 +1,7 @@
 """The output of OpenAI's Batch API. Each file is a candidate, and an item's id is its custom_id."""
 
+import contextlib
+import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -10,12 +12,16 @@ from jaxsel.formats.logs.tool_rows import FAILED, Read, Record, text_of
 from jaxsel.formats.tables.files import json_lines, model_names
 from jaxsel.formats.tables.table import as_text
 
+_WRAPPERS = ("chat.completion", "text_completion", "response")
+
 Answers = Mapping[str, Sequence[str]]
 """By custom_id, the outputs: one for each choice, and none if the request failed."""
 
 
 def recognises(first: Record) -> bool:
-    is_output = isinstance(first.get("response"), Mapping) or isinstance(first.get("error"), Mapping)
+    is_output = isinstance(first.get("response"), Mapping) or isinstance(
+        first.get("error"), Mapping
+    )
     return "custom_id" in first and (is_output or {"url", "body"} <= first.keys())
 
 
@@ -50,19 +56,33 @@ def combine(files: Mapping[Path, Answers]) -> Read:
 def _outputs(line: Record) -> list[str]:
     response = line.get("response") or {}
     body = response.get("body", response)
-    if line.get("error") or int(response.get("status_code", 200)) != 200 or not body:
+    is_refused = int(response.get("status_code", 200)) != 200
+    if line.get("error") or is_refused or not body or body.get("error"):
         return []
-    if body.get("error"):
-        return []
+    if body.keys().isdisjoint(["choices", "output"]):
+        raise InputError(
+            f"the response to {line['custom_id']!r} holds no text. Only those of chat completions, "
+            "responses and completions do."
+        )
+    return _texts_in(body)
+
+
+def _texts_in(body: Record) -> list[str]:
+    """What the model said in each choice. The rest of a response names the model."""
     if "choices" in body:
-        return [_said(c["message"]) if "message" in c else text_of(c["text"]) for c in body["choices"]]
-    if "output" in body:
-        said = (_said(part) for part in body["output"] if part["type"] != "reasoning")
-        return ["\n".join(filter(None, said))]
-    raise InputError(
-        f"the response to {line['custom_id']!r} holds no text. Only those of chat completions, "
-        "responses and completions do."
-    )
+        choices = body["choices"]
+        return [_said(c["message"]) if "message" in c else text_of(c["text"]) for c in choices]
+    said = (_said(part) for part in body["output"] if part["type"] != "reasoning")
+    return ["\n".join(filter(None, said))]
+
+
+def unwrapped(output: Any) -> str:
+    """An output that is an API's whole response, as an object or as JSON, without that wrapper."""
+    with contextlib.suppress(ValueError, LookupError, TypeError, AttributeError):
+        body = json.loads(output) if isinstance(output, str) and '"model"' in output else output
+        if isinstance(body, Mapping) and body.get("object") in _WRAPPERS:
+            return "\n".join(_texts_in(body))
+    return text_of(output)
 
 
 def _said(message: Record) -> str:

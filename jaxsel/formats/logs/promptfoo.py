@@ -1,15 +1,24 @@
-"""The results of promptfoo, as JSON or JSON Lines. Each prompt with each provider is a candidate."""
+"""promptfoo's results as JSON or JSON Lines. Each prompt with each provider is a candidate."""
 
-import os
+import itertools
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from jaxsel.errors import InputError
 from jaxsel.formats.logs.logged_scores import Logged
-from jaxsel.formats.logs.tool_rows import FAILED, Read, Record, item_ids, numbered, text_of
+from jaxsel.formats.logs.openai_batch import unwrapped
+from jaxsel.formats.logs.tool_rows import (
+    FAILED,
+    Read,
+    Record,
+    item_ids,
+    numbered,
+    text_of,
+    with_duplicates_apart,
+)
 from jaxsel.formats.tables.files import json_lines, model_names
 
 _ERROR = 2  # a failureReason
@@ -37,27 +46,38 @@ class Result(NamedTuple):
 
 
 def recognises(first: Record) -> bool:
-    summary = first.get("results")
-    is_summary = isinstance(summary, Mapping) and {"version", "results"} <= summary.keys()
-    return is_summary or {"promptIdx", "testIdx", "provider"} <= first.keys()
+    keys = _summary(first).keys()
+    is_summary = {"version", "results"} <= keys and not keys.isdisjoint(
+        ["stats", "prompts", "table"]
+    )
+    is_table = isinstance(first.get("head"), Mapping) and "body" in first
+    return is_summary or is_table or {"promptIdx", "testIdx", "provider"} <= first.keys()
 
 
 def parse(file: Path, first: Record) -> list[Result]:
     if "promptIdx" in first:
         return list(_of_results(list(json_lines(file)), prompts=[]))
-    summary = first["results"]
+    if "head" in first:  # as the web viewer saves it
+        return list(_of_table(first))
+    summary = _summary(first)
     if "table" in summary:  # Up to version 2, only the table says which column a result is of.
         return list(_of_table(summary["table"]))
     return list(_of_results(summary["results"], summary.get("prompts", [])))
 
 
 def combine(runs: Mapping[Path, Sequence[Result]]) -> Read:
-    items = {file: item_ids([result.test for result in own]) for file, own in runs.items()}
+    items = {file: _items(own) for file, own in runs.items()}
     columns = {file: _columns(own) for file, own in runs.items()}
     names = _names(list(dict.fromkeys(c for own in columns.values() for c in own.values())))
     logged = {
         file: [
-            Logged(item, names[columns[file][r.column]], r.output, _shown(r.variables), r.metrics)
+            Logged(
+                item,
+                names[columns[file][r.column]],
+                unwrapped(r.output),
+                _shown(r.variables),
+                r.metrics,
+            )
             for item, r in zip(items[file], own, strict=True)
         ]
         for file, own in runs.items()
@@ -89,8 +109,25 @@ def without_reason(text: str, reason: str) -> str:
     return text.removeprefix(above) if text.startswith(above) else text.split("\n---\n", 1)[-1]
 
 
+def _summary(document: Record) -> Record:
+    """The first versions saved the summary alone, without the config beside it."""
+    return document["results"] if isinstance(document.get("results"), Mapping) else document
+
+
+def _items(results: Sequence[Result]) -> list[str]:
+    """The id of each result's item."""
+    ids = item_ids([result.test for result in results])
+    of_column = defaultdict[int, list[str]](list)
+    for item, result in zip(ids, results, strict=True):
+        of_column[result.column].append(item)
+    apart = {column: iter(with_duplicates_apart(own)) for column, own in of_column.items()}
+    return [next(apart[result.column]) for result in results]
+
+
 def _of_results(results: Sequence[Record], prompts: Sequence[Record]) -> Iterator[Result]:
-    places = sorted((r["testIdx"], r["promptIdx"], place) for place, r in enumerate(results))
+    places = sorted(
+        (int(r["testIdx"]), int(r["promptIdx"]), place) for place, r in enumerate(results)
+    )
     if len({place[:2] for place in places}) < len(places):
         raise InputError(
             "it has two results of one prompt and provider on one test. Give each provider and "
@@ -160,17 +197,21 @@ def _names(candidates: Sequence[Candidate]) -> dict[Candidate, str]:
     prompts, providers = [short[c.prompt] for c in candidates], [c.provider for c in candidates]
     both = numbered(f"{a}/{b}".strip("/") for a, b in zip(providers, prompts, strict=True))
     alone = [own for own in (prompts, providers) if 1 < len(set(own) - {""}) == len(candidates)]
-    return dict(zip(candidates, min([*alone, both], key=lambda own: len("".join(own))), strict=True))
+    return dict(
+        zip(candidates, min([*alone, both], key=lambda own: len("".join(own))), strict=True)
+    )
 
 
 def _shortened(labels: Sequence[str]) -> dict[str, str]:
     """A prompt without a label goes by its whole text, after the name of any file."""
     lines = [" ".join(label.replace(",", " ").split()) for label in labels]  # --models takes commas
-    shared = os.path.commonprefix(lines).rfind(" ") + 1
+    words = [line.split() for line in lines]
+    is_shared = (len(set(column)) == 1 for column in zip(*words, strict=False))
+    num_shared = sum(itertools.takewhile(bool, is_shared))
     for names in (
         [re.sub(r"^(\S+\.\w+): .*", r"\1", line) for line in lines],
         lines,
-        [line[shared:] for line in lines],
+        [" ".join(own[num_shared:]) for own in words],
     ):
         cut = [name[:_LONGEST_NAME].strip() for name in names]
         if len(set(cut) - {""}) == len(labels):

@@ -6,15 +6,28 @@ from pathlib import Path
 import numpy as np
 
 from jaxsel.errors import InputError
-from jaxsel.formats.columns import parts, roles
+from jaxsel.formats.columns import outputs, parts, roles
 from jaxsel.formats.logs.logged_scores import Logged
-from jaxsel.formats.logs.tool_rows import Read, Record, item_ids, reversal_note
+from jaxsel.formats.logs.tool_rows import (
+    Read,
+    Record,
+    item_ids,
+    reversal_note,
+    with_duplicates_apart,
+)
 from jaxsel.formats.tables.files import is_table, model_names, read_table
 from jaxsel.formats.tables.numbers import holds_numbers, numbers
 from jaxsel.formats.tables.table import Table, fold
 
 # A table with one of these has been reshaped, and is read as any other.
-_NOT_OF_RAGAS = {"item_id", "id", "score", "grade", "rating", "cost", "label", *parts.MODEL}
+_NOT_OF_RAGAS = {"item_id", "id", "score", "grade", "rating", "cost", "label", "repeat"}
+_NOT_OF_RAGAS |= {*outputs.IDS, *parts.MODEL}
+# What Ragas calls the question and the output. A retriever may be evaluated without any response.
+_HEADINGS = (
+    {"user_input", "response"},
+    {"user_input", "retrieved_contexts"},
+    {"question", "contexts"},
+)
 _REFERENCES = ("reference", "ground_truth", "ground_truths")
 _VERDICTS = {"pass": "1", "fail": "0", "true": "1", "false": "0", "yes": "1", "no": "0"}
 _LOWER_IS_BETTER = "noise_sensitivity"
@@ -22,16 +35,17 @@ _LOWER_IS_BETTER = "noise_sensitivity"
 
 def recognises(first: Record) -> bool:
     names = set(map(fold, first))
-    is_ours = {"user_input", "response"} <= names or {"question", "answer", "contexts"} <= names
-    return is_ours and names.isdisjoint(_NOT_OF_RAGAS)
+    return any(own <= names for own in _HEADINGS) and names.isdisjoint(_NOT_OF_RAGAS)
 
 
 def parse(file: Path, first: Record) -> list[Logged]:
     if not is_table(file):
         raise InputError("save Ragas's table with to_csv, or as JSON Lines in a .jsonl file.")
     table = read_table(file, keeps_spaces=True)
-    question, answer = table.find("user_input", "question"), table.find("response", "answer")
+    question = table.find("user_input", "question")
+    answer = table.find("response", "answer", "output", "retrieved_contexts", "contexts")
     assert question and answer
+    _require_questions(table, question)
     names = [name for name in table.columns if name != answer and not roles.is_bookkeeping(name)]
     others = (name for name in names if name != question and fold(name) not in _REFERENCES)
     metrics = {name: scores for name in others if (scores := _scores(table, name)) is not None}
@@ -39,10 +53,18 @@ def parse(file: Path, first: Record) -> list[Logged]:
     details = [{name: cells[row] for name, cells in texts.items()} for row in range(len(table))]
     reference = table.find(*_REFERENCES) or question
     items = item_ids([({"input": own[question]}, own[reference]) for own in details])
-    outputs = table.unstripped.get(answer, table.columns[answer]).cells()
+    answers = table.unstripped.get(answer, table.columns[answer]).cells()
+    written = {name: table.columns[name].cells() for name in metrics}
     return [
-        Logged(item, "", outputs[row], details[row], {n: own[row] for n, own in metrics.items()})
-        for row, item in enumerate(items)
+        Logged(
+            item,
+            model="",
+            output=answers[row],
+            details=details[row],
+            metrics={name: scores[row] for name, scores in metrics.items()},
+            as_written={name: cells[row] for name, cells in written.items()},
+        )
+        for row, item in enumerate(with_duplicates_apart(items))
     ]
 
 
@@ -51,6 +73,15 @@ def combine(runs: Mapping[Path, Sequence[Logged]]) -> Read:
     logged = [row._replace(model=names[file]) for file, own in runs.items() for row in own]
     metrics = dict.fromkeys(name for own in runs.values() for name in own[0].metrics)
     return logged, [reversal_note(name) for name in metrics if _LOWER_IS_BETTER in name]
+
+
+def _require_questions(table: Table, name: str) -> None:
+    """The questions are the ids, so a row that a person has added would pass for an item."""
+    questions = table.columns[name].cells()
+    for row in table.row_numbers[questions == ""][:1]:
+        raise InputError(f"row {row} has no {name}.")
+    if len(table) and roles.SUMMARY.fullmatch(fold(questions[-1])):
+        raise InputError(f"row {table.row_numbers[-1]} seems to sum up the others. Delete it.")
 
 
 def _scores(table: Table, name: str) -> np.ndarray | None:

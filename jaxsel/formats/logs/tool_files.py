@@ -55,13 +55,16 @@ _FORMATS = (
 )
 
 
-def among(paths: Iterable[Path]) -> list[ToolFile]:
+def among(paths: Iterable[Path], wants_grades: bool) -> list[ToolFile]:
     """The files that one of the tools wrote. What is wrong with any other is said elsewhere."""
+    # Without a scale, a table with Ragas's headings may well hold a classifier's predictions.
+    formats = [form for form in _FORMATS if wants_grades or form.tool is not _RAGAS]
     found = []
     for path in paths:
         with contextlib.suppress(InputError, OSError):
             first = first_record(path)
-            found += [ToolFile(path, form, first) for form in _FORMATS if form.recognises(first)][:1]
+            if form := next((form for form in formats if form.recognises(first)), None):
+                found.append(ToolFile(path, form, first))
     return found
 
 
@@ -126,7 +129,9 @@ def _as_hinted(logged: Sequence[Logged], tool: Tool, hints: Hints) -> list[Logge
     headings = {heading: "" for row in logged for heading in row.details}
     if key := hints.id and find_name(hints.id, [*headings, *metrics]):
         logged, headings = [_identified(row, key) for row in logged], headings | {key: ""}
-    is_chosen = hints.logged_metric or find_name(hints.label_column or "", metrics)
+    is_chosen = hints.logged_metric or any(
+        find_name(typed, metrics) for typed in (hints.label_column, hints.judge_column) if typed
+    )
     if (usual := tool.usual_metric) in metrics and not is_chosen:
         logged = [row._replace(metrics={usual: row.metrics.get(usual)}) for row in logged]
     return [row._replace(details={**headings, **row.details}) for row in logged]
@@ -134,8 +139,8 @@ def _as_hinted(logged: Sequence[Logged], tool: Tool, hints: Hints) -> list[Logge
 
 def _identified(row: Logged, key: str) -> Logged:
     """In a table, a column of numeric ids has passed for a metric until now."""
-    metrics = dict(row.metrics)
-    item = as_text(row.details.get(key)) or as_text(metrics.pop(key, None)).removesuffix(".0")
+    metrics = {name: value for name, value in row.metrics.items() if name != key}
+    item = as_text(row.details.get(key) or row.as_written.get(key))
     if not item:
         raise InputError(f"--id: the item {row.item!r} has no {key}.")
     return row._replace(item=item, details={**row.details, key: item}, metrics=metrics)

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -39,6 +40,17 @@ def item_ids(tests: Sequence[tuple[Record, Any]]) -> list[str]:
         f"{item} ~{mark}" if len(marks_of[item]) > 1 else item
         for item, mark in zip(ids, marks, strict=True)
     ]
+
+
+def with_duplicates_apart(items: Sequence[str]) -> list[str]:
+    """One candidate's ids. Repeats repeat every test alike, so any further copy is a new item."""
+    repeats, seen = math.gcd(*Counter(items).values()), Counter[str]()
+    distinct = []
+    for item in items:
+        copy = seen[item] // repeats + 1
+        distinct.append(f"{item} ({copy})" if copy > 1 else item)
+        seen[item] += 1
+    return distinct
 
 
 def numbered(names: Iterable[str]) -> list[str]:

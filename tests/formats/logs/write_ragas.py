@@ -1,4 +1,7 @@
-"""Has Ragas write the tables in ragas/. Run it in this folder, with ragas 0.4.3 and rapidfuzz."""
+"""Has Ragas write the tables in ragas/.
+
+Run it in this folder, with ragas 0.4.3, langchain-community 0.3.31 and rapidfuzz.
+"""
 
 from ragas import EvaluationDataset, evaluate
 from ragas.metrics import ExactMatch, NonLLMStringSimilarity

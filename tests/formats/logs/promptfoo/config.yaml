@@ -1,5 +1,5 @@
 # promptfoo wrote the other files here, each with the version in its name:
-#   promptfoo eval -c config.yaml --no-cache --no-write -o VERSION.json -o VERSION.csv
+#   promptfoo eval -c config.yaml --no-cache -o VERSION.json  (or .jsonl, or .csv)
 prompts:
   - { id: terse, label: terse, raw: "Be brief. {{country}}" }
   - { id: kind, label: kind, raw: "Be kind. {{country}}" }
