@@ -24,6 +24,7 @@ from experiments import (
     datasets,
     forecasts,
     graded,
+    judged,
     live,
     measuring,
     metrics,
@@ -34,6 +35,7 @@ from experiments import (
     people,
     plans,
     population,
+    racing,
     slices,
     true_oracle,
     walkthrough,
@@ -93,6 +95,10 @@ GRADED = (
     graded.graded_stops,
     graded.graded_savings,
     graded.graded_rejects,
+    judged.judged_gaps,
+    judged.judged_stops,
+    racing.edited_races,
+    racing.repeated_grades,
     misleading_grades.misleading_grades,
 )
 TRIALS = (

@@ -38,7 +38,7 @@ def graded_gaps(study: Study) -> None:
     cells, totals = [], dict[str, float]()
     for data in real_collections("graded", list(SYSRS)):
         budgets = _budgets(data)
-        others = _run(study, data, ucb_e(), uniform(), budget=budgets[-1])
+        others = run(study, data, ucb_e(), uniform(), budget=budgets[-1])
         gaps = {name: others.gaps(name) for name in others.runs}
         gaps = {"bayes_race": _race(study, data).gaps("bayes_race")} | gaps
         sums = {name: found[:, budgets - 1].mean(axis=0).sum() for name, found in gaps.items()}
@@ -54,7 +54,7 @@ def graded_rejects(study: Study) -> None:
     cells = []
     for data in real_collections("graded", list(SYSRS)):
         for share, budget, theirs in zip(SHARES, _budgets(data), SYSRS[data.name], strict=True):
-            result = _run(study, data, successive_rejects(), budget=int(budget))
+            result = run(study, data, successive_rejects(), budget=int(budget))
             gaps = result.gaps("successive_rejects")[:, -1]
             # With few misses their spread is unknown, so one more of the least kind is supposed.
             least = result.model_gaps[0][result.model_gaps[0] > 0].min()
@@ -68,7 +68,7 @@ def graded_stops(study: Study) -> None:
     cells, spent, right = [], [], []
     for data in real_collections("graded", list(SYSRS)):
         result = _race(study, data)
-        grades, is_right = _stops(result)
+        grades, is_right = stops(result)
         spent.append(grades / data.predictions.size)
         right.append(is_right)
         cells.append(cell(data, "stop_share", result.summary()[0]["stop_share"]))
@@ -86,9 +86,9 @@ def graded_savings(study: Study) -> None:
         results = {data.title: _race(study, data)}
         if data.costs is not None:
             blind = dataclasses.replace(bayes_race(use_costs=False), name="without_costs")
-            results[f"{data.title}, without costs"] = _run(study, data, blind, budget=_ample(data))
+            results[f"{data.title}, without costs"] = run(study, data, blind, budget=_ample(data))
         for name, result in results.items():
-            (grades, is_right), (row,) = _stops(result), result.summary()
+            (grades, is_right), (row,) = stops(result), result.summary()
             figures = {"mean grades": grades.mean(), "median": np.median(grades)}
             figures |= {"right": is_right.mean(), "dollars": row.get("stop_cost")}
             cells += [Cell(name, key, value) for key, value in figures.items() if value is not None]
@@ -105,15 +105,15 @@ def _ample(data: Collection) -> int:
 
 
 def _race(study: Study, data: Collection) -> Result:
-    return _run(study, data, bayes_race(), budget=_ample(data))
+    return run(study, data, bayes_race(), budget=_ample(data))
 
 
-def _run(study: Study, data: Collection, *strategies: Any, budget: int) -> Result:
+def run(study: Study, data: Collection, *strategies: Any, budget: int) -> Result:
     runs = 2 * study.realisations
     return study.run(data, strategies, realisations=runs, budget=int(budget), tolerance=1)
 
 
-def _stops(result: Result) -> tuple[np.ndarray, np.ndarray]:
+def stops(result: Result) -> tuple[np.ndarray, np.ndarray]:
     """[R] The grades at each run's stop, and whether its model was within the tolerance then."""
     (runs,) = result.runs.values()
     assert runs.confidence is not None

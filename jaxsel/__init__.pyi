@@ -3,6 +3,7 @@ from .core.status import Accuracy as Accuracy
 from .core.status import Comparison as Comparison
 from .core.status import Confirmation as Confirmation
 from .core.status import Difference as Difference
+from .core.status import Judging as Judging
 from .core.status import Model as Model
 from .core.status import Person as Person
 from .core.status import Slice as Slice
@@ -23,10 +24,13 @@ from .live.answers.intake import Receipt as Receipt
 from .live.answers.questions import Grade as Grade
 from .live.plan import Plan as Plan
 from .live.plan import plan as plan
+from .live.race.definitions import Versioned as Versioned
+from .live.race.outcomes import Outcome as Outcome
 from .live.race.race import race as race
 from .live.selection import Selection as Selection
 from .loader import load as load
-from .report.simulation.figures import plot as plot
+from .report.figures import plot as plot
+from .report.selection.page import write_report as write_report
 from .report.simulation.sweep import Sweep as Sweep
 from .report.simulation.sweep import gather as gather
 from .report.studies.trials import plot_trials as plot_trials

@@ -42,6 +42,10 @@ def say(text: object, style: str | None = None) -> None:
     stdout.print(printable(text), style=style, soft_wrap=True)
 
 
+def note(text: object) -> None:
+    stderr.print(printable(text), soft_wrap=True)
+
+
 def warn(text: object) -> None:
     stderr.print(printable(text), style="yellow", soft_wrap=True)
 

@@ -4,6 +4,7 @@ import importlib
 import runpy
 import sys
 import warnings
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, cast
 
@@ -20,7 +21,11 @@ _NEEDED = ("evaluate", "models", "items")
 
 def race(
     script: Annotated[
-        Path, Argument(help="A Python file that defines evaluate(model, item), models and items.")
+        Path,
+        Argument(
+            help="A Python file that defines evaluate(model, item), models and items, and perhaps "
+            "judge and retry_on."
+        ),
     ],
     into: Annotated[Path, Option(help="The file to keep the race in, or to go on with.")] = Path(
         "race.jaxsel"
@@ -31,7 +36,14 @@ def race(
     ] = 1,
     confidence: Confidence = 0.95,
     budget: Annotated[int | None, Option(help="The most calls, counting earlier runs.")] = None,
+    spend: Annotated[float | None, Option(help="The most money, counting earlier runs.")] = None,
     workers: Annotated[int, Option(help="How many calls to make at a time.")] = 1,
+    per_minute: Annotated[float | None, Option(help="The most calls in a minute.")] = None,
+    timeout: Annotated[float | None, Option(help="The seconds after which a call fails.")] = None,
+    repeats: Annotated[int, Option(help="How often one model may be graded on one item.")] = 1,
+    use_judge: Annotated[
+        bool, Option("--judge", help="Let the file's cheap function judge guide the search.")
+    ] = False,
     costs: Annotated[
         Path | None, Option(help="A table of model and cost of a call, to save money.")
     ] = None,
@@ -44,7 +56,7 @@ def race(
     slice_by: SliceBy = None,
 ) -> None:
     """Find the best model or prompt, with as few calls of your grading function as it can."""
-    defined = _definitions(script)
+    defined = _definitions(script, [*_NEEDED, "judge"] if use_judge else _NEEDED)
 
     with without_accelerators():  # unless the script has imported JAX
         importlib.import_module("jax")
@@ -64,7 +76,13 @@ def race(
                 tolerance=tolerance,
                 confidence=confidence,
                 budget=budget,
+                spend=spend,
                 workers=workers,
+                per_minute=per_minute,
+                timeout=timeout,
+                retry_on=defined.get("retry_on", ()),
+                repeats=repeats,
+                judge=defined["judge"] if use_judge else None,
                 costs=costs,
                 prices=prices,
                 confirm=confirm,
@@ -80,11 +98,11 @@ def race(
     verdicts.print_status(Selection(into), is_race=True)
 
 
-def _definitions(script: Path) -> dict[str, Any]:
+def _definitions(script: Path, needed: Sequence[str]) -> dict[str, Any]:
     if not script.is_file():
         raise InputError(f"{script}: there is no such file.")
     sys.path.insert(0, str(script.resolve().parent))  # as `python script.py` would
     defined = runpy.run_path(str(script))
-    if missing := [name for name in _NEEDED if name not in defined]:
+    if missing := [name for name in needed if name not in defined]:
         raise InputError(f"{script} must define {' and '.join(missing)}.")
     return defined

@@ -79,7 +79,7 @@ def compare(
 ) -> None:
     """Say how much better one model is than another, and which items it fixed and broke."""
     from jaxsel.live.selection import Selection
-    from jaxsel.report.selection import comparison, export
+    from jaxsel.report.selection import comparison, examples, export
 
     selection = Selection(path)
     if out:
@@ -89,7 +89,11 @@ def compare(
     if as_json:
         options.print_json(dataclasses.asdict(found))
     else:
-        say("\n".join(comparison.sentences(found, selection.status(overturn=False), path)))
+        status, shown = (
+            selection.status(overturn=False),
+            examples.of_pair(selection, [model, other]),
+        )
+        say("\n".join(comparison.sentences(found, status, path, shown)))
     if out:
         (warn if as_json else say)(f"Wrote {export.write_changes(selection, found, out)} to {out}.")
 

@@ -87,8 +87,6 @@ def test_a_race_is_not_mixed_with_another(race):
     race(budget=4)
     with pytest.raises(jaxsel.InputError, match="differs from this one in its scale and tolerance"):
         race(scale=(0, 2), tolerance=3)
-    with pytest.raises(jaxsel.InputError, match="in its items"):
-        jaxsel.race(max, MODELS, range(1, 101), race.path)
     with pytest.warns(UserWarning, match="another race is running"):
         race(lambda model, item: race(), budget=5)
 
@@ -103,6 +101,11 @@ def test_a_race_is_not_mixed_with_another(race):
         ({"items": [{"question": "?"}]}, r"dict\(enumerate"),
         ({"scale": (1, 0)}, "a scale is"),
         ({"workers": 0}, "workers must be"),
+        ({"spend": -1}, "spend must be a number above 0"),
+        ({"per_minute": "5"}, "per_minute must be"),
+        ({"repeats": 101}, "repeats must be at most 100"),
+        ({"retry_on": ["429"]}, "classes of errors"),
+        ({"judge": "gpt"}, "judge must be a function"),
         ({"costs": {"a": 1}}, "no cost for 'b'"),
         ({"items": range(1_000_001)}, "up to 2,000,000 outputs"),
     ],

@@ -1,3 +1,4 @@
+import dataclasses
 import math
 
 import jax
@@ -10,6 +11,7 @@ import jaxsel
 from jaxsel.engine.checks import graded_collection
 from jaxsel.engine.pools import Realisations
 from jaxsel.kinds.grades import item_response
+from jaxsel.kinds.grades.clues import Clues
 from jaxsel.kinds.grades.sheet import Layout
 from jaxsel.strategies import driver
 from jaxsel.strategies.successive_rejects import phase_ends
@@ -77,31 +79,33 @@ def test_the_forecast_is_that_of_the_model_written_out_in_full(shared):
     collection = graded_collection() if shared else graded(simulated_scores(items=40, levels=4) / 4)
     (size, models), first = collection.scores.shape, collection.predictions
     is_known = np.take_along_axis(np.random.default_rng(0).random(first.shape) < 0.5, first, axis=1)
-    layout = Layout.of(collection.pool())
+    judge = np.take_along_axis(np.random.default_rng(1).random(first.shape), first, axis=1)
+    collection = dataclasses.replace(collection, judge=(collection.scores + judge) / 2)
+    layout, clues = Layout.of(collection.pool()), Clues.of(collection.pool())
     grades = jnp.where(is_known, collection.scores, jnp.nan).astype("float32")
-    fit = item_response.Fit.prior(layout)
+    fit = item_response.Fit.prior(layout, clues)
     for _ in range(40):
-        fit = item_response.improved(layout, grades, fit)
+        fit = item_response.improved(layout, clues, grades, fit)
 
-    # A row for each distinct output, and a column for each ability and each ease.
+    # A row for each distinct output, and a column for each ability, clue and ease.
     items, firsts = np.nonzero(collection.pool().is_first)
     members = 1.0 * (first[items] == firsts[:, None])
-    design = np.hstack([members / members.sum(axis=1, keepdims=True), np.eye(size)[items]])
-    effects, agreement = np.r_[fit.abilities, fit.eases[:, 0]], (members.sum(axis=1) - 1) / models
+    shares, known = members / members.sum(axis=1, keepdims=True), clues.values[:, items, firsts].T
+    design, effects = np.c_[shares, known, np.eye(size)[items]], np.r_[fit.effects, fit.eases[:, 0]]
     flattening = (1 + np.pi / 8 * np.asarray(fit.ease_variances)[items, 0]) ** -0.5
-    means = expit(flattening * (design @ effects + float(fit.trust) * agreement))
+    means = expit(flattening * (design @ effects))
     slopes, seen = flattening * means * (1 - means), is_known[items, firsts]
-    prior = np.eye(models + size) / float(fit.ease_spread)
+    prior = np.diag(1 / np.r_[np.ones(models), clues.prior_variances, [fit.ease_spread] * size])
+    centres = np.r_[np.zeros(models), clues.prior_weights, np.zeros(size)]
     prior[:models, :models] = (np.eye(models) - 1 / models) / fit.ability_spread + 1 / 4 / models**2
     errors = seen * (collection.scores[items, firsts] - means) / float(fit.dispersion)
-    np.testing.assert_allclose(design.T @ errors, prior @ effects, atol=0.01)
+    np.testing.assert_allclose(design.T @ errors, prior @ (effects - centres), atol=0.01)
 
     precision = prior + design.T * (seen * slopes / float(fit.dispersion)) @ design
     missing = members.T * (~seen * slopes)
     covariance = missing @ design @ np.linalg.inv(precision) @ design.T @ missing.T
     covariance += fit.dispersion * missing @ members
-    covariance += fit.trust_variance * np.outer(missing @ agreement, missing @ agreement)
-    found = item_response.forecast(layout, grades, fit)
+    found = item_response.forecast(layout, clues, grades, fit)
     totals = members.T @ np.where(seen, collection.scores[items, firsts], means)
     np.testing.assert_allclose(found.totals, totals, rtol=1e-4)
     np.testing.assert_allclose(found.covariance, covariance, rtol=0.02, atol=0.01)
@@ -172,3 +176,18 @@ def test_a_round_takes_the_highest_scores_and_ties_go_to_the_first_item_and_then
     _, places = jax.jit(driver._top, static_argnums=2)(scores, columns, 24, size)
     expected = np.argsort(-scores[:, columns].ravel(), kind="stable")
     np.testing.assert_array_equal(places[:size], expected[:size])
+
+
+@pytest.mark.heavy
+def test_a_good_judge_saves_grades_and_a_misleading_one_is_found_out():
+    collection, rng = graded(simulated_scores(items=200, models=12)), np.random.default_rng(0)
+    good = (collection.scores + rng.random(collection.scores.shape)) / 2
+
+    def run(judge, strategy="bayes_race"):
+        judged = dataclasses.replace(collection, judge=judge)
+        return jaxsel.simulate(judged, strategy, budget=1500, tolerance=1)
+
+    alone = run(None).gaps("bayes_race")
+    assert run(good).gaps("bayes_race")[:, 60].mean() < 0.3 * alone[:, 60].mean()
+    assert run(1 - good).summary()[0]["stop_correct"] > 0.9
+    assert (run(good, jaxsel.bayes_race(use_judge=False)).gaps("bayes_race") == alone).all()

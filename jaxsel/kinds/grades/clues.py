@@ -11,6 +11,7 @@ from jaxsel.data.pool import Pool
 # The mean and the standard deviation of each clue's weight before any grade, in logits.
 _AGREEMENT = 0.0, 4.0
 _JUDGE_ON_OUTPUT, _JUDGE_ON_ITEM, _JUDGE_ON_MODEL = (1.0, 1.5), (0.0, 1.5), (1.5, 1.5)
+_SIGNIFICANT = 2  # times the variance that noise alone would give
 
 
 class Clues(NamedTuple):
@@ -27,11 +28,9 @@ class Clues(NamedTuple):
             clues.append(((pool.sharers - 1) / shape[1], *_AGREEMENT))
         if (judge := usable_judge(pool)) is not None:
             on_output, on_item, on_model = (_by_output(pool, each) for each in _judged(judge))
-            clues += [
-                (on_output, *_JUDGE_ON_OUTPUT),
-                (on_item, *_JUDGE_ON_ITEM),
-                (on_model, *_JUDGE_ON_MODEL),
-            ]
+            priors, trust = (_JUDGE_ON_OUTPUT, _JUDGE_ON_ITEM, _JUDGE_ON_MODEL), _reliability(judge)
+            for values, (mean, spread) in zip((on_output, on_item, on_model), priors, strict=True):
+                clues.append((values, trust * mean, spread))
         return cls(
             values=np.array([values for values, _, _ in clues], np.float32).reshape(-1, *shape),
             prior_weights=np.array([mean for _, mean, _ in clues], np.float32),
@@ -44,6 +43,13 @@ def usable_judge(pool: Pool) -> np.ndarray | None:
     if pool.judge is None or np.isnan(pool.judge).all(axis=0).any():
         return None
     return pool.judge
+
+
+def _reliability(judge: np.ndarray) -> float:
+    """The share of the variance among the judge's means of the models that is no mere noise."""
+    scores = np.ma.masked_invalid(judge)
+    noise = (scores.anom(axis=0).anom(axis=1).var(axis=0) / scores.count(axis=0)).mean()
+    return float(max(1 - _SIGNIFICANT * noise / max(scores.mean(axis=0).var(), 1e-12), 0))
 
 
 def _judged(judge: np.ndarray) -> tuple[np.ndarray, ...]:

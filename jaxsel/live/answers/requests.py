@@ -1,6 +1,7 @@
 """The ways of asking: the strategy's picks, two kinds of sample, and labels to review."""
 
 import contextlib
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from jaxsel.core.answer import Event
@@ -99,6 +100,16 @@ def reviews(file: SelectionFile, status: Status, count: int, page: bool = False)
         return _marked([ask_event(item, "review") for item in items[:count]], page)
 
     return file.plan(make)
+
+
+def cancelled(ledger: Ledger, items: Iterable[int | None]) -> list[Event]:
+    """Takes back the requests for these items, which may then be picked again.
+
+    A confirmation counts what was out when it began, and would never ask for that again.
+    """
+    needed = ledger.freeze.touched if ledger.freeze else frozenset()
+    free = set(ledger.pending) - needed
+    return [{"kind": "cancel", "item": item} for item in items if item in free]
 
 
 def _marked(events: list[Event], page: bool) -> list[Event]:

@@ -51,6 +51,7 @@ _EVENT_FIELDS = {
     "lease": {"item", "by"},
     "cancel": {"item"},
     "judge": {"scores"},
+    "spend": {"cost"},
     "define": {"models", "items"},
     "change": {"models", "moved", "left", "back", "keeps_sample"},
 }

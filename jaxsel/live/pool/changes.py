@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from jaxsel.core.answer import Event
-from jaxsel.core.claim import Claim
+from jaxsel.core.claim import Claim, scope_for
 from jaxsel.data.collection import Collection
 from jaxsel.errors import InputError, first_few, naming, unknown_name
 from jaxsel.formats.arguments import listed
@@ -133,14 +133,16 @@ def put(
 ) -> list[str]:
     """Makes `new` the pool, and says what became of everything."""
     before, resolution = ledger.settings, METRICS[ledger.settings.metric].resolution
+    scope = scope_for("population" if before.scope == "population" else "pool", new.repeats)
     settings = dataclasses.replace(
         before,
+        scope=scope,
         source=new.source,
         num_items=new.num_items,
         models=list(new.model_names),
         detail_columns=list(new.details),
         tolerance_items=Claim.of(
-            before.tolerance, before.confidence, new.num_items, resolution, before.scope
+            before.tolerance, before.confidence, new.num_items, resolution, scope
         ).tolerance,
         prices=[prices[model] for model in new.model_names] if prices else None,
         reading=contents.reading_of(new, before.metric),

@@ -215,6 +215,8 @@ def column_named(
 def require_partitions(settings: Settings, details: Mapping[str, np.ndarray]) -> None:
     """Every item needs its group and its slice, since a guess would go unnoticed."""
     for column in filter(None, (settings.group_by, settings.slice_by)):
+        if column not in details:
+            raise InputError(f"the selection goes by the items' {column!r}, so give that again.")
         if blank := sum(not text.strip() for text in details[column]):
             raise InputError(
                 f"the column {column!r} is empty for {blank:,} of the items. With --items, give "

@@ -6,9 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from jaxsel.data.collection import Collection
+from jaxsel.data.reading import Reading
 from jaxsel.errors import InputError, first_few
 from jaxsel.formats.arguments import listed, up_to
+from jaxsel.formats.build.repeats import repeat_ids
 from jaxsel.formats.tables.table import as_text, find_name
+
+_LONGEST_SHOWN = 2000
 
 
 def named(what: str, given: Any, most: int) -> dict[str, Any]:
@@ -36,7 +41,38 @@ def named(what: str, given: Any, most: int) -> dict[str, Any]:
     return {str(name).strip(): value for name, value in pairs}
 
 
-def column(items: Mapping[str, Any], key: str) -> np.ndarray:
+def pool_of(
+    name: str, models: Mapping[str, Any], items: Mapping[str, Any], repeats: int, keys: list[str]
+) -> Collection:
+    """Every model on every item, with the items' texts and their values under these keys."""
+    details = {key: _column(items, key) for key in keys}
+    if any(texts := [_shown(name, item) for name, item in items.items()]):
+        details.setdefault("input", np.array(texts, object))
+    columns = np.arange(len(models), dtype=np.int16)
+    return Collection(
+        name=name,
+        source="real",
+        predictions=np.tile(columns, (len(items) * repeats, 1)),
+        labels=None,
+        model_names=tuple(sorted(models)),
+        class_names=(),
+        item_ids=np.array(repeat_ids(items, repeats)),
+        details={key: texts.repeat(repeats) for key, texts in details.items()},
+        reading=Reading(has_repeats=repeats > 1),
+    )
+
+
+def _shown(name: str, item: Any) -> str:
+    """Its texts, for the examples in the report."""
+    if isinstance(item, Mapping):
+        lines = [f"{key}: {text}" for key, text in item.items() if isinstance(text, str)]
+    else:
+        parts = item if isinstance(item, list | tuple) else [item]
+        lines = [text for text in parts if isinstance(text, str) and text.strip() != name]
+    return "\n\n".join(lines)[:_LONGEST_SHOWN].encode(errors="backslashreplace").decode()
+
+
+def _column(items: Mapping[str, Any], key: str) -> np.ndarray:
     """[N] Each item's value under this key, as text."""
     if lacking := [
         name for name, item in items.items() if not (isinstance(item, Mapping) and key in item)

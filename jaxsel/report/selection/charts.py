@@ -11,7 +11,7 @@ import numpy as np
 from matplotlib.ticker import MaxNLocator
 
 from jaxsel.core.status import Model, Status
-from jaxsel.report.selection import facts
+from jaxsel.report.selection import facts, terms
 
 _LOGARITHMIC_FROM = 20  # the dearest price over the cheapest
 _MOST_NAMES = 12
@@ -58,14 +58,24 @@ class Course(NamedTuple):
 
 
 def confidence_over_time(verdicts: Sequence[dict[str, Any]]) -> Course | None:
+    if len(points := estimates_over_time(verdicts)) < 2:
+        return None
+    return Course(_linear(points[-1]["labels"], integer=True), points)
+
+
+def estimates_over_time(verdicts: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
     """The last verdict at each number of labels, with the estimate for its recommended model."""
     points = {}
     for verdict in verdicts:
         (model,) = (model for model in verdict["models"] if model["name"] == verdict["best"])
         points[verdict["labels"]] = verdict | {"estimate": model["probability_within"]}
-    if len(points) < 2:
-        return None
-    return Course(_linear(max(points), integer=True), [points[n] for n in sorted(points)])
+    return [points[labels] for labels in sorted(points)]
+
+
+def shortened(name: str) -> str:
+    """Without its middle, as related models differ at either end."""
+    half = _LONGEST_NAME // 2
+    return name if len(name) <= _LONGEST_NAME else f"{name[:half]}…{name[1 - half :]}"
 
 
 def price_against_gap(status: Status) -> PriceChart | None:
@@ -87,7 +97,7 @@ def _linear(most: float, integer: bool = False) -> Axis:
     def place(value: float) -> float:
         return round(100 * value / float(values[-1]), 2)
 
-    return Axis(place, [Tick(place(value), f"{value:,.10g}") for value in values])
+    return Axis(place, [Tick(place(value), terms.amount(value, 10)) for value in values])
 
 
 def _price_axis(prices: Sequence[float]) -> Axis:
@@ -99,7 +109,7 @@ def _price_axis(prices: Sequence[float]) -> Axis:
         return round(100 * (math.log10(price) - first) / (last - first), 2)
 
     values = [10.0**power for power in range(first, last + 1, 1 + (last - first) // 6)]
-    return Axis(place, [Tick(place(v), f"{v:,.10g}") for v in values], is_logarithmic=True)
+    return Axis(place, [Tick(place(v), terms.amount(v, 10)) for v in values], is_logarithmic=True)
 
 
 def _gap_axis(status: Status) -> Axis:
@@ -116,9 +126,7 @@ def _names(dots: Sequence[Dot]) -> list[Name]:
     taken = [(dot.x - _DOT_WIDTH / 2, dot.x + _DOT_WIDTH / 2, dot.y) for dot in first]
     names: list[Name] = []
     for dot in first:
-        text = dot.model.name
-        if len(text) > _LONGEST_NAME:  # related models differ at either end
-            text = f"{text[: _LONGEST_NAME // 2]}…{text[1 - _LONGEST_NAME // 2 :]}"
+        text = shortened(dot.model.name)
         spots = [
             Name(dot, text, side, round(dot.y + lines * _LINE_HEIGHT, 2))
             for lines in (0, -1, 1, 2, 3)

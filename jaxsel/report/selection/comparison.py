@@ -1,7 +1,8 @@
 """A comparison of two models, in words."""
 
 import shlex
-from collections.abc import Iterator
+import textwrap
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from jaxsel.core.status import Comparison, Status
@@ -9,15 +10,22 @@ from jaxsel.errors import first_few
 from jaxsel.kinds.registry import METRICS
 from jaxsel.live.history.ledger import Tested
 from jaxsel.report.selection import differences, scopes, terms
+from jaxsel.report.selection.examples import Example
 
-_IDS_SHOWN = 10
+_IDS_SHOWN, _LONGEST_SHOWN = 10, 300
 
 
-def sentences(found: Comparison, status: Status, path: Path) -> Iterator[str]:
+def sentences(
+    found: Comparison, status: Status, path: Path, examples: Sequence[Sequence[Example]] = ()
+) -> Iterator[str]:
     yield _difference(found, status)
     for verb, ids in {"fixed": found.fixed, "broke": found.broken}.items():
         listed = f": {first_few(ids, _IDS_SHOWN)}" if ids else ""
         yield f"{found.model} {verb} {terms.count(len(ids), 'item')}{listed}."
+    for clearest in (wins[0] for wins in examples if wins and any(wins[0].outputs)):
+        yield f"On {clearest.item_id}:"
+        for name, text in zip((found.model, found.other), clearest.predictions, strict=True):
+            yield f"  {name}. {textwrap.shorten(text, _LONGEST_SHOWN, placeholder='…')}"
     if found.low is not None and found.low == found.high:
         return
     yield (
@@ -35,7 +43,7 @@ def _difference(found: Comparison, status: Status) -> str:
     subject = differences.subject(status.metric, found.model, found.other)
     pool = f"on {scopes.items(status)}"
     better = f"{'Below' if metric.is_loss else 'Above'} zero, {found.model} is better."
-    if found.difference is None and status.scope == "population":
+    if found.difference is None and status.scope != "pool":
         return f"{subject} has no forecast {pool}."
     if found.difference is None:
         return f"{subject} is not known until every item has a {noun}."

@@ -1,37 +1,52 @@
 """Items on which the recommended model and its rival differ."""
 
-import math
 from typing import NamedTuple
 
 from jaxsel.kinds.scorecard import Scorecard
+from jaxsel.live.answers.questions import outputs_on
+from jaxsel.live.history.ledger import Ledger
 from jaxsel.live.history.store import Store
+from jaxsel.live.selection import Selection
 from jaxsel.live.verdict.comparison import changed_rows
+from jaxsel.live.verdict.sample import stored_scorecard
 
 _EXAMPLES = 3  # in each direction
-_LONGEST = 600  # letters of an output
 
 
 class Example(NamedTuple):
     item_id: str
     texts: list[str]  # of each detail column
     truth: str | None  # if items have a true answer
-    predictions: list[str]  # of each model
+    results: list[str]  # a few words on how each model did
+    outputs: list[str | None]  # each model's text, if there is one
+
+    @property
+    def predictions(self) -> list[str]:
+        """Each model's result and its output, in one text."""
+        pairs = zip(self.results, self.outputs, strict=True)
+        return [result if text is None else f"{result}: {text}" for result, text in pairs]
 
 
-def examples(scorecard: Scorecard, pair: list[int], stored: Store) -> list[list[Example]]:
+def examples(
+    scorecard: Scorecard, pair: list[int], stored: Store, ledger: Ledger
+) -> list[list[Example]]:
     """Each model's clearest wins, or nothing if the two never differ."""
     if len(pair) < 2 or not any(map(len, wins := changed_rows(scorecard, pair))):
         return []
     chosen = (scorecard.varied(rows)[:_EXAMPLES].tolist() for rows in wins)
-    return [[example(scorecard, pair, stored, row, _LONGEST) for row in rows] for rows in chosen]
+    return [[example(scorecard, pair, stored, ledger, row) for row in rows] for rows in chosen]
 
 
 def example(
-    scorecard: Scorecard, pair: list[int], stored: Store, row: int, longest: float = math.inf
+    scorecard: Scorecard, pair: list[int], stored: Store, ledger: Ledger, row: int
 ) -> Example:
     truth, results = scorecard.shown(row, pair)
-    if outputs := stored.outputs(row):
-        texts = (outputs[model] for model in pair)
-        shown = (text if len(text) <= longest else f"{text[: int(longest)]}…" for text in texts)
-        results = [f"{result}: {text}" for result, text in zip(results, shown, strict=True)]
-    return Example(*stored.row(row), truth, results)
+    return Example(*stored.row(row), truth, results, outputs_on(stored, ledger, row, pair))
+
+
+def of_pair(selection: Selection, names: list[str]) -> list[list[Example]]:
+    with selection._file.open() as (stored, ledger):
+        if not set(names) <= set(ledger.settings.models):  # one was dropped meanwhile
+            return []
+        pair = list(map(ledger.settings.model_number, names))
+        return examples(stored_scorecard(stored, ledger), pair, stored, ledger)

@@ -19,13 +19,23 @@ def write_labels(selection: Selection, path: Path) -> str:
     """Writes a .csv or an .xlsx file, and says how much it holds."""
     rows: list[Sequence[str]]
     if selection.scale:
-        rows, noun = [Grade._fields], "row"
-        for item_id, model, grade, failure in selection.grades():
-            rows.append((item_id, model, "" if grade is None else spelt(grade), failure))
+        rows, noun = _grade_rows(selection.grades()), "row"
     else:
         rows, noun = [("item_id", "label"), *selection.labels().items()], "label"
     write_rows(path, rows, selection.classes)
     return count(len(rows) - 1, noun)
+
+
+def _grade_rows(grades: Sequence[Grade]) -> list[Sequence[str]]:
+    known = [key for key in ("output", "cost") if any(getattr(g, key) is not None for g in grades)]
+    columns = [*Grade._fields, *known]
+    return [columns, *([_cell(getattr(grade, key)) for key in columns] for grade in grades)]
+
+
+def _cell(value: str | float | None) -> str:
+    if value is None:
+        return ""
+    return value if isinstance(value, str) else spelt(value)
 
 
 def write_changes(selection: Selection, found: Comparison, path: Path) -> str:
@@ -37,8 +47,10 @@ def write_changes(selection: Selection, found: Comparison, path: Path) -> str:
         rows = [["item_id", "change", "truth", *names, *settings.detail_columns]]
         for change, numbers in {"broken": broken, "fixed": fixed}.items():
             for number in numbers.tolist():
-                item_id, texts, truth, results = example(scorecard, pair, stored, number)
-                rows.append([item_id, change, truth or "", *results, *texts])
+                case = example(scorecard, pair, stored, ledger, number)
+                rows.append(
+                    [case.item_id, change, case.truth or "", *case.predictions, *case.texts]
+                )
     write_rows(path, rows)
     return count(len(rows) - 1, "item")
 

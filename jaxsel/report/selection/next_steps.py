@@ -23,9 +23,10 @@ def next_steps(
         if status.can_stop and status.level == "estimate":
             yield "the same command with --confirm  # for a guarantee"
         elif status.is_pool_too_small:
-            yield "a race with more items, or with a wider --tolerance"
+            yield "the same command with more items or --repeats  # or widen the tolerance"
         elif not status.can_stop:
-            yield f"the same command with {'--retry' if status.skipped else 'a larger --budget'}"
+            limit = "--budget" if status.spent is None else "--budget or --spend"
+            yield f"the same command with {'--retry' if status.skipped else f'a larger {limit}'}"
     elif status.can_stop and status.awaited:
         yield f"jaxsel tell {name} BATCH  # when the answers are back"
         yield f"jaxsel ask {name} --pending --out pending.csv  # to write those items again"

@@ -7,15 +7,44 @@ from typing import Any
 import jinja2
 
 from jaxsel.core.status import Status
+from jaxsel.errors import InputError
+from jaxsel.files import staged
 from jaxsel.kinds.registry import METRICS
 from jaxsel.live.answers.questions import grades_in
 from jaxsel.live.history import store
 from jaxsel.live.history.file import SelectionFile
 from jaxsel.live.history.ledger import Ledger
+from jaxsel.live.selection import Selection
 from jaxsel.live.verdict import sample
 from jaxsel.live.verdict.latest import with_status
+from jaxsel.loader import PathLike
 from jaxsel.report.selection import charts, facts, scopes, terms, wording
 from jaxsel.report.selection.examples import examples
+
+
+def write_report(
+    selection: Selection | PathLike,
+    out: PathLike = "report.html",
+    *,
+    title: str | None = None,
+    description: str | None = None,
+) -> Path:
+    """Writes the page of `jaxsel report`, in the place of any earlier one, and returns its path.
+
+    Args:
+        selection: A selection, or its file.
+        out: The file to write. Its name must end in .html.
+        title: The title, if not the one that the selection was started with.
+        description: The same for the text under the title.
+    """
+    path = selection.path if isinstance(selection, Selection) else Path(selection).expanduser()
+    out = Path(out).expanduser()
+    if out.suffix.lower() not in (".html", ".htm") or (out.exists() and out.samefile(path)):
+        raise InputError(f"{out}: a report's name must end in .html, and not be the selection's.")
+    page = render(path, title, description)
+    with staged(out.parent) as scratch:
+        (scratch / out.name).write_text(page, encoding="utf-8")
+    return out
 
 
 def render(path: Path, title: str | None = None, description: str | None = None) -> str:
@@ -61,5 +90,5 @@ def _facts_from_answers(stored: store.Store, ledger: Ledger, status: Status) -> 
         "values": facts.values(scorecard, settings, facts.leaders(status)),
         "pair": names,
         "breakdown": scorecard.breakdown(pair),
-        "examples": examples(scorecard, pair, stored),
+        "examples": examples(scorecard, pair, stored, ledger),
     }

@@ -3,7 +3,15 @@
 from jaxsel.core.status import Slice, Status
 from jaxsel.errors import first_few
 from jaxsel.kinds.registry import METRICS
-from jaxsel.report.selection.terms import answer, chance, count, gap_unit, pair_test, tested_models
+from jaxsel.report.selection.terms import (
+    answer,
+    chance,
+    count,
+    gap_unit,
+    pair_test,
+    tested_models,
+    words,
+)
 
 _NOTES = {"open": "under test", "confirmed": "passed", "refuted": "failed"}
 
@@ -12,13 +20,17 @@ def items(status: Status) -> str:
     """Those that the verdict is about."""
     if status.scope == "population":
         return "new items like these"
-    return "this item" if status.items == 1 else f"these {count(status.items, 'item')}"
+    these = "this item" if status.items == 1 else f"these {count(status.items, 'item')}"
+    return these if status.scope == "pool" else f"{these} in the long run"
 
 
 def caveat(status: Status) -> str:
     trust = f"takes your {answer(status)}s as right"
     if status.scope == "pool":
         return f"This verdict is about this pool of items, and {trust}."
+    if status.scope == "expected":
+        again = f"{words(status).answered} again and again"
+        return f"This verdict is about this pool of items, if each were {again}. It {trust}."
     return (
         f"This verdict is about new items that are drawn as these were, without drift. It {trust}."
     )
@@ -59,9 +71,11 @@ def too_small(status: Status) -> str:
         has_gaps = status.skipped or status.disputed
         gaps = " Skipped and disputed items count against it." if has_gaps else ""
         return f"Stop for now: this pool is too small to decide about {test.candidate}.{gaps}"
+    remedy = "more repeats, more items or a wider tolerance would help"
+    remedy = remedy if status.scope == "expected" else _remedy(status)
     return (
         f"Stop for now: this pool is too small. Even with every {answer(status)}, the chance would "
-        f"very probably stay below {100 * status.wanted_confidence:g}%, and {_remedy(status)}."
+        f"very probably stay below {100 * status.wanted_confidence:g}%, and {remedy}."
     )
 
 

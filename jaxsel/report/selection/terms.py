@@ -1,5 +1,6 @@
 """How the numbers and the things in a status are written."""
 
+import decimal
 import math
 
 from jaxsel.core.status import Confirmation, Model, Status
@@ -58,7 +59,12 @@ def tolerance(status: Status) -> str:
 
 
 def price(model: Model) -> str:
-    return f"{model.price:,.15g}"
+    return amount(model.price or 0, digits=15)
+
+
+def amount(money: float, digits: int = 6) -> str:
+    """As people type it, and never with an exponent."""
+    return f"{decimal.Decimal(f'{money:.{digits}g}'):,f}"
 
 
 def further_columns(status: Status, model: Model) -> dict[str, str]:

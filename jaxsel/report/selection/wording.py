@@ -8,6 +8,7 @@ from jaxsel.kinds.registry import METRICS
 from jaxsel.live.answers.intake import Receipt
 from jaxsel.report.selection import differences, scopes
 from jaxsel.report.selection.terms import (
+    amount,
     answer,
     chance,
     count,
@@ -86,7 +87,7 @@ def refutation(status: Status) -> str | None:
         )
     failed = [each.name for each in status.slices if each.state == "refuted"]
     where = [f"on the slice {first_few(failed)}"] if failed else []
-    where += [f"on {scopes.items(status)}"] if status.scope == "population" else []
+    where += [f"on {scopes.items(status)}"] if status.scope != "pool" else []
     beats = " ".join([f"{status.against or 'another model'} beats it", *where])
     margin = _by_more_than_tolerance(status, in_items=not failed)
     return f"{test.candidate} is refuted: {beats}{margin}{reason}"
@@ -100,7 +101,7 @@ def outcome_of_test(test: Confirmation) -> str:
 def details(status: Status, without: Sequence[Callable] = ()) -> list[str]:
     """What else there is to say about the verdict."""
     parts = [scopes.new_items, withdrawal, difference, scopes.slice_warning, thrift, value]
-    parts += [fragility, lack_of_positives]
+    parts += [judge, fragility, lack_of_positives]
     return [sentence for part in parts if (sentence := part(status)) and part not in without]
 
 
@@ -119,6 +120,23 @@ def withdrawal(status: Status) -> str | None:
     }
     test = f"The test of {status.candidate}{_against(status)}"
     return f"{test} ended when the pool changed: {outcomes[status.gate]}."
+
+
+def judge(status: Status) -> str | None:
+    if (found := status.judge) is None:
+        return None
+    sentences = [f"The judge's favourite is {found.favourite}. Only the grades decide."]
+    if found.leniency is not None:
+        agreement = (
+            "" if found.correlation is None else f"correlate by {found.correlation:.2f}, and "
+        )
+        sentences.append(
+            f"On {count(found.compared, 'output')}, its scores and the grades {agreement}differ by "
+            f"{found.leniency:+.1f} points on average."
+        )
+    if flattered := [f"{name} by {points:.0f} points" for name, points in found.flattered.items()]:
+        sentences.append(f"Beside the others, it flatters {', '.join(flattered)}.")
+    return " ".join(sentences)
 
 
 def fragility(status: Status) -> str | None:
@@ -198,7 +216,7 @@ def advice(status: Status) -> str:
         return f"You can stop {working}, unless you also want the best of all models."
     if test and test.state == "overtaken":
         return f"{test.candidate} has fallen behind {status.best}, and will probably not pass."
-    if test and test.state == "out_of_reach" and status.scope == "population":
+    if test and test.state == "out_of_reach" and status.scope != "pool":
         part = "some of the slices" if status.each_slice else "the pool"
         return f"Confirming {test.candidate} looks out of reach, as {part} may be too small."
     if test and test.state == "out_of_reach":
@@ -291,7 +309,7 @@ def spending(status: Status) -> str:
     text += "".join(f", {number:,} {what}" for what, number in others.items() if number)
     if status.disputed:
         text += f", {len(status.disputed):,} disputed ({first_few(status.disputed)})"
-    return f"{text}."
+    return f"{text}." if status.spent is None else f"{text}. The calls cost {amount(status.spent)}."
 
 
 def is_measured(found: Value) -> bool:

@@ -32,15 +32,7 @@ def plot(
     axes: Axes | Sequence[Axes] | np.ndarray | None = None,
     log: bool = False,
 ) -> dict[str, Figure]:
-    """Figures by name: "success" and "gap" compare the strategies, "NAME_grid" one's variants.
-
-    Args:
-        result: A result, or several to draw as panels. The keys of a dict are their titles.
-        strategies: The names of those to draw. By default, all.
-        measure: "success" or "gap", to draw only that figure.
-        axes: Your own axes, one for each result. They get "success", unless you name the measure.
-        log: Whether labels are on a logarithmic scale.
-    """
+    """`jaxsel.plot` says what the arguments mean."""
     titled = _titled(result)
     names = _subset([each for _, each in titled], strategies)
     if measure is not None and measure not in _MEASURES:
