@@ -18,6 +18,7 @@ from experiments import (
     bayes,
     behaviour,
     budgets,
+    careless,
     changes,
     claims,
     confirming,
@@ -88,6 +89,7 @@ BAYES = (
     metrics.confirming_metrics,
     people.reviewing,
     people.simulated_people,
+    careless.careless_labellers,
     changes.changing_midway,
 )
 GRADED = (

@@ -6,7 +6,7 @@ import random
 import subprocess
 import sys
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -41,6 +41,10 @@ class Server:
         assert self._process.stdout
         self.url = self._process.stdout.readline().strip()
 
+    @property
+    def pid(self) -> int:
+        return self._process.pid
+
     def kill(self) -> None:
         with self._process:
             self._process.kill()
@@ -55,8 +59,23 @@ class Audit(NamedTuple):
     shared: int  # items that two people were given
 
 
-def crowd(path: Path, truth: Mapping[str, str], people: int, each: int, kills: int) -> Audit:
-    """Everyone gives `each` answers, and sends one again until it is acknowledged."""
+def restart(server: Server) -> None:
+    server.kill()
+    server.start()
+
+
+def crowd(
+    path: Path,
+    truth: Mapping[str, str],
+    people: int,
+    each: int,
+    kills: int,
+    disturb: Callable[[Server], None] = restart,
+) -> Audit:
+    """Everyone gives `each` answers, and sends one again until it is acknowledged.
+
+    The server is disturbed `kills` times meanwhile.
+    """
     acknowledged, told = list[tuple[str, str]](), list[tuple[str, str]]()  # item and person
     selection, rng, killed = Selection(path), random.Random(0), 0
 
@@ -77,14 +96,13 @@ def crowd(path: Path, truth: Mapping[str, str], people: int, each: int, kills: i
             subprocess.run([*_JAXSEL, "tell", path, batch], check=True, capture_output=True)
             told.extend((item, "") for item in items)
 
-    with Server(path) as server, ThreadPoolExecutor(people + 1) as threads:
+    with Server(path, "--overlap", "0") as server, ThreadPoolExecutor(people + 1) as threads:
         labellers = [threads.submit(label, f"person {n}", server.url) for n in range(people)]
         teller = threads.submit(tell)
         for moment in sorted(rng.sample(range(1, people * each), kills)):
             while len(acknowledged) < moment and not teller.done():
                 time.sleep(0.002)
-            server.kill()
-            server.start()
+            disturb(server)
             killed += 1
         for job in (*labellers, teller):
             job.result()
@@ -107,6 +125,8 @@ def _insist(client: httpx.Client, call: str, **arguments: Any) -> dict[str, Any]
     deadline = time.monotonic() + _PATIENCE_SECONDS
     while time.monotonic() < deadline:
         with contextlib.suppress(httpx.TransportError):
-            return client.post(f"api/{call}", json=arguments).raise_for_status().json()
+            reply = client.post(f"api/{call}", json=arguments)
+            if reply.status_code != httpx.codes.SERVICE_UNAVAILABLE:
+                return reply.raise_for_status().json()
         time.sleep(0.05)
     raise TimeoutError(f"the server never answered {call}")

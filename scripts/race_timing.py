@@ -53,7 +53,8 @@ class Client:
 
     @property
     def attempts_a_second(self) -> float:
-        return (len(self.starts) - WORKERS) / (self.starts[-1] - self.starts[0])
+        """Without the last few, which find no other call to run beside."""
+        return (CALLS - WORKERS) / (self.starts[CALLS - 1] - self.starts[0])
 
 
 RETRIED = openai.RateLimitError, ConnectionRefusedError, TimeoutError

@@ -43,6 +43,7 @@ for command in (
     races.race,
     answers.ask,
     answers.tell,
+    answers.undo,
     answers.label,
     server.serve,
     verdicts.status,

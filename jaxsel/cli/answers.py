@@ -1,6 +1,7 @@
-"""`jaxsel ask`, `tell` and `label`: questions out, answers in."""
+"""`jaxsel ask`, `tell`, `undo` and `label`: questions out, answers in."""
 
 import shlex
+import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -128,6 +129,23 @@ def tell(
             f"and the verdict above rests on the earlier ones{kept and ', such as '}{kept}. If "
             f"this file is right, tell it again with --replace. {_OWNERS if by else _TO_VOTE}"
         )
+
+
+def undo(
+    path: options.Store,
+    item: Annotated[str, Argument(help="The item's id, as in a batch or in export --answers.")],
+    by: Annotated[str | None, Option(help="Take back only this person's answer.")] = None,
+) -> None:
+    """Take back the answers about one item."""
+    from jaxsel.live.selection import Selection
+
+    selection = Selection(path)
+    with warnings.catch_warnings(record=True) as notes:
+        selection.undo(item, by)
+    say(f"Took back {f'the answer of {by}' if by else 'all answers'} about {item}.\n")
+    for note in notes:
+        warn(note.message)
+    verdicts.conclude(selection)
 
 
 def label(path: options.Store, new_classes: options.NewClasses = False, by: By = None) -> None:

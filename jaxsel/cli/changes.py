@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Context, Option
+from typer import Argument, Context, Option
 
 from jaxsel.cli import options, verdicts
 from jaxsel.cli.inspection import introduce
@@ -13,7 +13,12 @@ from jaxsel.console import say, warn
 def add(
     context: Context,
     path: options.Store,
-    predictions: options.Predictions,
+    predictions: Annotated[
+        list[Path] | None, Argument(help="The new predictions, in any form that start takes.")
+    ] = None,
+    person: Annotated[
+        list[str] | None, Option(help="Bring back this person's answers instead.")
+    ] = None,
     items: Annotated[Path | None, Option(help="What labellers should see of new items.")] = None,
     prices: Annotated[Path | None, Option(help="A table of the new models' prices.")] = None,
     metric: options.Metric = None,
@@ -35,6 +40,10 @@ def add(
     from jaxsel.live.selection import Selection
 
     selection, hints = Selection(path), options.hints(context)
+    if person or not predictions:
+        say("\n".join([*selection.add(predictions or None, people=person or ()), ""]))
+        verdicts.conclude(selection)
+        return
     found = read(*predictions, hints=selection._hints_for(hints), limits=LIMITS)
     introduce(found)
     for note in found.notes:
@@ -50,8 +59,11 @@ def drop(
     items: Annotated[
         Path | None, Option(help="A table with a column item_id, or an id on each line.")
     ] = None,
+    person: Annotated[
+        list[str] | None, Option(help="Set aside all answers of this person instead.")
+    ] = None,
 ) -> None:
-    """Drop models or items. The other labels and the batches that are out stay valid."""
+    """Drop models, items or a person's answers. Other labels and open batches stay valid."""
     from jaxsel.live.selection import Selection
 
     selection = Selection(path)
@@ -59,5 +71,6 @@ def drop(
     names = [
         n for text in models or [] for n in ([text] if text in known else options.listed([text]))
     ]
-    say("\n".join([*selection.drop(models=names, items=items or ()), ""]))
+    said = selection.drop(models=names, items=items or (), people=person or ())
+    say("\n".join([*said, ""]))
     verdicts.conclude(selection)

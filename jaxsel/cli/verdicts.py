@@ -124,10 +124,13 @@ def export(
     salvage: Annotated[
         bool, Option("--salvage", help="Write the answers that are left in a damaged file.")
     ] = False,
+    answers: Annotated[
+        bool, Option("--answers", help="Write each person's own answers, with who and when.")
+    ] = False,
 ) -> None:
     """Write the labels or grades collected so far."""
     from jaxsel.live.selection import Selection
-    from jaxsel.report.selection.export import write_labels
+    from jaxsel.report.selection.export import write_answers, write_labels
 
     _require_table(out)
     if salvage:
@@ -135,7 +138,7 @@ def export(
         return
     selection = Selection(path)
     require_writable([out], path, force)
-    say(f"Wrote {write_labels(selection, out)} to {out}.")
+    say(f"Wrote {(write_answers if answers else write_labels)(selection, out)} to {out}.")
     say(selection._words.caveat)
 
 
@@ -197,9 +200,11 @@ def print_status(
             further = terms.further_columns(found, model).values()
             table.add_row(printable(model.name), *chances, terms.gap(model), *further)
         stdout.print(table)
+        if ties := wording.ties(found):
+            say(ties)
         if found.slices and found.labels:
             _print_slices(found)
-        for person in found.people[:_PEOPLE_SHOWN]:
+        for person in sorted(found.people, key=lambda each: not each.flagged)[:_PEOPLE_SHOWN]:
             say(wording.person(person))
         say(scopes.caveat(found))
     say(wording.spending(found))

@@ -213,15 +213,26 @@ class Person:
 
     Attributes:
         name: As it was first written.
-        answers: Their labels and skips.
+        answers: Their labels that count.
+        skips: The items that they skipped.
+        set_aside: How many of their labels and skips are set aside, and do not count.
         compared: How many of their labels are of items that others gave a label too.
         agreement: The share of those on which they gave the others' label.
+        error_low: The lower end of an interval for the share of their labels that conflict with
+            the one that stands, on those items. None without such items.
+        error_high: Its upper end.
+        flagged: Whether they clearly lose more disputes than the others do on the same items.
     """
 
     name: str
     answers: int
     compared: int
     agreement: float | None
+    skips: int = 0
+    set_aside: int = 0
+    error_low: float | None = None
+    error_high: float | None = None
+    flagged: bool = False
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -58,7 +58,8 @@ class Collection:
         sizes = (
             f"{size:,} {one if size == 1 else several}"
             for size, one, several in (
-                (self.num_items, "item", "items"),
+                (self.num_items // self.repeats, "item", "items"),
+                (self.repeats if self.repeats > 1 else 0, "repeat", "repeats"),
                 (self.num_models, "model", "models"),
                 (self.num_classes, "class", "classes"),
             )

@@ -33,6 +33,8 @@ class Words(NamedTuple):
     answered: str = "labelled"
     answering: str = "labelling"
     query: str = "item"
+    action: str = "Label"  # what people do
+    sides: tuple[str, ...] = ()  # the heading of the model behind each output that a query shows
     before_answers: str = "The ranking rests only on how much the models agree with each other."
     compared_items: str = ""  # on which two models can be compared, if not all that are answered
     caveat: str = (

@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Sized
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -11,6 +11,7 @@ from jaxsel.core.settings import Settings
 from jaxsel.core.status import Comparison, Status
 from jaxsel.data.collection import Collection
 from jaxsel.errors import InputError, require_count
+from jaxsel.formats.arguments import listed
 from jaxsel.formats.build.graded import read_scale
 from jaxsel.formats.exchange.answers import entries_in
 from jaxsel.formats.exchange.batches import Question
@@ -18,7 +19,7 @@ from jaxsel.formats.hints import Hints
 from jaxsel.formats.tables.table import as_text
 from jaxsel.kinds.kind import Words
 from jaxsel.kinds.registry import KINDS
-from jaxsel.live.answers import requests
+from jaxsel.live.answers import aside, requests
 from jaxsel.live.answers.conflicts import Names
 from jaxsel.live.answers.intake import Receipt, find, row_number_notes, take_in
 from jaxsel.live.answers.questions import Grade, grades_in, questions
@@ -213,6 +214,8 @@ class Selection:
             name = None if by is None else Names(ledger).of(by)
             if item not in ledger.answers or name not in (None, *ledger.cases[item].votes):
                 raise InputError(f"the item {item_id!r} has no answer to undo.")
+            if name and ledger.cases[item].rests_on_owner:
+                warnings.warn(f"The owner has settled {item_id!r}, and that stands.", stacklevel=2)
             event = {"kind": "retract", "by": name} if name else {"kind": "undo"}
             stored.append([event | {"item": item}])
 
@@ -255,8 +258,9 @@ class Selection:
 
     def add(
         self,
-        predictions: Any,
+        predictions: Any = None,
         *,
+        people: Sequence[str] = (),
         items: Any = None,
         prices: Any = None,
         positive: str | None = None,
@@ -269,11 +273,19 @@ class Selection:
         Args:
             predictions: A collection, or anything that `jaxsel.load` takes. A new model needs every
                 item, and a new item every model. Its labels or scores count.
+            people: In the place of predictions, the people whose answers should count again.
             items: A table with what labellers should see of the new items.
             prices: Those of the new models, if the selection has prices.
             positive: The class that the scores are of, if it is not the selection's.
             threshold: That of the new models' scores, if it is not the selection's.
         """
+        if people := listed("people", people):
+            if predictions is not None:
+                raise InputError("add predictions and bring back people in two steps.")
+            with self._file.open(writing=True) as (stored, ledger):
+                return aside.bring_back(stored, ledger, people)
+        if predictions is None:
+            raise InputError("give the predictions to add, or the people to bring back.")
         hints = Hints(positive=None if positive is None else as_text(positive), threshold=threshold)
         if not isinstance(predictions, Collection):
             predictions = load_within(contents.LIMITS, predictions, self._hints_for(hints))
@@ -282,14 +294,21 @@ class Selection:
         with self._file.open(writing=True) as (stored, ledger):
             return changes.add(stored, ledger, predictions, items, prices, threshold)
 
-    def drop(self, *, models: Sequence[str] = (), items: Any = ()) -> list[str]:
-        """Drops models, items or both, and returns sentences about what that did.
+    def drop(
+        self, *, models: Sequence[str] = (), items: Any = (), people: Sequence[str] = ()
+    ) -> list[str]:
+        """Drops models and items, or sets people's answers aside, and says what that did.
 
         Args:
             models: Their names.
             items: Their ids, or a file with a column item_id. Their labels come back if they do.
+            people: Their names. Other people get their items first, and `add` brings them back.
         """
         with self._file.open(writing=True) as (stored, ledger):
+            if people := listed("people", people):
+                if listed("models", models) or not isinstance(items, Sized) or len(items):
+                    raise InputError("drop people in one step, and models or items in another.")
+                return aside.set_aside(stored, ledger, people)
             return changes.drop(stored, ledger, models, items)
 
     def status(self, *, overturn: bool = True) -> Status:

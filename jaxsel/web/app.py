@@ -11,33 +11,39 @@ from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
-from starlette.responses import JSONResponse, PlainTextResponse, Response
+from starlette.responses import FileResponse, JSONResponse, PlainTextResponse, Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
 from jaxsel.errors import InputError
+from jaxsel.kinds.registry import KINDS
 from jaxsel.live.history.database import DamagedError
-from jaxsel.report.selection.export import write_labels
+from jaxsel.report.selection import markdown
+from jaxsel.report.selection.export import write_answers, write_labels
 from jaxsel.web.address import Link, fingerprint
-from jaxsel.web.calls import Calls, Reply
 from jaxsel.web.guard import Guard
 from jaxsel.web.items import Items
+from jaxsel.web.labeller_calls import LabellerCalls, Reply
+from jaxsel.web.owner_calls import OwnerCalls
 from jaxsel.web.worker import Worker
 
 
 def build(worker: Worker, link: Link, instructions: str | None = None) -> ASGIApp:
     selection, own = worker.selection, fingerprint(worker.selection.path)
-    items = Items(selection.media_folder)
-    calls = Calls(worker, items, instructions)
+    items = Items(selection.media_folder, KINDS[selection.settings.metric].outputs_shown)
+    calls = {
+        name: method
+        for side in (LabellerCalls(worker, items, instructions), OwnerCalls(worker, items))
+        for name, method in inspect.getmembers(side, inspect.ismethod)
+        if not name.startswith("_")
+    }
 
     async def call(request: Request) -> Response:
-        name = request.path_params["name"]
-        if name.startswith("_") or not hasattr(calls, name):
+        if not (method := calls.get(request.path_params["name"])):
             raise HTTPException(404)
         if request.headers.get("jaxsel-selection") not in (None, "", own):
             raise HTTPException(409, "Another selection is now served at this address.")
-        method = getattr(calls, name)
         try:
             arguments = _checked(method, await request.json())
         except (TypeError, ValueError) as error:
@@ -55,12 +61,12 @@ def build(worker: Worker, link: Link, instructions: str | None = None) -> ASGIAp
     def report(request: Request) -> Response:
         from jaxsel.report.selection.page import render  # its imports would delay the start
 
-        return _download("report.html", render(selection.path).encode())
+        return _download("report.html", render(selection.path, for_browser=True).encode())
 
     def labels(request: Request) -> Response:
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, Path(request.url.path).name)
-            write_labels(selection, path)
+            (write_answers if path.stem == "answers" else write_labels)(selection, path)
             return _download(path.name, path.read_bytes())
 
     mimetypes.add_type("text/javascript", ".js")  # Windows may call it text/plain
@@ -70,6 +76,8 @@ def build(worker: Worker, link: Link, instructions: str | None = None) -> ASGIAp
         Route("/report.html", report),
         Route("/labels.csv", labels),
         Route("/labels.xlsx", labels),
+        Route("/answers.csv", labels),
+        Route("/markdown.css", lambda _: FileResponse(Path(markdown.__file__).with_suffix(".css"))),
         Mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True)),
     ]
     app = Starlette(

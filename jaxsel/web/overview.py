@@ -1,14 +1,17 @@
 """What the page says about a status. The sentences are those of the commands and the report."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from jaxsel.core.status import Status
 from jaxsel.kinds.registry import METRICS
+from jaxsel.live.answers import backlog
+from jaxsel.live.history.ledger import Ledger
 from jaxsel.report.selection import facts, scopes, terms, wording
 
 SAMPLE = 100  # items that a click queues to measure the winner
 REVIEWS = 20  # labels that a click sends to review
+_NEW_SHOWN = 10  # models that were just added, wherever they rank
 
 
 class Action(NamedTuple):
@@ -19,9 +22,13 @@ class Action(NamedTuple):
     body: Mapping[str, str] | None = None
 
 
-def describe(status: Status) -> dict[str, Any]:
-    is_done = wording.has_enough(status)
+def describe(status: Status, ledger: Ledger) -> dict[str, Any]:
+    is_done, queued = wording.has_enough(status), backlog.queued(ledger)
+    offered = _actions(status, can_review=_can_review(ledger))
+    busy = [work for work, items in queued.items() if items]
+    cheaper = [[m.name, terms.price(m), reason] for m, reason in wording.cheaper_models(status)]
     return {
+        "simulated": "Simulated data" if ledger.settings.source == "simulated" else None,
         "verdict": {
             "headline": wording.headline(status),
             "sentences": [wording.certainty(status), *wording.details(status)],
@@ -31,31 +38,36 @@ def describe(status: Status) -> dict[str, Any]:
         "spending": wording.spending(status),
         "advice": wording.advice(status),
         "scope": scopes.caveat(status),
-        "actions": [action._asdict() for action in _actions(status)],
-        "models": _models(status),
+        "caveat": terms.words(status).caveat,
+        "ties": wording.ties(status),
+        "queued": list(_queued(status, queued)),
+        "actions": [a._asdict() for a in offered if a.name not in busy],
+        "confirmable": [m.name for m in status.models] if _can_test(status) else [],
+        "has_examples": bool(status.labels and status.models[1:]),
+        **_models(status, ledger.new_models),
+        "cheaper": {"headings": ["Model", "Price", "Why it is not taken"], "rows": cheaper},
         "slices": _slices(status),
         "people": _people(status),
     }
 
 
-def for_labeller(status: Status, by: str, queued: int) -> dict[str, str | None]:
-    """It names no model, since that could sway an answer."""
-    own = sum(person.answers for person in status.people if person.name == by)
-    enough = f"There are enough {terms.answer(status)}s for a verdict. You can stop."
-    if status.is_pool_too_small:
-        enough = f"More {terms.answer(status)}s of these items would decide nothing. You can stop."
-    return {
-        "enough": enough if wording.has_enough(status) and not queued else None,
-        "tally": f"{own:,} by you, {terms.count(status.labels, terms.answer(status))} in all",
-    }
+def _can_test(status: Status) -> bool:
+    return status.can_confirm and len(status.models) > 1
 
 
-def dispute(answers: Mapping[str, str]) -> list[dict[str, str]]:
-    """Each answer once, with the people who gave it."""
-    return [
-        {"label": label, "people": ", ".join(name for name in answers if answers[name] == label)}
-        for label in sorted(set(answers.values()))
-    ]
+def _can_review(ledger: Ledger) -> bool:
+    """Whether someone on the page has left a labelled item to others."""
+    people = backlog.reviewers(ledger)
+    return any(people - ledger.cases[item].votes.keys() for item in ledger.labels)
+
+
+def _queued(status: Status, queued: Mapping[backlog.Purpose, list[int]]) -> Iterator[dict]:
+    if (test := status.confirmation) and not test.is_decided:
+        yield {"work": "confirm", "text": f"The next items test {test.candidate}."}
+    aims = {"measure": "to measure the winner", "review": "for another person's opinion"}
+    for work, items in queued.items():
+        if items:
+            yield {"work": work, "text": f"{terms.count(len(items), 'item')} queued {aims[work]}."}
 
 
 def _progress(status: Status) -> float:
@@ -66,7 +78,7 @@ def _progress(status: Status) -> float:
     return status.labels / max(status.labels + status.labels_remaining, 1)
 
 
-def _actions(status: Status) -> Iterator[Action]:
+def _actions(status: Status, can_review: bool) -> Iterator[Action]:
     if not status.labels:
         return
     test, noun = status.confirmation, terms.answer(status)
@@ -87,23 +99,30 @@ def _actions(status: Status) -> Iterator[Action]:
             f"Queues {SAMPLE} items at random, which give its {METRICS[status.metric].in_words()}.",
             is_advised=status.level != "estimate" and status.value is None,
         )
-    yield Action(
-        "review",
-        f"Send {noun}s to review",
-        f"Another person answers up to {REVIEWS} items on which the verdict hangs.",
-    )
+    if can_review:
+        yield Action(
+            "review",
+            f"Send {noun}s to review",
+            f"Another person answers up to {REVIEWS} items on which the verdict hangs.",
+        )
 
 
-def _models(status: Status) -> dict[str, Any]:
+def _models(status: Status, new: Sequence[str]) -> dict[str, Any]:
     headings = ["Model", "Chance of being within the tolerance", "Chance of being best"]
     headings += [f"Expected gap ({terms.gap_unit(status)})"]
     headings += terms.further_columns(status, status.models[0])
-    rows = []
-    for model in facts.leaders(status):
+    shown = {*(model.name for model in facts.leaders(status)), *new[:_NEW_SHOWN]}
+    leading, others = list[list[str]](), list[list[str]]()
+    for model in status.models:
         chances = map(terms.model_chance, (model.probability_within, model.probability_best))
         further = terms.further_columns(status, model).values()
-        rows.append([model.name, *chances, terms.gap(model), *further])
-    return {"headings": headings, "rows": rows, "chosen": status.best if status.labels else None}
+        row = [model.name, *chances, terms.gap(model), *further]
+        (leading if model.name in shown else others).append(row)
+    chosen = status.best if status.labels else None
+    return {
+        "models": {"headings": headings, "rows": leading, "chosen": chosen},
+        "other_models": {"headings": headings, "rows": others},
+    }
 
 
 def _slices(status: Status) -> dict[str, Any]:
@@ -116,10 +135,16 @@ def _people(status: Status) -> dict[str, Any]:
     rows = [
         [
             person.name,
-            f"{person.answers:,}",
+            f"{person.set_aside:,} set aside" if person.set_aside else f"{person.answers:,}",
+            f"{person.skips:,}",
             f"{person.compared:,}",
-            "–" if person.agreement is None else f"{person.agreement:.0%}",
+            wording.error_rate(person),
         ]
         for person in status.people
     ]
-    return {"headings": ["Name", "Answers", "Also answered by others", "Agreement"], "rows": rows}
+    return {
+        "headings": ["Name", "Answers", "Skips", "Also answered by others", "Error rate"],
+        "rows": rows,
+        "flagged": [person.name for person in status.people if person.flagged],
+        "set_aside": [person.name for person in status.people if person.set_aside],
+    }

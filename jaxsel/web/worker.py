@@ -12,6 +12,7 @@ from typing import Self
 from jaxsel.core.status import Status
 from jaxsel.errors import InputError
 from jaxsel.formats.exchange.batches import Question
+from jaxsel.formats.tables.table import caseless
 from jaxsel.live.answers.queue import WorkQueue
 from jaxsel.live.selection import Selection
 
@@ -45,6 +46,7 @@ class Worker:
 
     Attributes:
         status: The latest status, or None until the first is known.
+        revision: That of the history, when that status was begun.
         problem: Why the latest round failed, if it did.
     """
 
@@ -52,6 +54,7 @@ class Worker:
         self.selection, self.queue = selection, queue
         self.status: Status | None = None
         self.problem: str | None = None
+        self.revision = -1
         self._labellers: dict[str, _Labeller] = {}
         size = selection.settings.num_items * len(selection.settings.models)
         self._rounds = collections.deque([size / _PREDICTIONS_A_SECOND], maxlen=5)  # in seconds
@@ -84,7 +87,7 @@ class Worker:
 
     def hand(self, by: str, question: Question | None) -> Question | None:
         """Notes what the person now has on their screen."""
-        labeller, now = self._labellers.setdefault(by, _Labeller()), time.monotonic()
+        labeller, now = self._labellers.setdefault(caseless(by), _Labeller()), time.monotonic()
         ticket = question.ticket if question else None
         if labeller.ticket not in (None, ticket):
             labeller.paces.append(max(now - labeller.seen, 0.01))
@@ -94,7 +97,9 @@ class Worker:
 
     def renew_status(self) -> Status:
         with self._renewing:  # or an older status could replace a newer one
-            self.status = self.selection.status()
+            with self.selection._file.open() as (_, ledger):
+                revision = ledger.revision
+            self.status, self.revision = self.selection.status(), revision
             return self.status
 
     def _work(self) -> None:
@@ -112,6 +117,7 @@ class Worker:
             self._is_wanted.wait(_IDLE_SECONDS)
 
     def _round(self) -> None:
+        self.queue.bring_up_disputes()
         started, lacking = time.monotonic(), self._wanted() - self.queue.spare()
         is_picking = lacking > 0 and not self.is_exhausted
         added = self.queue.restock(lacking) if is_picking else 0

@@ -10,6 +10,7 @@ from jaxsel.live.history.ledger import Ledger
 from jaxsel.report.selection import charts, examples, facts
 
 STORED = SimpleNamespace(row=lambda row: (f"id{row}", []), outputs=lambda row: [])
+LEDGER = SimpleNamespace(kind=KINDS["accuracy"])
 
 
 def scorecard(metric, predictions, labels, sampled=(), classes=()):
@@ -58,7 +59,7 @@ def test_a_regression_by_range_and_by_example():
     picked = scorecard("mae", predictions, labels)
     closer = [row.results for row in picked.breakdown([0, 1]).rows]
     assert closer == [["2", "0"], ["0", "1"], ["0", "0"]]
-    ours, theirs = examples.examples(picked, [0, 1], STORED)
+    ours, theirs = examples.examples(picked, [0, 1], STORED, LEDGER)
     assert [example.item_id for example in ours] == ["id1", "id0"]
     assert theirs == [("id2", [], "2", ["4", "2"])]
 
@@ -88,6 +89,6 @@ def test_a_metric_of_probabilities_compares_those():
     both = ClassScorecard(
         METRICS["log_loss"](2), pool, np.ones(2, int), np.zeros(0, int), 0.95, classes=["no", "yes"]
     )
-    (ours,), theirs = examples.examples(both, [0, 1], STORED)
+    (ours,), theirs = examples.examples(both, [0, 1], STORED, LEDGER)
     assert ours.predictions == ["yes (90% for the truth)", "yes (60% for the truth)"]
     assert theirs == []

@@ -10,6 +10,7 @@ from experiments.served import Server
 from tests.conftest import quick_compilation
 
 STATIC = Path(jaxsel.__file__).parent / "web/static"
+_TEST_NAMES = "--host-resolver-rules=MAP *.test 127.0.0.1"
 
 
 @pytest.fixture
@@ -27,7 +28,13 @@ def browser():
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
+        yield playwright.chromium.launch(executable_path=chromium, args=[_TEST_NAMES])
+
+
+@pytest.fixture
+def screen():
+    """The options of the browser's context. A module may try several."""
+    return {}
 
 
 @pytest.fixture
@@ -39,7 +46,7 @@ def errors():
 
 
 @pytest.fixture
-def visit(browser, errors, serve, request):
+def visit(browser, errors, serve, request, screen):
     """Opens a tab, and gives the name if there is one. The tabs close before their server."""
 
     def visit(url, name=None):
@@ -52,7 +59,7 @@ def visit(browser, errors, serve, request):
             page.keyboard.press("Enter")
         return page
 
-    with browser.new_context() as context:
+    with browser.new_context(**screen) as context:
         context.set_default_timeout(60_000)
         if not getattr(request.module, "WAITS_AS_A_PERSON", False):  # hundreds of waits add up
             script = re.sub(r"GLANCE_MS = \d+", "GLANCE_MS = 0", (STATIC / "dom.js").read_text())

@@ -82,8 +82,7 @@ def test_classes_with_media_to_a_confirmed_and_measured_model(tmp_path, serve, v
     confirm_and_report(page, selection, keys_for)
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
 
-    page.press("#review", "Enter")
-    page.wait_for_selector("#outcome:has-text('each for another person')")
+    assert not page.locator("#review").count()  # nobody else could answer
     page.press("#measure", "Enter")
     page.wait_for_selector("#outcome:has-text('for the labellers')")
     page.keyboard.press("l")

@@ -102,9 +102,9 @@ def _from_table(
         "item_id": table.find(*(name for name in id_names if name != "id" or not is_export)),
         "label": label,
         "skip": table.find("skip"),
-        "annotator": table.find("annotator"),
+        "annotator": table.find("annotator", *["by"] if table.find("time") else []),
         DENIED: table.find(DENIED),
-        REJECTED: table.find(REJECTED),
+        REJECTED: table.find(REJECTED, "set_aside"),
         "updated_at": table.find("updated_at") if is_export or unit == "task" else None,
     }
     others = [name for name in table.columns if fold(name) not in _BOOKKEEPING and name != label]

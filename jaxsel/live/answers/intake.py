@@ -57,6 +57,13 @@ def take_in(
     answers, notes = _as_labels([a for a in answers if not a.is_rejected], ledger.classes)
     notes += reader.survey(sorted({label for answer in answers for label in answer.labels}), origin)
     texts, names = _Texts(store), Names(ledger)
+    with naming(origin):
+        ignored = sorted(ledger.set_aside & {names.of(answer.by) for answer in answers})
+    if ignored:
+        advice = f"the answers of {first_few(ignored)} are set aside"
+        if not (answers := [a for a in answers if names.of(a.by) not in ignored]):
+            raise InputError(f"{advice}, so none is taken. `jaxsel add --person` brings them back.")
+        notes.append(f"Some rows of {origin} are left out, as {advice}.")
     for answer in answers:
         try:
             labels = tuple(reader.meant_by(t) for t in answer.labels if not reader.is_gap(t))

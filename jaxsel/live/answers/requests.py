@@ -87,8 +87,13 @@ def _require_use_for(ledger: Ledger, sample_name: str) -> None:
         )
 
 
-def reviews(file: SelectionFile, status: Status, count: int, page: bool = False) -> list[Event]:
-    """Disputed items, and then the labels of a single person on which the verdict hangs."""
+def reviews(
+    file: SelectionFile, status: Status, count: int, among: set[str] | None = None
+) -> list[Event]:
+    """Disputed items, and then the labels of a single person on which the verdict hangs.
+
+    For the page, they are only those that someone `among` its people has not answered.
+    """
 
     def make(analysis: "Analysis", ledger: Ledger) -> list[Event]:
         out, cases = ledger.out, ledger.cases
@@ -97,7 +102,9 @@ def reviews(file: SelectionFile, status: Status, count: int, page: bool = False)
         )
         single = [item for item in doubtful if len(cases[item].said) == 1]
         items = [item for item in ledger.disputed + single if item not in out]
-        return _marked([ask_event(item, "review") for item in items[:count]], page)
+        if among is not None:
+            items = [item for item in items if among - cases[item].votes.keys()]
+        return _marked([ask_event(item, "review") for item in items[:count]], among is not None)
 
     return file.plan(make)
 

@@ -28,6 +28,7 @@ from jaxsel.live.history.votes import Case
 _TICKET_LETTERS = "23456789abcdefghjkmnpqrstuvwxyz"
 _UNHEARD = Case()
 _PLANS = {"ask", "cancel", "review", "sample", "measure", "freeze", "draw", "change"}
+_PLANS |= {"aside", "shorten", "unfreeze"}
 
 
 class Tested(NamedTuple):
@@ -60,6 +61,10 @@ class Freeze:
         return Tested(models[self.candidate], against, self.each_slice)
 
 
+_Attempt = tuple[Freeze, list[Event], dict[int, str]]
+"""Its start, its draws, and the labels that were sent to review since."""
+
+
 class Shelved(NamedTuple):
     """What is kept of an item that has left the pool, in case it comes back."""
 
@@ -76,6 +81,8 @@ class Ledger:
         self.classes = list(settings.classes)  # none in regression, or for graded outputs
         self.synonyms: dict[str, str] = {}  # the class that a labeller's word stands for
         self.names: dict[str, str] = {}  # of people, by their caseless form
+        self.set_aside: frozenset[str] = frozenset()  # the people whose answers do not count
+        self.on_page: set[str] = set()  # those who were ever handed an item there
 
         self.tickets: dict[int, str] = {}  # in the order asked
         self.purposes: dict[int, str] = {}  # for which each item was asked
@@ -99,6 +106,8 @@ class Ledger:
         self._withdrawn = Tested()  # the test that a change of the pool ended
         self.draws: list[Event] = []  # since the freeze
         self.before_review: dict[int, str] = {}  # the labels sent to review since the freeze
+        self._suspended: dict[frozenset[str], _Attempt] = {}  # by who was set aside during it
+        self.new_models: list[str] = []  # that the latest addition brought
         self.attempts = self.withdrawn_samples = 0
         self.verdicts: list[Event] = []
         self.revision = 0  # counts the events that can change a verdict
@@ -133,6 +142,8 @@ class Ledger:
             self.names.setdefault(caseless(event["by"]), event["by"])
         if "ticket" in event:
             self.item_of[event["ticket"]] = item
+        if kind == "lease":
+            self.on_page.add(event["by"])
         if kind == "lease" or event.get("page"):
             self.for_page[item] = event
         match kind:
@@ -140,11 +151,19 @@ class Ledger:
                 self.tickets[item] = event["ticket"]
                 row = item // self.queries.per_item
                 self.purposes[item] = self._wanted_for.get(row, "choosing")
-            case "label" | "skip" | "dispute" | "undo" | "vote" | "retract" | "review":
+            case "label" | "skip" | "dispute" | "undo" | "vote" | "retract" | "review" | "reopen":
                 self._hear(item, event)
             case "cancel":
                 for asked in (self.tickets, self.purposes, self.for_page):
                     asked.pop(item, None)
+            case "cancel_review":
+                self._file(item, self.cases[item].after(event))
+            case "aside":
+                self._set_aside(frozenset(event["people"]))
+            case "shorten":
+                self._shorten_measurement(event["size"], event["threshold"])
+            case "unfreeze":
+                self._withdraw_test(self.settings.models)
             case "judge":
                 self.judged.update(event["scores"])
             case "define":
@@ -184,7 +203,7 @@ class Ledger:
     def _hear(self, item: int, event: Event) -> None:
         kind, earlier = event["kind"], self.answers.get(item, Answer())
         if kind == "review":
-            if earlier.label is not None:
+            if earlier.label is not None and "checks" not in event:
                 self.before_review.setdefault(item, earlier.label)
             if not event.get("page"):
                 self.for_page.pop(item, None)
@@ -197,6 +216,38 @@ class Ledger:
         self.answers.pop(item, None)
         if standing := case.standing(self.settings):
             self.answers[item] = standing
+
+    def _set_aside(self, people: frozenset[str]) -> None:
+        """A test that rests on other labels is withdrawn, and goes on if those come back."""
+        labels, earlier, self.set_aside = self.labels, self.set_aside, people
+        for item, case in self.cases.items():
+            if (now := case.without(people)) is not case:
+                self._file(item, now)
+                if item not in self.answers:  # so that it is asked for again
+                    self.tickets.pop(item, None)
+                    self.for_page.pop(item, None)
+        if labels == self.labels:
+            return
+        if self.freeze:
+            self._suspended[earlier] = self.freeze, self.draws, self.before_review
+        self._withdraw_test(self.settings.models)
+        if resumed := self._suspended.pop(people, None):
+            self.freeze, self.draws, self.before_review = resumed[0], [*resumed[1]], {**resumed[2]}
+
+    def _withdraw_test(self, models: Sequence[str]) -> None:
+        if self.freeze:
+            self._withdrawn = self.freeze.among(models)
+        self.freeze, self.draws = None, []
+
+    def _shorten_measurement(self, size: int, threshold: float) -> None:
+        """Keeps so many items of the latest batch."""
+        last = self.measurement.pop()
+        kept = {key: last[key][:size] for key in ("items", "weights")}
+        kept["asked"] = [item for item in last["asked"] if item in kept["items"]]
+        self.measurement += [last | kept | {"threshold": threshold}] if size else []
+        self.withdrawn_samples += not self.measurement
+        for item in last["items"][size:]:
+            self._wanted_for.pop(item, None)
 
     def _follow(self, change: Event) -> None:
         """Renumbers the items as the pool did. Draws from the old pool say nothing of the new."""
@@ -218,15 +269,15 @@ class Ledger:
         self.former_ids |= dict(change.get("former_ids", ()))
         for key, item in change["back"]:
             case, revised, tickets, judged = self.shelved.pop(key, Shelved(_UNHEARD, None, []))
-            self._file(item, case)
+            self._file(item, case.without(self.set_aside))
             self.revised |= {} if revised is None else {item: revised}
             self.judged |= {} if judged is None else {item: judged}
             self.item_of |= dict.fromkeys(tickets, item)
-        old_models, _ = change["models"]
+        old_models, models = change["models"]
+        self.new_models = [name for name in models if name not in old_models] or self.new_models
         self._models_tried = self._models_tried | set(old_models)
-        if self.freeze:
-            self._withdrawn = self.freeze.among(old_models)
-        self.freeze, self.draws, self._wanted_for = None, [], {}
+        self._withdraw_test(old_models)
+        self._wanted_for, self._suspended = {}, {}
         self.withdrawn_samples += bool(self.measurement)
         self.measurement = []
         if not change["keeps_sample"]:
@@ -265,7 +316,18 @@ class Ledger:
     def awaited(self) -> list[int]:
         """The items that are out for a sample or for a review."""
         sampled = {item for batch in self.samples + self.measurement for item in batch["items"]}
-        return [item for item in self.out if item in sampled or item in self.answers]
+        out = (item for item in self.out if not self.is_check(item))
+        return [item for item in out if item in sampled or item in self.answers]
+
+    @property
+    def orphans(self) -> list[int]:
+        """The items whose labels are all set aside, and which nobody else was asked for."""
+        cases = self.cases.items() if self.set_aside else ()
+        lost = (item for item, case in cases if any(vote.labels for vote in case.aside.values()))
+        return [item for item in lost if item not in self.answers and item not in self.tickets]
+
+    def is_check(self, item: int) -> bool:
+        return item in self.answers and self.cases[item].awaits_check
 
     @property
     def changed_by_review(self) -> list[int]:

@@ -39,7 +39,7 @@ def salvage(path: Path) -> Salvage:
         caveats.append(f"Answers that are left out, as their item's id is lost: {unnamed:,}.")
     if caveats and any(person for *_, person in rows):
         caveats.append("A majority may then be another than it was.")
-    header = "item_id", *["model"] * ledger.kind.outputs_shown, ledger.kind.words.answer
+    header = "item_id", *ledger.kind.words.sides, ledger.kind.words.answer
     return Salvage((*header, "annotator"), rows, caveats, settings.seed)
 
 

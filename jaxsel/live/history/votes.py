@@ -1,13 +1,11 @@
 """Everything that was said about one item, and the answer that stands because of it."""
 
 import dataclasses
-import statistics
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+import itertools
+from collections.abc import Collection, Mapping, Sequence
 
 from jaxsel.core.answer import Answer, Event
 from jaxsel.core.settings import Settings
-from jaxsel.core.status import Person
 from jaxsel.kinds.registry import KINDS
 
 
@@ -21,6 +19,10 @@ class Case:
     review: Event | None = None  # the latest request for another person's answer
     heard_before_review: int = 0
     retracted: Mapping[str, float] = dataclasses.field(default_factory=dict)  # when, by name
+    aside: Mapping[str, Answer] = dataclasses.field(default_factory=dict)  # votes that do not count
+    overruled: Answer | None = None  # the nameless dispute that the owner settled
+    checked: str = ""  # the person whose answer a second one gave again, for overlap
+    is_reopened: bool = False  # it is a dispute until someone says more, whatever the majority
 
     @property
     def heard(self) -> int:
@@ -39,6 +41,11 @@ class Case:
         return self.review is not None and not is_settled
 
     @property
+    def awaits_check(self) -> bool:
+        """Whether it is out for overlap, which nobody waits for."""
+        return self.awaits_review and "checks" in (self.review or {})
+
+    @property
     def rests_on_owner(self) -> bool:
         has_label = self.owners is not None and self.owners.label is not None
         return has_label and (self.is_decided or not self.review)
@@ -47,23 +54,62 @@ class Case:
         others = {name: vote for name, vote in self.votes.items() if name != event.get("by")}
         match event["kind"]:
             case "vote":
-                return dataclasses.replace(self, votes=others | {event["by"]: Answer.of(event)})
+                votes = others | {event["by"]: Answer.of(event)}
+                return dataclasses.replace(self, votes=votes, is_reopened=False)
             case "retract":
                 when = {**self.retracted, event["by"]: event.get("time", 0)}
                 owners = self.owners if event["by"] else None
                 return dataclasses.replace(self, owners=owners, votes=others, retracted=when)
             case "review":
-                return dataclasses.replace(self, review=event, heard_before_review=self.heard)
+                checked = event.get("checks", self.checked)
+                return dataclasses.replace(
+                    self, review=event, heard_before_review=self.heard, checked=checked
+                )
+            case "cancel_review":
+                return dataclasses.replace(self, review=None)
+            case "reopen":
+                owners = self.overruled if self.is_decided else self.owners
+                return dataclasses.replace(
+                    self, owners=owners, is_decided=False, review=None, is_reopened=True
+                )
             case "undo":
                 return Case()
         is_decided = event["kind"] == "label" and bool(self.said)
         answer = Answer.of(event)
         if self.owners and event.get("from") != "race":  # a corrected grade is of the same output
             answer = answer._replace(output=self.owners.output, cost=self.owners.cost)
-        return dataclasses.replace(self, owners=answer, is_decided=is_decided)
+        overruled = self.owners if self.owners and self.owners.is_disputed else self.overruled
+        return dataclasses.replace(
+            self, owners=answer, is_decided=is_decided, overruled=overruled, is_reopened=False
+        )
+
+    def without(self, people: Collection[str]) -> "Case":
+        """With the votes of just these people set aside."""
+        every = {**self.votes, **self.aside}
+        votes = {name: vote for name, vote in every.items() if name not in people}
+        if len(votes) == len(self.votes) and self.aside.keys() <= set(people):
+            return self
+        return dataclasses.replace(
+            self,
+            votes=votes,
+            aside={name: vote for name, vote in every.items() if name in people},
+            heard_before_review=self.heard_before_review + len(votes) - len(self.votes)
+            if self.awaits_review
+            else -1,
+        )
+
+    def is_settled_dispute(self, settings: Settings) -> bool:
+        """Whether the owner or a majority has decided between labels that conflict."""
+        if len(self.votes) < 2 and not (self.overruled or self.review):
+            return False
+        pairs = itertools.combinations(set(self.after({"kind": "reopen"}).said), 2)
+        standing = self.standing(settings) or Answer()
+        return standing.label is not None and any(conflict(*pair, settings) for pair in pairs)
 
     def standing(self, settings: Settings) -> Answer | None:
         """A label, skip or dispute, as if one person had said it. The order never matters."""
+        if self.is_reopened and len(distinct := sorted(set(self.said))) > 1:
+            return Answer(tuple(distinct))
         if self.rests_on_owner or not self.votes:
             return self.owners
         return settled(self.said, settings)
@@ -75,21 +121,5 @@ def settled(said: Sequence[str], settings: Settings) -> Answer:
     return Answer(tuple(distinct) if label is None else (label,))
 
 
-def people(cases: Iterable[Case], settings: Settings) -> list[Person]:
-    """Each person is compared with what the others' answers alone would have given."""
-    answers, matches = Counter[str](), defaultdict[str, list[bool]](list)
-    for case in cases:
-        answers.update(case.votes.keys())
-        for name, vote in case.votes.items() if case.said[1:] else ():
-            others = case.after({"kind": "retract", "by": name}).standing(settings)
-            if vote.label is not None and others and others.label is not None:
-                matches[name].append(vote.label == others.label)
-    return [
-        Person(
-            name=name,
-            answers=count,
-            compared=len(matches[name]),
-            agreement=statistics.fmean(matches[name]) if matches[name] else None,
-        )
-        for name, count in answers.most_common()
-    ]
+def conflict(one: str, other: str, settings: Settings) -> bool:
+    return settled([one, other], settings).is_disputed

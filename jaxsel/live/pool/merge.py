@@ -10,6 +10,7 @@ from jaxsel.core.settings import Vocabulary
 from jaxsel.data.collection import TABLES, Collection
 from jaxsel.errors import InputError, first_few
 from jaxsel.formats.build.join import Join, Rows, rows_of
+from jaxsel.formats.build.repeats import repeat_ids
 from jaxsel.formats.hints import Hints
 from jaxsel.kinds.registry import KINDS
 
@@ -18,6 +19,8 @@ _IN_HISTORY = ("scores", "judge")
 
 def fitted(old: Collection, given: Collection) -> tuple[Collection, list[str]]:
     """The additions without items that they cannot bring in."""
+    if old.repeats > 1 and not given.reading.has_repeats:
+        given = _repeated(given, old.repeats)
     is_new_item, notes = ~np.isin(given.ids, old.ids), []
     new_models = [model for model in given.model_names if model not in old.model_names]
     lacking = [model for model in old.model_names if model not in given.model_names]
@@ -36,6 +39,18 @@ def fitted(old: Collection, given: Collection) -> tuple[Collection, list[str]]:
     if given.item_ids is None:
         notes.append("The new predictions have no ids, so their row numbers from 0 are used.")
     return given, notes
+
+
+def _repeated(given: Collection, repeats: int) -> Collection:
+    """Each output comes again and again, and a known grade is that of its first repeat."""
+    again = given.take(np.arange(given.num_items).repeat(repeats))
+    is_first = np.arange(again.num_items)[:, None] % repeats == 0
+    return dataclasses.replace(
+        again,
+        item_ids=np.array(repeat_ids(given.ids.tolist(), repeats)),
+        scores=None if again.scores is None else np.where(is_first, again.scores, np.nan),
+        reading=dataclasses.replace(given.reading, has_repeats=True),
+    )
 
 
 def with_details(

@@ -58,7 +58,13 @@ class Analysis:
         testable(self._evidence(ledger.label_array()))
 
     def asks(self, ledger: Ledger, strategy: Strategy, count: int) -> list[Event]:
-        """The confirmation's draws while it has any, and else the strategy's picks."""
+        """What people who are set aside had, then any confirmation's draws, or else picks."""
+        if orphans := ledger.orphans[:count]:
+            first, after = list(map(ask_event, orphans)), ledger.copy()
+            for event in first:
+                after.add(event)
+            rest = count - len(first)
+            return [*first, *self.asks(after, strategy, rest)] if rest else first
         if self._settings.scope != "pool" and self._moment(ledger).is_pool_too_small:
             return []
         attempt = self._attempt(ledger)

@@ -8,8 +8,8 @@ from typing import Any
 from jaxsel.core.status import Status
 from jaxsel.live.history.file import SelectionFile
 from jaxsel.live.history.ledger import Ledger
+from jaxsel.live.history.people import people
 from jaxsel.live.history.store import Store
-from jaxsel.live.history.votes import people
 
 # A verdict that can stop is stored without this key until someone asks for the count.
 _FRAGILITY = "labels_to_overturn"
@@ -54,7 +54,7 @@ def _status(verdict: Mapping[str, Any], ledger: Ledger, stored: Store) -> Status
         tolerance=settings.tolerance,
         tolerance_items=settings.tolerance_items,
         wanted_confidence=settings.confidence,
-        pending=len(ledger.out),
+        pending=sum(not ledger.is_check(item) for item in ledger.out),
         awaited=len(ledger.awaited),
         candidate=ledger.tested.candidate,
         against=ledger.tested.against,

@@ -1,7 +1,7 @@
 """The samples that measure the models, since the picked items are the hard ones."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 import numpy as np
 
@@ -37,8 +37,7 @@ def weighted(scorecard: Scorecard, ledger: Ledger, model: int, count: int) -> It
     start: Event = {"model": model, "known": sorted(ledger.labels)}
     first = ledger.measurement[0] if ledger.measurement else start
     weights = scorecard.weights(first["model"])
-    rng = np.random.default_rng([settings.seed, 1, 0, ledger.withdrawn_samples])
-    lots = rng.random(settings.num_items) / weights
+    lots = _lots(ledger) / weights
     taken = first["known"] + [item for batch in ledger.measurement for item in batch["items"]]
     rest = np.setdiff1d(np.arange(settings.num_items), taken)
     order = rest[np.argsort(lots[rest], kind="stable")]
@@ -49,6 +48,21 @@ def weighted(scorecard: Scorecard, ledger: Ledger, model: int, count: int) -> It
         event |= {} if ledger.measurement else start
         yield {"kind": "measure", "threshold": float(threshold), **event}
         yield from map(ask_event, asked)
+
+
+def shortened(ledger: Ledger, cancelled: Collection[int]) -> Iterator[Event]:
+    """Ends the weighted sample before the first of these items, if all are in its latest batch."""
+    if ledger.measurement and cancelled:
+        items, weights = (ledger.measurement[-1][key] for key in ("items", "weights"))
+        if set(cancelled) <= set(items):
+            size = min(map(items.index, cancelled))
+            threshold = float(_lots(ledger)[items[size]] / weights[size])
+            yield {"kind": "shorten", "size": size, "threshold": threshold}
+
+
+def _lots(ledger: Ledger) -> np.ndarray:
+    rng = np.random.default_rng([ledger.settings.seed, 1, 0, ledger.withdrawn_samples])
+    return rng.random(ledger.settings.num_items)
 
 
 def _until_new(order: np.ndarray, ledger: Ledger, count: int) -> tuple[list[int], list[int]]:

@@ -1,5 +1,6 @@
 """Tables of the labels or grades so far, and of the items on which two models differ."""
 
+import datetime
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -24,6 +25,26 @@ def write_labels(selection: Selection, path: Path) -> str:
         rows, noun = [("item_id", "label"), *selection.labels().items()], "label"
     write_rows(path, rows, selection.classes)
     return count(len(rows) - 1, noun)
+
+
+def write_answers(selection: Selection, path: Path) -> str:
+    """Writes what each person said, from the earliest on. A skip has no label."""
+    with selection._file.open() as (stored, ledger):
+        said = [
+            (answer.time, query, label, name, name in case.aside)
+            for query, case in ledger.cases.items()
+            for name, answer in {"": case.owners, **case.votes, **case.aside}.items()
+            if answer
+            for label in answer.labels or [""]
+        ]
+        header = ["item_id", "label", "by", "time", *ledger.kind.words.sides]
+        rows = [[*header, "set_aside"]]
+        for time, query, label, name, is_aside in sorted(said):
+            when = datetime.datetime.fromtimestamp(time, datetime.UTC).isoformat(timespec="seconds")
+            about = [stored.item(query)[0], label, name, when, *stored.names(query)[1:]]
+            rows.append([*about, "yes" if is_aside else ""])
+        write_rows(path, rows if ledger.set_aside else [row[:-1] for row in rows])
+    return count(len(said), "answer")
 
 
 def _grade_rows(grades: Sequence[Grade]) -> list[Sequence[str]]:

@@ -18,6 +18,9 @@ def next_steps(
 ) -> Iterator[str]:
     """Commands to go on with, for a user who has been labelling in the terminal, or racing."""
     name, state = shlex.quote(str(path)), status.confirmation and status.confirmation.state
+    for person in status.people:
+        if person.flagged:
+            yield f"jaxsel drop {name} --person {shlex.quote(person.name)}  # to set them aside"
     if is_race:
         yield f"jaxsel report {name} --out report.html"
         if status.can_stop and status.level == "estimate":

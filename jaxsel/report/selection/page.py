@@ -18,7 +18,7 @@ from jaxsel.live.selection import Selection
 from jaxsel.live.verdict import sample
 from jaxsel.live.verdict.latest import with_status
 from jaxsel.loader import PathLike
-from jaxsel.report.selection import charts, facts, scopes, terms, wording
+from jaxsel.report.selection import charts, facts, markdown, scopes, terms, wording
 from jaxsel.report.selection.examples import examples
 
 
@@ -47,7 +47,9 @@ def write_report(
     return out
 
 
-def render(path: Path, title: str | None = None, description: str | None = None) -> str:
+def render(
+    path: Path, title: str | None = None, description: str | None = None, for_browser: bool = False
+) -> str:
     """The title and the description are by default those that the selection was started with."""
     with with_status(SelectionFile(path.expanduser())) as (stored, ledger, status):
         settings = stored.settings()
@@ -62,7 +64,7 @@ def render(path: Path, title: str | None = None, description: str | None = None)
         lstrip_blocks=True,
     )
     templates.globals |= {"scopes": scopes, "terms": terms, "wording": wording}
-    templates.filters["grouped"] = "{:,}".format
+    templates.filters |= {"grouped": "{:,}".format, "markdown": markdown.rendered}
     return templates.get_template("page.html").render(
         title=settings.title if title is None else title,
         description=settings.description if description is None else description,
@@ -77,6 +79,7 @@ def render(path: Path, title: str | None = None, description: str | None = None)
         price_chart=charts.price_against_gap(status),
         course=charts.confidence_over_time([event["verdict"] for event in ledger.verdicts]),
         tally=tally,
+        for_browser=for_browser,
         **from_answers,
     )
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from jaxsel.core.status import Confirmation, Model, Person, Status, Value
+from jaxsel.core.status import Confirmation, Difference, Model, Person, Status, Value
 from jaxsel.errors import first_few
 from jaxsel.kinds.registry import METRICS
 from jaxsel.live.answers.intake import Receipt
@@ -13,6 +13,8 @@ from jaxsel.report.selection.terms import (
     chance,
     count,
     figure,
+    gap,
+    gap_unit,
     pair_test,
     price,
     takes_sample,
@@ -23,6 +25,7 @@ from jaxsel.report.selection.terms import (
 
 _MAY_BE_WITHIN = 0.05
 _ODD_WITHOUT_POSITIVES = 50  # labels
+_WIDEST_POINTS, _WIDEST_FOR_A_LOSS = 20, 10  # of useful bounds; for a loss, times the estimate
 
 
 def has_enough(status: Status) -> bool:
@@ -100,13 +103,21 @@ def outcome_of_test(test: Confirmation) -> str:
 
 def details(status: Status, without: Sequence[Callable] = ()) -> list[str]:
     """What else there is to say about the verdict."""
-    parts = [scopes.new_items, withdrawal, difference, scopes.slice_warning, thrift, value]
+    parts = [
+        carelessness,
+        scopes.new_items,
+        withdrawal,
+        difference,
+        scopes.slice_warning,
+        thrift,
+        value,
+    ]
     parts += [judge, fragility, lack_of_positives]
     return [sentence for part in parts if (sentence := part(status)) and part not in without]
 
 
 def withdrawal(status: Status) -> str | None:
-    """Where a candidate stands whose confirmation a change of the pool has withdrawn."""
+    """Where a candidate stands whose confirmation was withdrawn."""
     if status.candidate is None or status.confirmation:
         return None
     if status.candidate not in (model.name for model in status.models):
@@ -119,7 +130,7 @@ def withdrawal(status: Status) -> str | None:
         "undecided": "nothing is decided about it",
     }
     test = f"The test of {status.candidate}{_against(status)}"
-    return f"{test} ended when the pool changed: {outcomes[status.gate]}."
+    return f"{test} was withdrawn: {outcomes[status.gate]}."
 
 
 def judge(status: Status) -> str | None:
@@ -147,10 +158,32 @@ def fragility(status: Status) -> str | None:
 
 
 def person(found: Person) -> str:
+    if found.set_aside:
+        return f"{found.name}: {count(found.set_aside, 'answer')} set aside"
     text = f"{found.name}: {count(found.answers, 'answer')}"
-    if found.agreement is None:
-        return text
-    return f"{text}, agreeing with the others on {found.agreement:.0%} of {found.compared:,}"
+    text += f" and {count(found.skips, 'skip')}" if found.skips else ""
+    if found.agreement is not None:
+        text += f", agreeing with the others on {found.agreement:.0%} of {found.compared:,}"
+    return text if found.error_low is None else f"{text}; error rate {error_rate(found)}"
+
+
+def error_rate(found: Person) -> str:
+    return "–" if found.error_low is None else f"{found.error_low:.0%} to {found.error_high:.0%}"
+
+
+def carelessness(status: Status) -> str | None:
+    if not (names := [each.name for each in status.people if each.flagged]):
+        return None
+    return (
+        f"Warning: on the same items, {' and '.join(names)} {'err' if names[1:] else 'errs'} "
+        "clearly more often than the others. Consider setting those answers aside."
+    )
+
+
+def ties(status: Status) -> str | None:
+    if sum(model.probability_best for model in status.models) < 1.015:
+        return None
+    return "Models that finish level all count as best, so those chances add up to over 100%."
 
 
 def difference(status: Status) -> str | None:
@@ -159,11 +192,42 @@ def difference(status: Status) -> str | None:
     is_only_rival = pair_test(status) or len(status.models) == 2
     rival = found.rival if is_only_rival else f"the best other model ({found.rival})"
     estimate, low, high = differences.as_shown(status.metric, found.estimate, found.low, found.high)
+    subject = differences.subject(status.metric, test.candidate, rival)
+    if not test.is_decided and _says_little(found, status):
+        return f"{subject} is about {estimate}. The test is too young to give useful bounds."
     return (
-        f"{differences.subject(status.metric, test.candidate, rival)} is about {estimate}. "
-        f"On {scopes.items(status)} it is at least {low} and at most {high}, each with "
-        f"{100 * status.wanted_confidence:g}% confidence."
+        f"{subject} is about {estimate}. On {scopes.items(status)} it is at least {low} and at "
+        f"most {high}, each with {100 * status.wanted_confidence:g}% confidence."
     )
+
+
+def _says_little(found: Difference, status: Status) -> bool:
+    is_loss = METRICS[status.metric].is_loss
+    widest = _WIDEST_FOR_A_LOSS * abs(found.estimate) if is_loss else _WIDEST_POINTS
+    return found.low < 0 < found.high and found.high - found.low > widest
+
+
+def cheaper_models(status: Status) -> list[tuple[Model, str]]:
+    """Each model that costs less than the recommended one, and why it is not taken."""
+    chosen = next(model for model in status.models if model.name == status.best)
+    if chosen.price is None or not status.labels:
+        return []
+    cheaper = [model for model in status.models if (model.price or 0) < chosen.price]
+    return [
+        (model, _why_not(status, model)) for model in sorted(cheaper, key=lambda m: m.price or 0)
+    ]
+
+
+def _why_not(status: Status, model: Model) -> str:
+    test, odds = status.confirmation, chance(model.probability_within)
+    if test and test.candidate == model.name and test.state == "refuted":
+        return "It failed the test."
+    if model.name in status.cheaper:
+        return f"It may yet prove good enough: the chance is {odds}."
+    lag = f"It trails the best by about {gap(model)} {gap_unit(status)}"
+    if model.probability_within == 0:
+        return f"{lag}, and is certainly not good enough."
+    return f"{lag}, so the chance that it is good enough is {odds}."
 
 
 def thrift(status: Status) -> str | None:
@@ -172,6 +236,10 @@ def thrift(status: Status) -> str | None:
     if chosen.price is None or not status.labels:
         return None
     sentences = [f"The price of {chosen.name} is {price(chosen)}."]
+    if status.can_stop:
+        sentences.insert(0, f"{chosen.name} is the cheapest model that is good enough.")
+    else:
+        sentences.insert(0, "The aim is the cheapest model that is good enough.")
     if leader.name != chosen.name:
         sentences.append(f"The likely best model, {leader.name}, has a price of {price(leader)}.")
     if (
@@ -303,7 +371,8 @@ def _by_more_than_tolerance(status: Status, in_items: bool) -> str:
 
 
 def spending(status: Status) -> str:
-    others = {"pending": status.pending, "skipped": status.skipped}
+    is_over = has_enough(status) and not status.awaited  # so nobody waits for what is still out
+    others = {"pending": 0 if is_over else status.pending, "skipped": status.skipped}
     whole = count(status.outputs or status.items, words(status).query)
     text = f"{count(status.labels, answer(status))} of {whole}"
     text += "".join(f", {number:,} {what}" for what, number in others.items() if number)

@@ -2,9 +2,8 @@
 
 import { element } from "./dom.js";
 
-const KEYS = [..."1234567890qwertyadfg"]; // without the page's own: I, K, L, O, P, S and U
+const KEYS = [..."1234567890qwertyadfg"]; // without the page's own: H, I, K, L, M, O, P, S and U
 const MOST_GRADES = 11;
-const MOST_MATCHES = 8;
 
 const needsSearch = ({ classes }) => classes.length > KEYS.length;
 const hasGradeButtons = ({ scale }) =>
@@ -17,15 +16,15 @@ export const isTyped = (form) =>
 export function drawAnswers(form, give) {
   if (needsSearch(form)) return search(form.classes, give);
   if (form.classes.length) return [buttons(form.classes, give)];
-  if (!form.scale) return [numberBox("A number", give)];
+  if (!form.scale) return [numberBox("A number", give, true)];
   const [low, high] = form.scale;
   const range = `from ${low} (worst) to ${high} (best)`;
-  if (!hasGradeButtons(form)) return [numberBox(`A grade ${range}`, give)];
+  if (!hasGradeButtons(form)) return [numberBox(`A grade ${range}`, give, low < 0)];
   const grades = Array.from({ length: high - low + 1 }, (_, step) => String(low + step));
   return [
     element("p", { className: "quiet" }, `Grade the output ${range}.`),
     buttons(grades, give),
-    numberBox("Or one in between: press /", give),
+    numberBox("Or one in between", give, low < 0),
   ];
 }
 
@@ -47,32 +46,43 @@ function buttons(labels, give) {
   return element("div", { className: `choices ${areShort ? "short" : ""}` }, ...labels.map(button));
 }
 
-function numberBox(hint, give) {
+function numberBox(hint, give, mayBeNegative) {
   const box = element("input", { placeholder: hint, ariaLabel: hint, autocomplete: "off" });
+  box.inputMode = "decimal";
+  // A phone's number keyboard may have no minus.
+  const onclick = () => {
+    box.value = box.value.startsWith("-") ? box.value.slice(1) : `-${box.value}`;
+    box.focus();
+  };
+  const sign = element("button", { type: "button", className: "sign", onclick }, "±");
+  sign.ariaLabel = "Change the sign";
   const onsubmit = (event) => {
     event.preventDefault();
     if (box.value.trim()) give(box.value.trim());
   };
   const submit = element("button", {}, "Save ", element("kbd", {}, "Enter"));
-  return element("form", { className: "row", onsubmit }, box, submit);
+  return element("form", { className: "row", onsubmit }, box, mayBeNegative && sign, submit);
 }
+
+/** In lower case and without accents, so that "cafe" finds "Café". */
+const plain = (text) => text.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase();
 
 /** The very name comes first, then names that start with what was typed, then the others. */
 function matching(classes, typed) {
-  const wanted = typed.trim().toLowerCase();
+  const wanted = plain(typed.trim());
   const words = wanted.split(/\s+/);
   const rank = (name) => {
-    const folded = name.toLowerCase();
+    const folded = plain(name);
     return [name === typed.trim(), folded === wanted, folded.startsWith(wanted), true].indexOf(true);
   };
-  const found = classes.filter((name) => words.every((word) => name.toLowerCase().includes(word)));
+  const found = classes.filter((name) => words.every((word) => plain(name).includes(word)));
   return found.sort((a, b) => rank(a) - rank(b));
 }
 
 function search(classes, give) {
   const hint = `Search ${classes.length.toLocaleString("en")} classes`;
   const box = element("input", { placeholder: hint, ariaLabel: hint, autocomplete: "off" });
-  const list = element("div", { id: "matches", role: "listbox", ariaLabel: "Classes" });
+  const list = element("div", { id: "matches", role: "listbox", ariaLabel: "Classes", tabIndex: 0 });
   let found, chosen;
 
   const option = (name, place) => {
@@ -80,11 +90,10 @@ function search(classes, give) {
     return element("div", { ...properties, ariaSelected: String(place === chosen) }, name);
   };
   const draw = () => {
-    const first = Math.max(0, chosen - MOST_MATCHES + 1);
-    const shown = found.slice(first, first + MOST_MATCHES);
-    list.replaceChildren(...shown.map((name, place) => option(name, first + place)));
-    if (!found.length) list.append(element("p", { className: "quiet" }, "No class matches."));
-    box.setAttribute("aria-activedescendant", `match-${chosen}`);
+    const none = element("div", { role: "option", ariaDisabled: "true" }, "No class matches.");
+    list.replaceChildren(...(found.length ? found.map(option) : [none]));
+    list.children[Math.max(chosen, 0)].scrollIntoView({ block: "nearest" });
+    box.setAttribute("aria-activedescendant", chosen in found ? `match-${chosen}` : "");
   };
   box.oninput = () => {
     found = matching(classes, box.value);

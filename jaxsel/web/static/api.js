@@ -28,7 +28,8 @@ export async function call(name, body = {}, patience = PATIENCE_MS) {
   } catch (error) {
     if (!(error instanceof Refusal)) {
       const reason = response?.ok === false ? error.message : "No connection to the server.";
-      const kept = unsent().length ? " Your last answer is kept in this browser." : "";
+      const last = unsent().at(-1);
+      const kept = last ? ` Your ${last.label === null ? "skip" : "answer"} is kept in this browser.` : "";
       say("#connection", `${reason}${kept} Trying again…`);
     }
     throw error;
@@ -62,7 +63,7 @@ export function unsent() {
 }
 
 export async function deliver(answer) {
-  const key = `${outbox()}${answer.ticket} ${answer.by}`;
+  const key = `${outbox()}${answer.ticket || answer.corrects} ${answer.by}`;
   localStorage.setItem(key, JSON.stringify(answer));
   try {
     return await insist("answer", answer);

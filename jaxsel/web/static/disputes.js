@@ -1,6 +1,7 @@
 // The disputed items. While the pointer is among them nothing moves, so no click meets another card.
 
-import { $, GLANCE_MS, drawItem, element } from "./dom.js";
+import { $, GLANCE_MS, element } from "./dom.js";
+import { drawItem } from "./items.js";
 
 const cards = new Map(); // by the item's id
 let latest, settle;
@@ -22,7 +23,10 @@ export function showDisputes(disputes, act) {
     if (!cards.has(id)) $("#disputes > div").append(drawCard(dispute));
   }
   $("#disputes").hidden = !cards.size;
-  $("#disputes h2").textContent = disputes.heading;
+  const { total, shown } = disputes;
+  const some = shown.length < total ? `, of which ${shown.length} are shown` : "";
+  $("#disputes h2").textContent = `${total} dispute${total === 1 ? "" : "s"} to settle${some}`;
+  $("#more-disputes").hidden = !some;
   if (!places().startsWith(before)) movedAt = performance.now();
 }
 
@@ -50,7 +54,7 @@ function drawCard(dispute) {
   const options = ["", ...latest.classes].map((name) => new Option(name || "Another class…", name));
   const other = latest.classes.length
     ? element("select", {}, ...options)
-    : element("input", { placeholder: "Another number" });
+    : element("input", { placeholder: "Another answer" });
   Object.assign(other, { required: true, ariaLabel: "Another answer" });
   const onsubmit = (event) => {
     event.preventDefault();

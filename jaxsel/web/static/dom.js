@@ -31,26 +31,20 @@ export function redraw(place, data, draw) {
   if (focused) document.getElementById(focused)?.focus();
 }
 
-const PARTS = {
-  text: ({ value }) => element("p", { className: "text", dir: "auto" }, value),
-  image: ({ name, value }) => element("img", { src: value, alt: name }),
-  audio: ({ value }) => element("audio", { src: value, controls: true }),
-  missing: ({ name, value }) => {
-    const reason = "The server has no such image or audio file, and never fetches a URL.";
-    const made = element("p", { className: "text" }, value, element("small", {}, reason));
-    made.dataset.missing = name;
+/** A table from the server. At a phone's width each cell shows its own heading. */
+export function drawTable({ headings, rows, chosen }, lastCell) {
+  const cell = (text, place) => {
+    const made = element("td", {}, text);
+    made.dataset.heading = headings[place];
     return made;
-  },
-};
-
-export function drawItem({ id, parts }) {
-  if (!parts.length) parts = [{ name: "item", kind: "text", value: id }];
-  return parts.map((part) =>
+  };
+  const row = (cells) =>
     element(
-      "section",
-      { className: part.name === "output" ? "output" : "" },
-      element("h3", {}, part.name, part.kind === "audio" && element("kbd", { className: "command" }, "P")),
-      PARTS[part.kind](part),
-    ),
-  );
+      "tr",
+      { className: cells[0] === chosen ? "chosen" : "" },
+      ...cells.map(cell),
+      lastCell && element("td", {}, lastCell(cells[0])),
+    );
+  const titles = [...headings, ...(lastCell ? ["Action"] : [])].map((text) => element("th", {}, text));
+  return [element("table", {}, element("tr", {}, ...titles), ...rows.map(row))];
 }

@@ -16,11 +16,14 @@ const missing = () =>
 export function watchMedia(changed) {
   [isWaivedOnce, onChange] = [false, changed];
   for (const media of document.querySelectorAll("#item :is(img, audio)")) {
-    media.onload = explain;
-    media.onerror = () => {
-      media.dataset.failed = "";
-      explain();
+    const note = (hasFailed) => {
+      const isNews = !hasFailed || !("failed" in media.dataset);
+      media.toggleAttribute("data-failed", hasFailed);
+      if (isNews) explain();
     };
+    media.onload = () => note(false);
+    media.onloadedmetadata = () => "failed" in media.dataset && note(false);
+    media.onerror = () => note(true);
   }
   explain();
 }
@@ -30,19 +33,22 @@ export function isMediaShown() {
   return isWaivedOnce || !(isLoading || failed().length || missing().length);
 }
 
+export const isMediaLacking = () => !isWaivedOnce && Boolean(failed().length || missing().length);
+
 function explain() {
-  $("#lacking").hidden = isWaivedOnce || !(failed().length || missing().length);
+  $("#lacking").hidden = !isMediaLacking();
   $("#reload").hidden = !failed().length;
   onChange();
 }
 
-$("#reload").onclick = () => {
+/** The notice stays until they have loaded, so that it does not flicker. */
+export function reloadMedia() {
   for (const media of failed()) {
-    delete media.dataset.failed;
     media.src = `${media.getAttribute("src").split("?")[0]}?${Date.now()}`;
   }
-  explain();
-};
+}
+
+$("#reload").onclick = reloadMedia;
 $("#waive").onclick = () => {
   for (const column of missing()) waived.add(column);
   isWaivedOnce = true;
