@@ -137,13 +137,12 @@ def _people(status: Status) -> dict[str, Any]:
             person.name,
             f"{person.set_aside:,} set aside" if person.set_aside else f"{person.answers:,}",
             f"{person.skips:,}",
-            f"{person.compared:,}",
             wording.error_rate(person),
         ]
         for person in status.people
     ]
     return {
-        "headings": ["Name", "Answers", "Skips", "Also answered by others", "Error rate"],
+        "headings": ["Name", "Answers", "Skips", "Error rate"],
         "rows": rows,
         "flagged": [person.name for person in status.people if person.flagged],
         "set_aside": [person.name for person in status.people if person.set_aside],

@@ -9,6 +9,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+import pytest
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
@@ -70,7 +71,7 @@ class History(RuleBasedStateMachine):
         self.folder, self.files = Path(tempfile.mkdtemp()), itertools.count()
         self.cases, self.asked = collections.defaultdict(naive.Case), []
         self.items, self.models, self.candidate = ITEMS[:3], MODELS[1:3], None
-        self.against, self.each_slice = None, False
+        self.against, self.each_slice, self.aside = None, False, set()
 
     def teardown(self):
         shutil.rmtree(self.folder)
@@ -160,6 +161,10 @@ class History(RuleBasedStateMachine):
         told = {question.item_id: answer}
         if on_paper and (by or not self.cases[key].is_reviewed):
             told = self.file([{"ticket": question.ticket, "label": answer, "skip": answer is None}])
+        if by in self.aside:
+            with pytest.raises(jaxsel.InputError, match="set aside"):
+                self.selection.tell(told, by=by, replace=replace)
+            return
         receipt = self.selection.tell(told, by=by, replace=replace)
         assert bool(receipt.passed_over) == (key not in self.keys())
         if key in self.keys():
@@ -188,6 +193,33 @@ class History(RuleBasedStateMachine):
             del case.votes[by]
         else:
             del self.cases[key]
+
+    def toggle(self, name):
+        is_back = name in self.aside
+        (self.selection.add if is_back else self.selection.drop)(people=[name.upper()])
+        self.aside ^= {name}
+        for case in self.cases.values():
+            source, target = (case.aside, case.votes) if is_back else (case.votes, case.aside)
+            if name in source:
+                target[name] = source.pop(name)
+
+    @precondition(lambda self: self.selection.status().people)
+    @rule(which=choices, and_back=st.booleans())
+    def set_aside_or_bring_back(self, which, and_back):
+        before = self.selection.status()
+        name = chosen(before.people, which).name
+        self.toggle(name)
+        if and_back:
+            self.the_answers_are_those_that_were_given()
+            self.toggle(name)
+            verdicts = [
+                (s.best, s.level, s.confidence, s.models, s.gate, s.labels, s.people)
+                for s in (before, self.selection.status())
+            ]
+            assert verdicts[0] == verdicts[1]
+        now = self.selection.status()  # an earlier test may go on
+        self.candidate, self.against, self.each_slice = now.candidate, now.against, now.each_slice
+        SEEN["set aside"] += 1
 
     @precondition(lambda self: self.selection.status(overturn=False).can_confirm)
     @rule(which=choices, rival=choices, each_slice=st.booleans())

@@ -15,6 +15,7 @@ class Case:
     def __init__(self):
         self.owners, self.votes = {}, {}  # the owner's answer is under the key None
         self.is_reviewed = self.is_decided = False
+        self.aside = {}
 
     def said(self):
         return [a for a in [*self.owners.values(), *self.votes.values()] if a is not None]

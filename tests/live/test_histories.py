@@ -80,14 +80,7 @@ def test_any_history_with_the_real_strategies(kind):
 
 
 def calls_go_by_position(monkeypatch):
-    cells, of = {}, calls.Call.of
-
-    def remembering(stored, cell):
-        cells[call := of(stored, cell)] = cell
-        return call
-
-    monkeypatch.setattr(calls.Call, "of", remembering)
-    monkeypatch.setattr(calls.Call, "open_cell", lambda call, *_: cells[call])
+    monkeypatch.setattr(calls.Call, "number", lambda call, *_: call.query)
 
 
 def each_file_is_scaled_alone(monkeypatch):

@@ -31,7 +31,7 @@ def test_the_majority_stands_in_whatever_order_people_answer(pick):
         "Ann": (24, 24, 0),
         "Bo": (24, 0, None),
         "Cy": (24, 0, None),
-        "Di": (24, 0, None),
+        "Di": (0, 0, None),
     }
 
 

@@ -61,7 +61,7 @@ def test_a_regression_by_range_and_by_example():
     assert closer == [["2", "0"], ["0", "1"], ["0", "0"]]
     ours, theirs = examples.examples(picked, [0, 1], STORED, LEDGER)
     assert [example.item_id for example in ours] == ["id1", "id0"]
-    assert theirs == [("id2", [], "2", ["4", "2"])]
+    assert theirs == [("id2", [], "2", ["4", "2"], [None, None])]
 
 
 def test_the_chosen_model_stands_out_among_2000():

@@ -23,7 +23,8 @@ def next_check(ledger: Ledger, by: str, share: float) -> tuple[int, str] | None:
 
     def owed(name: str) -> float:
         record = records[name]
-        if record.is_in_doubt and out[name] + record.undecided < _UNDER_WAY:
+        is_unclear = record.is_in_doubt and not record.is_flagged(len(records))
+        if is_unclear and out[name] + record.undecided < _UNDER_WAY:
             return record.labels
         first = len(unchecked[name]) + checks[name]  # the items that they were the first to answer
         return max(share * first, min(first / 2, _FIRST_CHECKS)) - checks[name]

@@ -21,11 +21,15 @@ export function drawAnswers(form, give) {
   const range = `from ${low} (worst) to ${high} (best)`;
   if (!hasGradeButtons(form)) return [numberBox(`A grade ${range}`, give, low < 0)];
   const grades = Array.from({ length: high - low + 1 }, (_, step) => String(low + step));
-  return [
-    element("p", { className: "quiet" }, `Grade the output ${range}.`),
-    buttons(grades, give),
-    numberBox("Or one in between", give, low < 0),
-  ];
+  const [choices, between] = [buttons(grades, give), numberBox("A grade in between", give, low < 0)];
+  const onclick = () => {
+    between.hidden = false;
+    between.firstChild.focus();
+  };
+  const other = element("button", { onclick, ariaLabel: "A grade in between" }, element("kbd", {}, "/"), "…");
+  [other.dataset.key, between.hidden] = ["/", true];
+  choices.append(other);
+  return [element("p", { className: "quiet" }, `Grade the output ${range}.`), choices, between];
 }
 
 /** An answer that is itself a key gets that key, so that 1 never means 0. */
