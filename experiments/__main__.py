@@ -37,6 +37,7 @@ from experiments import (
     plans,
     population,
     racing,
+    references,
     slices,
     true_oracle,
     walkthrough,
@@ -91,6 +92,8 @@ BAYES = (
     people.simulated_people,
     careless.careless_labellers,
     changes.changing_midway,
+    references.reference_gaps,
+    references.misleading_references,
 )
 GRADED = (
     graded.graded_gaps,

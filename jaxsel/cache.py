@@ -1,10 +1,11 @@
-"""Keeping compiled programs from one process to the next."""
+"""Keeping compiled programs and slow arrays from one process to the next."""
 
 import contextlib
 import os
 import re
 import sys
 import warnings
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +33,21 @@ def keep_compilations() -> None:
 def kept_in() -> Path | None:
     """The local folder of the cache, if a command has turned it on."""
     return _folder
+
+
+def kept_array(name: str, compute: Callable[[], Any]) -> Any:
+    """An array that is slow to work out, from the cache if that is on and has it."""
+    import numpy as np
+
+    if _folder is None:
+        return compute()
+    with contextlib.suppress(OSError, ValueError, EOFError):
+        return np.load(_folder / f"{name}.npy")
+    array = compute()
+    with contextlib.suppress(OSError):
+        _folder.mkdir(parents=True, exist_ok=True)
+        np.save(_folder / f"{name}.npy", array)  # a file that is cut short fails to load
+    return array
 
 
 def _repair_or_show(message: Warning | str, *details: Any, **named_details: Any) -> None:

@@ -5,9 +5,9 @@ import io
 import re
 import sys
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import timedelta
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from rich import box
 from rich.console import Console
@@ -78,6 +78,13 @@ def progress(is_shown: bool = True) -> Iterator["Progress"]:
             is_live = stderr.is_interactive or stderr.is_jupyter
             display.enter_context(bars if is_live else _progress_lines(bars))
         yield bars
+
+
+def counted(bars: "Progress", title: str, steps: Iterable[Any], total: int) -> Iterator[Any]:
+    task = bars.add_task(title, total=total)
+    for step in steps:
+        yield step
+        bars.advance(task)
 
 
 @contextlib.contextmanager

@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import os
 import warnings
-from collections.abc import Iterator, Mapping, Sequence, Set
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +22,7 @@ from jaxsel.formats.hints import Hints
 from jaxsel.formats.limits import UNLIMITED, Limits, SizeCheck
 from jaxsel.formats.sources import for_metric, from_table, read, with_hints
 from jaxsel.formats.tables.table import Table, as_text
-from jaxsel.kinds.registry import METRICS
+from jaxsel.kinds.registry import METRICS, metric_meant
 
 PathLike = str | os.PathLike[str]
 
@@ -42,6 +42,9 @@ def load(
     threshold: float | None = None,
     grade: str | tuple[float, float] | None = None,
     judge_column: str | None = None,
+    normalise: bool = True,
+    score: Callable[[str, str], float] | None = None,
+    scale: str | tuple[float, float] | None = None,
 ) -> Collection:
     """Loads a collection of predictions, and checks it. docs/reference/data.md has the forms.
 
@@ -61,6 +64,9 @@ def load(
         threshold: The lowest score that predicts the positive class, if it is not 0.5.
         grade: The lowest and the highest grade, as `(1, 5)`, if the source holds outputs to grade.
         judge_column: With `grade`, the column or the logged metric with a judge's scores.
+        normalise: Whether a metric on texts first evens out case and punctuation, in its way.
+        score: In the place of a metric, `(output, reference) -> number`. Higher is better.
+        scale: The lowest and the highest such number, if not 0 and 1.
 
     Warns:
         If a simulated collection stands in for a real one, or a column may have been misread.
@@ -74,10 +80,13 @@ def load(
         class_map=read_class_map(class_map),
         logged_metric=_names("logged_metric", logged_metric),
         filter=_names("filter", filter),
-        metric=METRICS.get(metric or ""),
+        metric=METRICS.get(metric_meant(metric, score) if metric or score else ""),
         positive=None if positive is None else as_text(positive),
         threshold=threshold,
         grade=None if grade is None else read_scale(grade),
+        normalises=bool(normalise),
+        score=score,
+        scale=None if scale is None else read_scale(scale),
     )
     return load_within(UNLIMITED, source, hints)
 

@@ -82,6 +82,7 @@ class BoundedEvidence(Evidence, abc.ABC):
 
     has_equal_spans: ClassVar[bool] = False  # if so, a test draws uniformly and bets in full
     is_mean: ClassVar[bool] = False  # of gains that each depend on one item alone
+    has_relative_tolerance: ClassVar[bool] = False  # it is a share of a sum without an upper bound
 
     def frozen(self, settled: np.ndarray) -> tuple["BoundedEvidence", np.ndarray]:
         """The evidence for a test that began after these queries, and the items it can draw."""

@@ -57,6 +57,8 @@ class LossEvidence(MeanEvidence):
     small share of the loss, so no candidate is refuted before the last label.
     """
 
+    has_relative_tolerance = True
+
     def gains(self, candidate: int) -> Gains:
         span, at_worst = super().gains(candidate)
         if (own := self.metric.score_bounds(self.outputs[:, candidate])) is None:

@@ -97,8 +97,8 @@ class PopulationTest(SequentialTest):
         assert tolerant
         floor = np.full(num_models, -tolerant[1] / size)
         self.is_open = self.is_rival & ~self.bet(tolerant[0].at_worst, floor, self.level).has_won
-        # A share of a loss has no upper bound while one label is missing, and so refutes nothing.
-        self.can_refute = not (evidence.metric.is_loss and claim.tolerance)
+        # A share of a sum has no upper bound while one label is missing, and so refutes nothing.
+        self.can_refute = not (evidence.has_relative_tolerance and claim.tolerance)
         against = self.bet(-self.by_item.most, -floor, self.level / self.refuters)
         self.is_refuted = self.can_refute and bool(against.has_won.any())
 

@@ -51,7 +51,7 @@ def ask(
     if pending + uniform + measure + review > 1:
         raise InputError("--measure, --review, --pending and --uniform exclude each other.")
     selection, files = Selection(path), batches.files_for(out)
-    words = selection._words
+    words, is_text = selection._words, _takes_text(selection)
     verdicts.require_writable(files, path, force)
     if pending:
         questions = selection.pending()
@@ -67,7 +67,13 @@ def ask(
         return
     try:
         batches.write_batch(
-            out, questions, selection.classes, selection.scale, selection.media_folder, words.answer
+            out,
+            questions,
+            selection.classes,
+            selection.scale,
+            selection.media_folder,
+            words.answer,
+            is_text,
         )
     except OSError as error:
         raise OSError(f"{out}: {error}. `jaxsel ask --pending` writes its items again.") from error
@@ -99,13 +105,14 @@ def tell(
     ] = False,
     by: By = None,
     pass_over: options.PassOver = False,
+    score: options.Score = None,
 ) -> None:
     """Store a file of answers. One mistake in it refuses the whole file."""
     from jaxsel.live.selection import Selection
     from jaxsel.report.selection.terms import count
     from jaxsel.report.selection.wording import outcomes
 
-    selection = Selection(path)
+    selection = Selection(path, score=options.own_score(score))
     receipt = selection.tell(
         answers,
         by=by,
@@ -148,12 +155,17 @@ def undo(
     verdicts.conclude(selection)
 
 
-def label(path: options.Store, new_classes: options.NewClasses = False, by: By = None) -> None:
+def label(
+    path: options.Store,
+    new_classes: options.NewClasses = False,
+    by: By = None,
+    score: options.Score = None,
+) -> None:
     """Label one item at a time, here in the terminal."""
     from jaxsel.live.selection import Selection
     from jaxsel.report.selection import terms, wording
 
-    selection, answered = Selection(path), list[str]()
+    selection, answered = Selection(path, score=options.own_score(score)), list[str]()
     # Other pending items may be out with colleagues, so only the undone ones are asked again.
     queue, was_done = [], wording.has_enough(selection.status(overturn=False))
     asked = {question.item_id: question for question in selection.pending()}
@@ -162,6 +174,7 @@ def label(path: options.Store, new_classes: options.NewClasses = False, by: By =
         queue = list(asked.values())[::-1]
     if selection.classes:
         say(f"Classes: {first_few(selection.classes, 40)}")
+    is_text = _takes_text(selection)
     wanted = _wanted(selection, "a class or the start of one")
     say(f"Type {wanted}, /s to skip, /u to undo or /q to quit.")
     while queue := queue or selection.ask(_OUTPUTS_AT_ONCE if selection.scale else 1)[::-1]:
@@ -170,7 +183,7 @@ def label(path: options.Store, new_classes: options.NewClasses = False, by: By =
         for name, text in question.details.items():
             say(f"{name}: {text}")
         typed = _read("> ")
-        command = _command(typed, selection.classes)
+        command = _command(typed, selection.classes) if typed[:1] == "/" or not is_text else None
         if command == "quit":
             break
         if command == "undo":
@@ -191,9 +204,17 @@ def label(path: options.Store, new_classes: options.NewClasses = False, by: By =
     verdicts.print_status(selection, briefly=True, in_terminal=True)
 
 
+def _takes_text(selection: "Selection") -> bool:
+    from jaxsel.kinds.registry import KINDS
+
+    return bool(KINDS[selection.settings.metric].answering.scored)
+
+
 def _wanted(selection: "Selection", of_classes: str) -> str:
     if scale := selection.scale:
         return f"a number from {scale[0]:g} (worst) to {scale[1]:g} (best)"
+    if _takes_text(selection):
+        return "the right text"
     return of_classes if selection.classes else "a number"
 
 

@@ -25,6 +25,7 @@ def add(
     positive: options.Positive = None,
     threshold: options.Threshold = None,
     grade: options.Grade = None,
+    score: options.Score = None,
     id_column: options.Id = None,
     models: options.Models = None,
     ignore: options.Ignore = None,
@@ -39,7 +40,8 @@ def add(
     from jaxsel.live.pool.contents import LIMITS
     from jaxsel.live.selection import Selection
 
-    selection, hints = Selection(path), options.hints(context)
+    hints = options.hints(context)
+    selection = Selection(path, score=hints.score)
     if person or not predictions:
         say("\n".join([*selection.add(predictions or None, people=person or ()), ""]))
         verdicts.conclude(selection)

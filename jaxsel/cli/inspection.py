@@ -22,6 +22,8 @@ def inspect(
     positive: options.Positive = None,
     threshold: options.Threshold = None,
     grade: options.Grade = None,
+    score: options.Score = None,
+    normalise: options.Normalise = True,
     id_column: options.Id = None,
     models: options.Models = None,
     ignore: options.Ignore = None,

@@ -1,10 +1,15 @@
 """Arguments that several commands share."""
 
 import json
+import runpy
+import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Context, Option
+
+from jaxsel.errors import InputError
 
 if TYPE_CHECKING:
     from jaxsel.formats.hints import Hints
@@ -75,7 +80,8 @@ Metric = Annotated[
     str | None,
     Option(
         help="What better means: accuracy (the default), balanced_accuracy, macro_f1, f1, roc_auc, "
-        "cost, log_loss, or for regression mae or rmse."
+        "cost or log_loss; for regression mae or rmse; against references wer, cer, chrf, "
+        "exact_match, token_f1 or set_f1."
     ),
 ]
 Positive = Annotated[
@@ -85,6 +91,28 @@ Grade = Annotated[
     str | None,
     Option(help="The scale, such as 1:5 or 0:1, if each output gets a grade of its own."),
 ]
+Normalise = Annotated[
+    bool, Option(help="Even out case and punctuation, as each metric on texts usually does.")
+]
+Score = Annotated[
+    Path | None,
+    Option(help="A Python file that defines score(output, reference), and perhaps its scale."),
+]
+
+
+def definitions(script: Path, needed: Sequence[str]) -> dict[str, Any]:
+    """Runs a user's file."""
+    if not script.is_file():
+        raise InputError(f"{script}: there is no such file.")
+    sys.path.insert(0, str(script.resolve().parent))  # as `python script.py` would
+    defined = runpy.run_path(str(script))
+    if missing := [name for name in needed if name not in defined]:
+        raise InputError(f"{script} must define {' and '.join(missing)}.")
+    return defined
+
+
+def own_score(script: Path | None) -> Any:
+    return definitions(script, ["score"])["score"] if script else None
 
 
 def hints(context: Context) -> "Hints":
@@ -92,11 +120,16 @@ def hints(context: Context) -> "Hints":
     from jaxsel.formats.build.graded import read_scale
     from jaxsel.formats.columns.class_maps import read_class_map
     from jaxsel.formats.hints import Hints
-    from jaxsel.kinds.registry import metric_named
+    from jaxsel.kinds.registry import metric_meant, metric_named
 
     given = context.params
+    own = definitions(Path(given["score"]), ["score"]) if given["score"] else {}
+    metric = metric_meant(given["metric"], own.get("score"))
     return Hints(
-        metric=None if given["metric"] is None else metric_named(given["metric"]),
+        metric=metric_named(metric) if given["metric"] or own else None,
+        normalises=given.get("normalise", True),
+        score=own.get("score"),
+        scale=read_scale(own["scale"]) if "scale" in own else None,
         positive=given["positive"],
         threshold=given["threshold"],
         grade=None if given["grade"] is None else read_scale(given["grade"]),

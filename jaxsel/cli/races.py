@@ -1,19 +1,15 @@
 """`jaxsel race`: a selection that a Python file grades."""
 
 import importlib
-import runpy
-import sys
 import warnings
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, cast
 
 from typer import Argument, Option
 
-from jaxsel.cli import verdicts
+from jaxsel.cli import options, verdicts
 from jaxsel.cli.new_selection import Confidence, GroupBy, Prices, Scope, Seed, SliceBy
 from jaxsel.console import warn
-from jaxsel.errors import InputError
 from jaxsel.live.verdict.device import without_accelerators
 
 _NEEDED = ("evaluate", "models", "items")
@@ -56,7 +52,7 @@ def race(
     slice_by: SliceBy = None,
 ) -> None:
     """Find the best model or prompt, with as few calls of your grading function as it can."""
-    defined = _definitions(script, [*_NEEDED, "judge"] if use_judge else _NEEDED)
+    defined = options.definitions(script, [*_NEEDED, "judge"] if use_judge else _NEEDED)
 
     with without_accelerators():  # unless the script has imported JAX
         importlib.import_module("jax")
@@ -96,13 +92,3 @@ def race(
         warn(f"Stopped. The results so far are in {into}, and the same command goes on from there.")
         raise
     verdicts.print_status(Selection(into), is_race=True)
-
-
-def _definitions(script: Path, needed: Sequence[str]) -> dict[str, Any]:
-    if not script.is_file():
-        raise InputError(f"{script}: there is no such file.")
-    sys.path.insert(0, str(script.resolve().parent))  # as `python script.py` would
-    defined = runpy.run_path(str(script))
-    if missing := [name for name in needed if name not in defined]:
-        raise InputError(f"{script} must define {' and '.join(missing)}.")
-    return defined

@@ -28,6 +28,14 @@ def serve(
         list[str] | None,
         Option(help="A name under which a proxy shows the page. It then gets a secret link."),
     ] = None,
+    score: options.Score = None,
+    from_outputs: Annotated[
+        bool,
+        Option(
+            "--from-outputs",
+            help="Let people start a reference from a model's output, which favours that model.",
+        ),
+    ] = False,
     no_browser: Annotated[bool, Option("--no-browser", help="Only print the link.")] = False,
 ) -> None:
     """Label in a browser, alone or with others, and watch the verdict form."""
@@ -38,8 +46,8 @@ def serve(
     from jaxsel.live.selection import Selection
     from jaxsel.web import address, server
 
-    selection = Selection(path)
-    queue = WorkQueue(selection, overlap)
+    selection = Selection(path, score=options.own_score(score))
+    queue = WorkQueue(selection, overlap, from_outputs)
     try:
         text = instructions.read_text("utf-8-sig") if instructions else None
     except UnicodeError as error:

@@ -21,6 +21,7 @@ class Answer(NamedTuple):
     is_correction: bool = False  # of the same person's earlier answer
     output: str | None = None  # that a function graded
     cost: float | None = None  # of that call
+    is_drafted: bool = False  # its text began as a model's output
 
     @classmethod
     def of(cls, event: Event) -> Self:
@@ -33,6 +34,7 @@ class Answer(NamedTuple):
             is_correction=event.get("corrects", False),
             output=event.get("output"),
             cost=event.get("cost"),
+            is_drafted=event.get("drafted", False),
         )
 
     @property

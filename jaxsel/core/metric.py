@@ -42,9 +42,12 @@ class Metric(abc.ABC):
     takes: ClassVar[tuple[str, ...]] = ()  # which of the options `positive` and `costs` it has
     needs: ClassVar[tuple[str, ...]] = ()  # what a pool must have besides predictions
     reads_numbers: ClassVar[bool] = False  # so a file's numbers are quantities, and no classes
+    reads_texts: ClassVar[bool] = False  # so a file's cells are whole outputs, and no classes
+    reads_lists: ClassVar[bool] = False  # so a list in a file is one output or one answer
     reads_ranks: ClassVar[bool] = False  # only the order of a model's scores counts
     own_gap_sign: ClassVar[str] = ""  # what follows a gap, if it is neither points nor of a loss
     is_loss: ClassVar[bool] = False  # a value is minus a loss, and gaps are relative to the best
+    is_error_rate: ClassVar[bool] = False  # a value is minus a rate, and gaps are in points
     ignores_units: ClassVar[bool] = False  # gaps stay if an item's numbers move, or all are scaled
     resolution: ClassVar[int] = 0  # 1 if it counts whole items, so that any lead is at least 1
     widest_gain: ClassVar[float | None] = None  # of one model over another, on any conceivable item
@@ -115,6 +118,11 @@ class Metric(abc.ABC):
         return totals
 
     @classmethod
+    def is_negated(cls) -> bool:
+        """Whether people know the value with the other sign, so that lower is better."""
+        return cls.is_loss or cls.is_error_rate
+
+    @classmethod
     def unit(cls) -> str:
         """What gaps and the tolerance are in."""
         return "percent of the best loss" if cls.is_loss else "points"
@@ -160,7 +168,7 @@ class MeanMetric(Metric):
         return totals["score"] / totals["items"].clip(min=1)
 
     def informative(self, pool: Pool) -> np.ndarray:
-        if self.is_loss:  # every item adds to the loss that the gaps are relative to
+        if self.is_negated():  # every item adds to the sum that the gaps are relative to
             return super().informative(pool)
         outputs = self.outputs(pool)
         low, high = self.gain_bounds(outputs[:, :1], outputs)

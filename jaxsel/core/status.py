@@ -305,6 +305,7 @@ class Status(Verdict):
         slices: With `slice_by`, each slice, from the most worrying down.
         judge: How a judge's scores compare with the grades, if there are any.
         spent: The money that all of a race's calls have cost, if that is known.
+        drafted: On how many items someone began their reference from a model's output.
         repeats: How often each model can be graded on each item.
         people: Those who answered under a name, from the busiest down.
         metric: The name of the metric.
@@ -335,6 +336,7 @@ class Status(Verdict):
     each_slice: bool = False
     scope: Scope = "pool"
     spent: float | None = None
+    drafted: int = 0
     repeats: int = 1
 
     def _repr_html_(self) -> str:

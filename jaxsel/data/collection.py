@@ -3,8 +3,9 @@
 import dataclasses
 import functools
 import hashlib
-from collections.abc import Container, Mapping, Sequence
-from typing import Literal, Self
+import json
+from collections.abc import Callable, Container, Mapping, Sequence
+from typing import Any, Literal, Self
 
 import numpy as np
 
@@ -45,6 +46,10 @@ class Collection:
     judge: np.ndarray | None = None  # [N, K] a judge's scores on that scale, which are no grades
     costs: np.ndarray | None = None  # [N, K] of each grade
     outputs: np.ndarray | None = None  # [N, K] their texts, to show to graders
+    holds: str = ""  # its `contents`, if the arrays do not show that
+    # Texts are known by their first model too, and their labels are texts, with "" for none.
+    likeness: np.ndarray | None = None  # as in a `Pool`
+    score: Callable[[str, str], Any] | None = None  # a user's own, of an output and a reference
     default_pool_size: int = 1000
     # From a table: [N] texts to show labellers, each column's role, and what to tell the user.
     details: Mapping[str, np.ndarray] = dataclasses.field(default_factory=dict)
@@ -96,12 +101,18 @@ class Collection:
     @property
     def contents(self) -> str:
         """What it holds, for a message."""
-        return "graded outputs" if self.is_graded else "numbers" if self.is_numeric else "classes"
+        usual = "graded outputs" if self.is_graded else "numbers" if self.is_numeric else "classes"
+        return self.holds or usual
+
+    @property
+    def names_firsts(self) -> bool:
+        """Whether a prediction is the number of the first model that gave the same output."""
+        return self.contents not in ("classes", "numbers")
 
     @functools.cached_property
     def shares_outputs(self) -> bool:
         """Whether some graded output is that of several models."""
-        return self.is_graded and bool((self.predictions != np.arange(self.num_models)).any())
+        return self.names_firsts and bool((self.predictions != np.arange(self.num_models)).any())
 
     @property
     def ids(self) -> np.ndarray:
@@ -124,8 +135,10 @@ class Collection:
     def sha256(self) -> str:
         """Identifies the predictions and labels, whichever form they were stored in."""
         digest = hashlib.sha256(repr(self.predictions.shape).encode())
-        for array in (self.predictions, self.labels):
-            if array is not None:
+        for array in (self.predictions, self.labels, self.outputs if self.holds else None):
+            if array is not None and array.dtype.kind in "OU":
+                digest.update(json.dumps(array.tolist()).encode())
+            elif array is not None:
                 digest.update(np.ascontiguousarray(array, "<f8" if self.is_numeric else "<i4").data)
         for grading in (self.scale, self.scores, self.costs, self.judge):
             if grading is not None:
@@ -153,6 +166,7 @@ class Collection:
             embeddings=None if embeddings is None else embeddings[rows],
             costs=None if self.costs is None else self.costs.mean(axis=0),
             judge=None if self.judge is None else (self.judge[rows] - low) / (high - low),
+            likeness=None if self.likeness is None else self.likeness[rows],
             shares_outputs=self.shares_outputs,
         )
 
@@ -161,7 +175,9 @@ class Collection:
         every = np.arange(self.num_items)
         present = (key for key in TABLES if getattr(self, key) is not None)
         tables = {key: getattr(self, key)[every][:, order] for key in present}
-        if self.is_graded:  # an output is known by the first model that gave it
+        if self.likeness is not None:
+            tables["likeness"] = self.likeness[:, order][:, :, [*order, -1]]
+        if self.names_firsts:
             outputs = tables["predictions"]
             rows, models = np.indices(outputs.shape)
             firsts = np.full(self.predictions.shape, len(order), outputs.dtype)
@@ -179,7 +195,7 @@ class Collection:
 
     def take(self, items: np.ndarray) -> Self:
         """The collection of these items, in this order."""
-        per_item = ("labels", "item_ids", "raw_scores", "embeddings", "label_counts")
+        per_item = ("labels", "item_ids", "raw_scores", "embeddings", "label_counts", "likeness")
         arrays = {key: getattr(self, key) for key in (*TABLES, *per_item)}
         return dataclasses.replace(
             self,

@@ -2,7 +2,7 @@
 
 import dataclasses
 import typing
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -11,13 +11,31 @@ MISSING = -1
 
 
 def has_label(labels: np.ndarray) -> np.ndarray:
-    """[N] Among classes a gap is MISSING, and among numbers it is NaN."""
+    """[N] A gap is MISSING among classes, NaN among numbers and rows, and empty among texts."""
+    if labels.dtype.names:
+        return ~np.isnan(as_plain(labels)[..., 0])
+    if labels.dtype.hasobject:
+        return labels.astype(bool)
     return ~np.isnan(labels) if labels.dtype.kind == "f" else labels != MISSING
 
 
 def only(labels: np.ndarray, kept: np.ndarray) -> np.ndarray:
     """[N] The labels of the kept items, and gaps for all others."""
+    if labels.dtype.names:
+        return as_rows(np.where(np.reshape(kept, (-1, 1)), as_plain(labels), np.nan))
     return np.where(kept, labels, np.nan if labels.dtype.kind == "f" else MISSING)
+
+
+def as_rows(table: np.ndarray) -> np.ndarray:
+    """[N] Labels that each hold a row of this table [N, any]."""
+    rows = np.empty(len(table), [("row", float, table.shape[1:])])
+    rows["row"] = table
+    return rows
+
+
+def as_plain(labels: Any) -> Any:
+    """Labels as compiled code takes them. Rows become a further axis."""
+    return labels["row"] if labels.dtype.names else labels
 
 
 class LazyArray(typing.Protocol):
@@ -43,6 +61,8 @@ class Pool:
     embeddings: np.ndarray | None = None  # [N, any]
     costs: np.ndarray | None = None  # [K] the mean cost of grading each model's output
     judge: np.ndarray | None = None  # [N, K] a judge's score of each output, from 0 to 1, or NaN
+    # [N, K, K + 1] Each text's score if another model's were the reference, and then its length.
+    likeness: np.ndarray | None = None
     budget: int | None = None  # the labels or grades to spend, if that is settled in advance
     shares_outputs: bool = False  # whether one grade may serve several models
 
@@ -90,6 +110,7 @@ class Pool:
             groups=take_rows(self.groups, items),
             probabilities=None if self.probabilities is None else self.probabilities[items],
             embeddings=None if self.embeddings is None else self.embeddings[items],
+            likeness=None if self.likeness is None else self.likeness[items],
             judge=None if self.judge is None else self.judge[items],
         )
 

@@ -22,6 +22,9 @@ class Reading:
     # Whether the rows of one item differ in more than the output, as in what a model retrieved.
     has_contexts: bool = False
     has_repeats: bool = False  # each id then ends in the number of its repeat, as in q7/2
+    metric: str | None = None  # that texts were read for
+    normalises: bool = True  # texts, before they are scored
+    score_scale: list[float] | None = None  # of a user's own score
     # What a selection of an earlier format did not store: "threshold", "class_map" or "scores".
     unrecorded: list[str] = dataclasses.field(default_factory=list)
 

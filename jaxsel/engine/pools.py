@@ -12,7 +12,7 @@ from jaxsel.core.metric import Metric
 from jaxsel.core.queries import Queries
 from jaxsel.core.units import Units
 from jaxsel.data.collection import Collection
-from jaxsel.data.pool import only
+from jaxsel.data.pool import as_plain, only
 from jaxsel.engine.loop.early_stop import best_and_wins_needed
 from jaxsel.engine.people import Answered, answered
 from jaxsel.engine.protocol import Protocol
@@ -169,4 +169,4 @@ class Realisations:
 
 
 def _in_32_bits(values: np.ndarray) -> np.ndarray:
-    return values.astype(np.float32 if values.dtype.kind == "f" else np.int32)
+    return as_plain(values).astype(np.int32 if values.dtype.kind in "iub" else np.float32)

@@ -18,7 +18,7 @@ from jaxsel.engine.runtime.chunks import Execution
 from jaxsel.engine.runtime.devices import require_memory
 from jaxsel.errors import InputError, first_few, require_count, unknown_name
 from jaxsel.formats.arguments import listed
-from jaxsel.kinds.registry import kind_of
+from jaxsel.kinds.registry import METRICS, kind_for, kind_of
 from jaxsel.strategies import registry
 from jaxsel.strategies.contract import Strategy
 from jaxsel.strategies.driver import adapted
@@ -111,6 +111,8 @@ def compare(
 ) -> Result:
     """Runs the strategies on the same pools, once it is clear that all of them can run."""
     collection = protocol.kind.pool_rules.converted(collection)
+    rules = kind_for(collection, protocol.metric).pool_rules
+    collection = rules.prepared(collection, METRICS[protocol.metric])
     realisations = Realisations(collection, protocol, oracle)
     metric = realisations.metric
     for strategy in strategies:

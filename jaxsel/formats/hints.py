@@ -1,7 +1,7 @@
 """What a user says about their files, where names and contents would mislead."""
 
 import dataclasses
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from numbers import Real
 from typing import Any, Self
 
@@ -27,6 +27,9 @@ class Hints:
     positive: str | None = None  # The class that a score is of.
     threshold: float | None = None  # The lowest score that predicts the positive class.
     grade: tuple[float, float] | None = None  # The scale, if the files hold outputs to grade.
+    normalises: bool = True  # texts, before they are scored
+    score: Callable[[str, str], Any] | None = None  # a user's own, of an output and a reference
+    scale: Sequence[float] | None = None  # of that score
     classes: Collection[str] = ()  # Texts that the user has declared to be classes.
     given_labels: Collection[str] = ()  # Those of a file of labels, which can name the classes.
     has_label_file: bool = False  # If so, `label_column` may be a column of that file instead.
@@ -40,6 +43,10 @@ class Hints:
         threshold = self.threshold
         if threshold is not None and not (isinstance(threshold, Real) and 0 < threshold <= 1):
             raise InputError(f"threshold must be above 0 and at most 1, not {threshold!r}.")
+
+    @property
+    def wants_texts(self) -> bool:
+        return bool(self.metric and self.metric.reads_texts)
 
     @property
     def wants_numbers(self) -> bool:

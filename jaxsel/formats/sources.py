@@ -11,7 +11,7 @@ import numpy as np
 from jaxsel.data.collection import Collection
 from jaxsel.errors import InputError, first_few, naming
 from jaxsel.formats import array_files
-from jaxsel.formats.build import graded, output_rows, ranks, wide
+from jaxsel.formats.build import graded, output_rows, ranks, texts, wide
 from jaxsel.formats.build.arrays import as_numbers
 from jaxsel.formats.build.collections import combine
 from jaxsel.formats.build.probabilities import at_thresholds, positive_among
@@ -64,6 +64,8 @@ def read(*paths: Path, hints: Hints | None = None, limits: Limits = UNLIMITED) -
 def from_table(name: str, table: Table, hints: Hints) -> Collection:
     """Makes a collection of one table, wide or long."""
     require_no_votes(table, hints)
+    if hints.wants_texts:
+        return texts.joined(name, {name: table}, hints)
     if hints.grade:
         return output_rows.joined(name, outputs.rows_in(table, hints), hints)
     return outputs.advised([table], hints, lambda: _of_classes(name, table, hints))
@@ -89,6 +91,14 @@ def with_hints(collection: Collection, hints: Hints) -> Collection:
 def for_metric(collection: Collection, hints: Hints) -> Collection:
     """Applies the hints that concern a whole collection, whichever sources it came from."""
     collection = dataclasses.replace(collection, reading=hints.recorded_in(collection.reading))
+    if hints.wants_texts and not collection.holds:
+        raise InputError(f"the metric {hints.metric_name} takes tables of the models' texts.")
+    if (hints.scale and not hints.score and not hints.remembered) or (
+        not hints.normalises and not hints.wants_texts
+    ):
+        raise InputError("scale is for a score of your own, and normalise for metrics on texts.")
+    if collection.holds:
+        return collection
     if hints.grade and not collection.is_graded:
         raise InputError("--grade takes arrays named outputs or scores, and these are predictions.")
     if collection.is_graded:
@@ -155,7 +165,7 @@ def _read(name: str, paths: Sequence[Path], hints: Hints, limits: Limits) -> Col
             for num_lines in row_counts_in(path, len(first_record)):
                 limits.require(0, 0, outputs=num_lines - 1)
 
-    tables, collections = {}, {}
+    tables, collections, keeps_lists = {}, {}, bool(hints.metric and hints.metric.reads_lists)
     for path in found.arrays:
         with _naming_among(path, paths):
             collections[str(path)] = array_files.read_arrays(path, hints, check)
@@ -170,13 +180,15 @@ def _read(name: str, paths: Sequence[Path], hints: Hints, limits: Limits) -> Col
         collections["the logs"] = lm_eval.read_logs(name, found.logs, hints)
     for path, model in model_names(found.tables).items():
         with _naming_among(path, paths):
-            tables[model] = read_table(path, check.table, keeps_spaces=bool(hints.grade))
+            tables[model] = read_table(path, check.table, bool(hints.grade), keeps_lists)
             require_no_votes(tables[model], hints)
 
     if len(paths) == len(tables) == 1 and not paths[0].is_dir():
         collection = from_table(name, next(iter(tables.values())), hints)
     elif len(collections) == 1 and not tables:
         collection = with_hints(next(iter(collections.values())), hints)
+    elif hints.wants_texts and not collections:
+        collection = texts.joined(name, tables, hints)
     elif hints.grade:
         collection = _of_outputs(name, tables, found, hints, paths)
     else:

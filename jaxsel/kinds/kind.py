@@ -40,6 +40,16 @@ class Words(NamedTuple):
     caveat: str = (
         "These items were picked for being hard, so they are no test set for measuring a model."
     )
+    own_column: str = ""  # the heading of the answers in a batch, if it is not `answer`
+
+    @property
+    def column(self) -> str:
+        return self.own_column or self.answer
+
+    @property
+    def columns(self) -> list[str]:
+        """The headings to look for in a file of answers. None stands for the usual one."""
+        return [] if self.column == "label" else [self.column, "label"]
 
 
 class Reader(typing.Protocol):
@@ -63,6 +73,10 @@ OutlierCheck = Callable[[int, str, str], str | None]
 """`(query, item id, answer) -> remark`, if the answer is so odd that it is held back."""
 
 
+Scored = Callable[[Vocabulary, Callable | None, Sequence[str], str], list[float]]
+"""`(vocabulary, a user's score, outputs, answer) -> the row that stands for the answer`"""
+
+
 class Answering(NamedTuple):
     """How answers are read and settled."""
 
@@ -70,6 +84,7 @@ class Answering(NamedTuple):
     # The answer that stands where people's answers differ, or None for a dispute.
     settle: Callable[[Sequence[str], Settings], str | None]
     outliers: Callable[[np.ndarray], OutlierCheck] | None = None  # from the predictions [N, K]
+    scored: Scored | None = None  # if an answer is a free text
 
 
 class Forecasting(NamedTuple):
@@ -114,6 +129,8 @@ class PoolRules(NamedTuple):
     converted: Callable[[Collection], Collection] = lambda collection: collection
     # With the classes that the user has declared.
     opened: Callable[[Collection, Sequence[str]], Collection] = lambda collection, _: collection
+    # With all that the metric needs of its outputs, which may be slow to work out.
+    prepared: Callable[[Collection, type[Metric]], Collection] = lambda collection, _: collection
     settings: Callable[[Collection], dict[str, Any]] = lambda _: {}  # its own fields of `Settings`
     # How to read the files of an addition, and then the addition in the selection's terms.
     hints: Callable[[Hints, Vocabulary], Hints] = lambda hints, _: hints

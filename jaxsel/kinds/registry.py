@@ -9,6 +9,7 @@ from jaxsel.kinds.classes.kind import CLASSES
 from jaxsel.kinds.grades.kind import GRADES
 from jaxsel.kinds.kind import Kind
 from jaxsel.kinds.numbers.kind import NUMBERS
+from jaxsel.kinds.references.kind import REFERENCES
 from jaxsel.kinds.shared.oddities import Oddities
 
 METRICS: dict[str, type[Metric]] = {}
@@ -23,6 +24,7 @@ def register(kind: Kind) -> None:
 register(CLASSES)
 register(NUMBERS)
 register(GRADES)
+register(REFERENCES)
 
 
 def kind_of(collection: Collection) -> Kind:
@@ -51,10 +53,20 @@ def metric_named(name: str) -> type[Metric]:
     return METRICS[name]
 
 
+def metric_meant(name: str | None, score: object = None) -> str:
+    """A score of the user's own is a metric too."""
+    if score is not None and not callable(score):
+        raise InputError(f"score must be a function of an output and a reference, not {score!r}.")
+    if score is not None and name not in (None, "accuracy", "score"):
+        raise InputError(f"give a score of your own or the metric {name}, and not both.")
+    return (name or "accuracy") if score is None else "score"
+
+
 def metric_name(collection: Collection, asked: str) -> str:
-    """A kind's only metric takes the place of the default."""
+    """A kind's only metric, or the one that it was read for, takes the place of the default."""
     first, *others = kind_of(collection).metrics
-    return first.name if asked == "accuracy" and not others else asked
+    usual = (collection.reading.metric or asked) if others else first.name
+    return usual if asked == "accuracy" else asked
 
 
 def kind_for(collection: Collection, name: str) -> Kind:

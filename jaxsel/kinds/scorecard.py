@@ -2,7 +2,7 @@
 
 import abc
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import ClassVar, Literal, NamedTuple
 
 import numpy as np
@@ -66,6 +66,7 @@ class Scorecard(abc.ABC):
     classes: Sequence[str] = ()
     weighted: WeightedSample | None = None
     group_size: float = 1  # of the items that belong together, which count as one on new items
+    answers: Mapping[int, str] = dataclasses.field(default_factory=dict)  # as they were given
 
     @abc.abstractmethod
     def value(self, model: int, finals: np.ndarray | None = None) -> Value | None:

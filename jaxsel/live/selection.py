@@ -1,8 +1,9 @@
 """A selection as its users hold it."""
 
+import dataclasses
 import os
 import warnings
-from collections.abc import Mapping, Sequence, Sized
+from collections.abc import Callable, Mapping, Sequence, Sized
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -37,6 +38,7 @@ if TYPE_CHECKING:
     from jaxsel.strategies.contract import Strategy
 
 Answers = PathLike | Mapping[Any, Any]
+Score = Callable[[str, str], float]
 
 
 class Selection:
@@ -48,11 +50,14 @@ class Selection:
     Args:
         path: The selection's file.
         strategy: Your own `Strategy`, if the selection was started with one. Only `ask` needs it.
+        score: Your own score, if it was started with one. Only `tell` and `add` need it.
     """
 
-    def __init__(self, path: PathLike, strategy: "Strategy | None" = None) -> None:
+    def __init__(
+        self, path: PathLike, strategy: "Strategy | None" = None, *, score: Score | None = None
+    ) -> None:
         self.path = Path(path).expanduser()
-        self._file, self._own_strategy = SelectionFile(self.path), strategy
+        self._file, self._own_strategy = SelectionFile(self.path, score), strategy
         if strategy is not None and getattr(strategy, "name", None) != self.settings.strategy:
             raise InputError(f"{self.path} needs the Strategy named {self.settings.strategy!r}.")
 
@@ -88,6 +93,9 @@ class Selection:
         slice_by: str | None = None,
         judge_column: str | None = None,
         reopen: bool = False,
+        normalise: bool = True,
+        score: Score | None = None,
+        scale: tuple[float, float] | str | None = None,
     ) -> Self:
         """Makes a new selection. It never overwrites a file.
 
@@ -119,13 +127,17 @@ class Selection:
             slice_by: A column of the items, such as the language, by which to look for weak spots.
             judge_column: With `grade`, the column of a judge model's scores. They guide the search.
             reopen: If the file was started with the same data and options, opens it as it is now.
+            normalise: Whether a metric on texts first evens out case and punctuation, in its way.
+            score: In the place of a metric, `(output, reference) -> number`. Higher is better.
+            scale: The lowest and the highest such number, if not 0 and 1.
         """
         options = {name: value for name, value in locals().items() if name != "cls"}
         path, wishes = Path(options.pop("into")).expanduser(), starting.Wishes(**options)
         notes = starting.start(path, wishes)
         for note in notes:
             warnings.warn(note, stacklevel=2)
-        selection = cls(path, None if isinstance(strategy, str) else strategy)
+        score = score or (predictions.score if isinstance(predictions, Collection) else None)
+        selection = cls(path, None if isinstance(strategy, str) else strategy, score=score)
         selection.status(overturn=False)
         return selection
 
@@ -188,9 +200,7 @@ class Selection:
                 probably in other units.
             pass_over: Leaves out answers about items that are not in the pool.
         """
-        word = self._words.answer
-        usual = [] if word == "label" else [word, "label"]
-        found, origin = entries_in(answers, [label_column] if label_column else usual)
+        found, origin = entries_in(answers, [label_column] if label_column else self._words.columns)
         with self._file.open(writing=True) as (stored, ledger):
             receipt = take_in(
                 stored,
@@ -291,6 +301,7 @@ class Selection:
             predictions = load_within(contents.LIMITS, predictions, self._hints_for(hints))
         elif positive is not None:
             raise InputError("this collection has its classes already. Give positive to load.")
+        predictions = dataclasses.replace(predictions, score=self._file.score)
         with self._file.open(writing=True) as (stored, ledger):
             return changes.add(stored, ledger, predictions, items, prices, threshold)
 

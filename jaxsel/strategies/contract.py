@@ -104,7 +104,8 @@ class Strategy:
         needs: What the pool must have besides predictions.
         uses: What the pool should bring along if it has it.
         takes_unanimous: Whether it is also offered the items on which all models agree.
-        takes_numbers: Whether it also works where predictions and labels are numbers.
+        takes_numbers: Whether it also works where labels are numbers or, for references, rows of
+            the models' scores.
         takes_grades: Whether it works on graded outputs, and not on labels.
         has_own_stop: Whether it would stop once no item has a positive score.
         max_classes: The most classes that it accepts.
@@ -160,7 +161,7 @@ class Strategy:
     @property
     def contents(self) -> tuple[str, ...]:
         """What the collections hold that it works on."""
-        of_labels = ("classes", "numbers") if self.takes_numbers else ("classes",)
+        of_labels = ("classes", "numbers", "texts") if self.takes_numbers else ("classes",)
         return ("graded outputs",) if self.takes_grades else of_labels
 
     def promising(self, shortcuts: Shortcuts) -> Self:

@@ -49,10 +49,16 @@ class LabellerCalls:
         return self._screen(by, self._worker.take(by, _PATIENCE_SECONDS if wait else 0))
 
     def answer(
-        self, ticket: str, by: str, label: str | None, outliers: bool = False, corrects: str = ""
+        self,
+        ticket: str,
+        by: str,
+        label: str | None,
+        outliers: bool = False,
+        corrects: str = "",
+        drafted: bool = False,
     ) -> Reply:
         """The reply acknowledges the answer, and brings the next item."""
-        receipt = self._queue.answer(ticket, by, label, outliers=outliers, corrects=corrects)
+        receipt = self._queue.answer(ticket, by, label, outliers, corrects, drafted)
         if receipt.queried:
             return {"queried": True}
         if receipt.conflicting or receipt.outdated:
@@ -89,11 +95,20 @@ class LabellerCalls:
                 idle = "The owner has set your answers aside, so you get no items."
             # The form comes with each item, since `jaxsel add` can bring new classes.
             about = {"form": form_of(ledger), "tally": _tally(ledger, by), "idle": idle}
-        return about | {"question": self._items.shown(question) if question else None}
+        if not question:
+            return about | {"question": None}
+        return about | {
+            "question": self._items.shown(question),
+            "drafts": self._queue.drafts(question),
+        }
 
 
 def form_of(ledger: Ledger) -> Reply:
-    return {"classes": ledger.classes, "scale": ledger.settings.scale}
+    return {
+        "classes": ledger.classes,
+        "scale": ledger.settings.scale,
+        "is_text": bool(ledger.kind.answering.scored),
+    }
 
 
 def _tally(ledger: Ledger, by: str) -> str:

@@ -32,6 +32,7 @@ KINDS = {
     "scores": ["f1", "roc_auc", "balanced_accuracy", "log_loss"],
     "numbers": ["mae", "rmse"],
     "grades": ["grade"],
+    "references": ["wer", "token_f1"],
 }
 SEEN = collections.Counter()
 """What the histories came across, which shows that the checks had something to check."""
@@ -51,6 +52,8 @@ def world(kind, metric, rng):
         return rng.choice(CLASSES, shape), CLASSES, options
     if kind == "numbers":
         return SHIFT + rng.integers(8, size=shape) / 2, (SHIFT + np.arange(5)).tolist(), {}
+    if kind == "references":
+        return rng.choice([*naive.TEXTS, ""], shape), naive.TEXTS, {}
     if kind == "grades":
         return rng.choice(["one", "two", "three"], shape), [0.0, 1.0, 3.0, 4.0], {"grade": (0, 4)}
     options = {"classes": ["no", "yes"], "positive": "yes"}
@@ -124,7 +127,7 @@ class History(RuleBasedStateMachine):
         return self.file([{"item_id": item, "part": part} for item, part in PARTS.items()])
 
     def table(self, items, models):
-        heading = "output" if self.kind == "grades" else "prediction"
+        heading = "output" if self.kind in ("grades", "references") else "prediction"
         cells = itertools.product(items, models)
         return self.file([{"item_id": i, "model": m, heading: self.output(i, m)} for i, m in cells])
 

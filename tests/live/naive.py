@@ -7,6 +7,7 @@ from collections import Counter
 import numpy as np
 
 ROUNDING, THRESHOLD = 1e-9, 0.3
+TEXTS = ["xxxx", "yyyy zzzz", "uuuu vvvv wwww"]  # so unlike that any two are a dispute
 
 
 class Case:
@@ -63,6 +64,10 @@ def value(metric, outputs, labels):
         classes = np.unique(np.r_[outputs, labels.ravel()])
         occurs = [(labels == name).any(axis=1) | (name in outputs) for name in classes]
         return sum(_f1(outputs == name, labels == name) for name in classes) / sum(occurs)
+    if metric in ("wer", "token_f1"):  # Two of these texts have all words in common, or none.
+        said, true = (np.char.count(texts, " ") + (texts != "") for texts in (outputs, labels))
+        errors = (outputs != labels) * np.maximum(said, true)
+        return np.mean(errors == 0, axis=1) if metric != "wer" else -errors.sum(1) / true.sum(1)
     if metric == "mae":
         return -np.mean(abs(outputs - labels), axis=1)
     if metric == "rmse":
@@ -92,6 +97,8 @@ def values_by_labels(metric, outputs, known):
     def possible(row):
         if metric in ("mae", "rmse"):  # A gap is at its largest or least at one of these.
             return [*set(row), row.min() - 1e4, row.max() + 1e4]
+        if metric in ("wer", "token_f1"):
+            return [*TEXTS, "q " * 30 + "q"]
         if metric in ("accuracy", "macro_f1"):
             return ["cat", "dog", "eel", "a class that nobody predicts"]
         return ["cat", "dog", "eel"] if metric == "cost" else ["no", "yes"]

@@ -89,7 +89,7 @@ def _doubts(collection: Collection) -> Iterator[str]:
         item, model = str(collection.ids[empty[0, 0]]), collection.model_names[empty[0, 1]]
         yield (
             f"{len(empty):,} of the outputs are empty or null, such as that of {model!r} on "
-            f"{item!r}. They are graded like any other."
+            f"{item!r}. They count like any other."
         )
     if outputs is not None and outputs.shape[1] > 1 and (outputs == outputs[:, :1]).all():
         yield "All models have the same outputs. If those are references, name them reference."

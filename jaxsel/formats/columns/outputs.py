@@ -27,7 +27,10 @@ _OF_A_MODEL = re.compile(rf"[_.: ]({'|'.join(_HEADINGS.values())})$", re.IGNOREC
 IDS = ("item", "question_id", "prompt_id", "sample_id", "doc_id")
 _BOOLEANS = dict.fromkeys(("true", "yes", "pass", "passed"), "1")
 _BOOLEANS |= dict.fromkeys(("false", "no", "fail", "failed"), "0")
-_ADVICE = "If these are outputs that each get a grade, give the scale, as in --grade 1:5."
+_ADVICE = (
+    "If these are outputs that each get a grade, give the scale, as in --grade 1:5. If each item "
+    "has one right text, choose a metric such as --metric wer, chrf or token_f1."
+)
 
 
 def advised(tables: Iterable[Table], hints: Hints, read: Callable[[], Collection]) -> Collection:
@@ -45,11 +48,11 @@ def advised(tables: Iterable[Table], hints: Hints, read: Callable[[], Collection
 
 def _seems_graded(table: Table) -> bool:
     """Whether a table has outputs of free text, or is a long one whose scores are no chances."""
-    if any(roles.is_prose(table.columns[name]) for name in _named("outputs", table.columns)):
+    if any(roles.is_prose(table.columns[name]) for name in named("outputs", table.columns)):
         return True
     if not table.find(*parts.MODEL) or table.find(*PREDICTION):
         return False
-    scores = (numbers(table, name, is_strict=False) for name in _named("scores", table.columns))
+    scores = (numbers(table, name, is_strict=False) for name in named("scores", table.columns))
     return any(
         (own > 1).any() or (_has_output_column(table) and not (own % 1 > 0).any()) for own in scores
     )
@@ -61,22 +64,13 @@ def _may_be_graded(table: Table) -> bool:
 
 
 def _has_output_column(table: Table) -> bool:
-    return any(fold(name) not in PREDICTION for name in _named("outputs", table.columns))
+    return any(fold(name) not in PREDICTION for name in named("outputs", table.columns))
 
 
 def rows_in(table: Table, hints: Hints, file_model: str | None = None) -> list[Rows]:
     """`file_model` is the name that the file gives to its model, if it is one of several."""
-    if not len(table):
-        raise InputError("it has a header and no rows.")
     own, model = hints.about(table.columns), table.find(*parts.MODEL)
-    key = own.id_of(table, *IDS, *([] if model or file_model else [INDEX]))
-    if not key and (model or file_model):
-        raise InputError("it needs a column item_id, or one named with --id.")
-    items = _filled(table, key) if key else np.arange(len(table)).astype(str).astype(object)
-    if roles.SUMMARY.fullmatch(fold(items[-1])) and not model:
-        raise InputError(f"row {table.row_numbers[-1]} seems to sum up the others. Delete it.")
-    left_out = [*map(table.require, own.ignore), *filter(roles.is_bookkeeping, table.columns)]
-    role_of = dict.fromkeys(left_out, roles.IGNORED) | ({key: roles.ID} if key else {})
+    key, items, role_of = items_in(table, own, model, file_model)
     free = [name for name in table.columns if name not in role_of and name != model]
 
     judges, notes = _judge_columns(table, free, hints, is_long=bool(model or file_model))
@@ -100,7 +94,7 @@ def rows_in(table: Table, hints: Hints, file_model: str | None = None) -> list[R
         else:
             found["scores"] = bare[0]
     if model:
-        groups = [(_filled(table, model), found)]
+        groups = [(filled(table, model), found)]
     elif file_model and found:
         groups = [(np.full(len(table), file_model, object), found)]
     elif found:
@@ -132,9 +126,25 @@ def rows_in(table: Table, hints: Hints, file_model: str | None = None) -> list[R
     ]
 
 
+def items_in(
+    table: Table, hints: Hints, model_column: str | None, file_model: str | None
+) -> tuple[str | None, np.ndarray, dict[str, str]]:
+    """The column of ids, each row's id, and the roles of that column and of those left out."""
+    if not len(table):
+        raise InputError("it has a header and no rows.")
+    key = hints.id_of(table, *IDS, *([] if model_column or file_model else [INDEX]))
+    if not key and (model_column or file_model):
+        raise InputError("it needs a column item_id, or one named with --id.")
+    items = filled(table, key) if key else np.arange(len(table)).astype(str).astype(object)
+    if roles.SUMMARY.fullmatch(fold(items[-1])) and not model_column:
+        raise InputError(f"row {table.row_numbers[-1]} seems to sum up the others. Delete it.")
+    left_out = [*map(table.require, hints.ignore), *filter(roles.is_bookkeeping, table.columns)]
+    return key, items, dict.fromkeys(left_out, roles.IGNORED) | ({key: roles.ID} if key else {})
+
+
 def fewest_models(headings: Sequence[str]) -> int:
     """How many models a table without a column named model has at least."""
-    if any(_named(kind, headings) for kind in _HEADINGS):
+    if any(named(kind, headings) for kind in _HEADINGS):
         return 1
     # Names such as small and small_score are one model's.
     own = (
@@ -145,7 +155,7 @@ def fewest_models(headings: Sequence[str]) -> int:
     return len({re.sub(ending, "", fold(name)) for name in own})
 
 
-def _named(kind: str, headings: Iterable[str]) -> list[str]:
+def named(kind: str, headings: Iterable[str]) -> list[str]:
     return [name for name in headings if re.fullmatch(_HEADINGS[kind], fold(name))]
 
 
@@ -197,7 +207,7 @@ def _judge_columns(
 
 def _value_columns(table: Table, free: Sequence[str], hints: Hints) -> dict[str, str]:
     """The headings of the outputs, the scores and the costs, as far as the table has them."""
-    found = {kind: _named(kind, free) for kind in _HEADINGS}
+    found = {kind: named(kind, free) for kind in _HEADINGS}
     if hints.label_column:
         found["scores"] = [table.require(hints.label_column)]
     for kind, names in found.items():
@@ -214,7 +224,7 @@ def _wide(
     plain, wanted = [], set(map(fold, hints.models))
     for name in free:
         ending = re.split("[_.: ]", name)[-1]
-        kind = next((kind for kind in _HEADINGS if _named(kind, [ending])), None)
+        kind = next((kind for kind in _HEADINGS if named(kind, [ending])), None)
         if kind and not describes_item(name):
             by_model.setdefault(name[: -len(ending) - 1], {})[kind] = name
         elif fold(name) in wanted or not (wanted or describes_item(name)):
@@ -260,7 +270,7 @@ def _values(table: Table, kind: str, name: str) -> np.ndarray:
     return numbers(Table({name: column}, table.row_numbers), name)
 
 
-def _filled(table: Table, name: str) -> np.ndarray:
+def filled(table: Table, name: str) -> np.ndarray:
     cells = table.columns[name].cells()
     if len(blank := table.row_numbers[cells == ""]):
         raise InputError(f"row {blank[0]} has no {name}.")

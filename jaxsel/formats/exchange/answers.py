@@ -34,6 +34,8 @@ class Entry(NamedTuple):
     named_in_file: str | None = None  # what `by` was, if the answer was told under another name
     is_denial: bool = False  # the person says that the label is wrong, and not which is right
     is_rejected: bool = False  # the owner has rejected this piece of work
+    is_drafted: bool = False  # the text began as a model's output
+    is_list: bool = False  # the file gives its labels as one, which may be empty
 
 
 def read_answers(
@@ -130,7 +132,7 @@ def _from_table(
         )
         for row, number in enumerate(table.row_numbers)
     ]
-    if not any(answer.labels or answer.skip for answer in answers):
+    if not any(answer.labels or answer.skip or answer.is_list for answer in answers):
         raise _no_answers(others)
     return answers
 
@@ -209,23 +211,25 @@ def _choices_by_control(annotation: Mapping[str, Any]) -> dict[str, list[Any]]:
 
 
 def _values(result: Mapping[str, Any]) -> list[Any]:
-    """What was entered into one of Label Studio's controls: choices, a number or a rating."""
+    """What was entered into one of Label Studio's controls: choices, a number or a text."""
     numbers = [result[key] for key in ("number", "rating") if result.get(key) is not None]
-    return [*result.get("choices", []), *numbers]
+    is_typed = isinstance(result.get("text"), list)  # a marked span has its text as a string
+    return [*result.get("choices", []), *numbers, *(result["text"] if is_typed else [])]
 
 
 def _from_record(where: str, record: Mapping[str, Any], saved: float) -> Entry:
-    time = saved
+    time, label = saved, record.get("label")
     with contextlib.suppress(ValueError):
         time = datetime.datetime.fromisoformat(as_text(record.get("updated_at"))).timestamp()
     return Entry(
         where,
         ticket=as_text(record.get("ticket")).lower(),
         item_id=as_text(record.get("item_id")),
-        labels=tuple(filter(None, map(as_text, _choices(record.get("label"))))),
+        labels=tuple(filter(None, map(as_text, _choices(label)))),
         skip=as_text(record.get("skip")).lower() not in _NO,
         time=min(time, saved),
         by=as_text(record.get("annotator")),
+        is_list=isinstance(label, list) or as_text(label).startswith('{"choices"'),
         is_denial=bool(record.get(DENIED)),
         is_rejected=bool(record.get(REJECTED)),
         texts=tuple(

@@ -46,12 +46,13 @@ def write_batch(
     scale: tuple[float, float] | None = None,
     media_folder: Path = Path(),
     heading: str = "label",
+    is_text: bool = False,
 ) -> None:
-    """The answers go under `heading`. They are classes, or else numbers, perhaps on a scale.
+    """The answers go under `heading`. They are classes, texts, or numbers, perhaps on a scale.
 
     A workbook links to the items' images and audio, whose relative paths start at `media_folder`.
     """
-    columns = _headings(list(questions[0].details))
+    columns = _headings([f"item_{n}" if fold(n) == heading else n for n in questions[0].details])
     rows = [["ticket", "item_id", *columns, heading, "skip"]]
     rows += [[q.ticket, q.item_id, *q.details.values(), "", ""] for q in questions]
     with staged(path.parent) as scratch:
@@ -63,7 +64,12 @@ def write_batch(
                 write_workbook(scratch / path.name, rows, classes, _links(questions, media_folder))
             case _:
                 _write_tasks(
-                    scratch / path.name, [row[:-2] for row in rows], heading, classes, scale
+                    scratch / path.name,
+                    [row[:-2] for row in rows],
+                    heading,
+                    classes,
+                    scale,
+                    is_text,
                 )
 
 
@@ -93,6 +99,7 @@ def _write_tasks(
     heading: str,
     classes: Sequence[str],
     scale: tuple[float, float] | None,
+    is_text: bool,
 ) -> None:
     # A config refers to a key as $key, so it must be a plain word.
     headings, *cells = rows
@@ -113,6 +120,8 @@ def _write_tasks(
         choices = ElementTree.SubElement(view, "Choices", control, choice="single")
         for name in classes:
             ElementTree.SubElement(choices, "Choice", value=fit_for_xml(name))
+    elif is_text:
+        ElementTree.SubElement(view, "TextArea", control, rows="3", maxSubmissions="1")
     else:
         if scale:
             control |= {"min": f"{scale[0]:g}", "max": f"{scale[1]:g}"}

@@ -62,10 +62,16 @@ def model_names(files: Sequence[Path]) -> dict[Path, str]:
     return dict(zip(files, names, strict=True))
 
 
-def read_table(path: Path, check: TableCheck | None = None, keeps_spaces: bool = False) -> Table:
+def read_table(
+    path: Path,
+    check: TableCheck | None = None,
+    keeps_spaces: bool = False,
+    keeps_lists: bool = False,
+) -> Table:
     """Reads a table. Every cell stays the text that it was: 007 is not 7, and NA is not blank.
 
     With `keeps_spaces`, a space after a separator is part of the cell in `Table.unstripped`.
+    With `keeps_lists`, a cell that is a list stays one that can be parsed, however short it is.
     """
     if kind := OTHER_SPREADSHEETS.get(path.suffix.lower()):
         raise InputError(f"it is {kind}, which jaxsel cannot read. Save it as .xlsx or CSV UTF-8.")
@@ -78,6 +84,10 @@ def read_table(path: Path, check: TableCheck | None = None, keeps_spaces: bool =
     reader = _READERS[_suffix(path)]
     if reader is _read_delimited:
         return _read_delimited(path, check, keeps_spaces)
+    if reader is _read_json_lines:
+        return _read_json_lines(path, check, keeps_lists)
+    if reader is _read_parquet:
+        return _read_parquet(path, check, keeps_lists)
     return reader(path, check)
 
 
@@ -199,13 +209,13 @@ def _read_delimited(path: Path, check: TableCheck | None, keeps_spaces: bool = F
         return _checked(rows, lambda width: row_counts_in(path, width), check)
 
 
-def _read_json_lines(path: Path, check: TableCheck | None) -> Table:
+def _read_json_lines(path: Path, check: TableCheck | None, keeps_lists: bool = False) -> Table:
     first_row = {name: str(cell) for name, cell in next(json_lines(path), {}).items()}
     _require_size(first_row, row_counts_in(path, len(first_row)), check)
-    return Table.from_records(list(json_lines(path)))
+    return Table.from_records(list(json_lines(path)), keeps_lists)
 
 
-def _read_parquet(path: Path, check: TableCheck | None) -> Table:
+def _read_parquet(path: Path, check: TableCheck | None, keeps_lists: bool = False) -> Table:
     import duckdb
 
     connection = duckdb.connect(config={"autoinstall_known_extensions": False})
@@ -215,11 +225,13 @@ def _read_parquet(path: Path, check: TableCheck | None) -> Table:
         source = "FROM read_parquet(?, hive_partitioning=false)"
         return connection.execute(f"{sql} {source}", [glob.escape(str(path.resolve()))])
 
+    def cell_at(place: int, kind: str) -> str:
+        if keeps_lists and kind.endswith("[]"):
+            return f"to_json(#{place})"
+        return f"nullif(#{place}, 'NaN')" if kind in ("FLOAT", "DOUBLE") else f"#{place}"
+
     def rows(kinds: Iterable[str]) -> Iterator[Sequence[str]]:
-        cells = [
-            f"nullif(#{place}, 'NaN')" if kind in ("FLOAT", "DOUBLE") else f"#{place}"
-            for place, kind in enumerate(kinds, 1)
-        ]
+        cells = [cell_at(place, kind) for place, kind in enumerate(kinds, 1)]
         found = query("SELECT " + ", ".join(f"coalesce({cell}::VARCHAR, '')" for cell in cells))
         while some := found.fetchmany(1000):
             yield from some

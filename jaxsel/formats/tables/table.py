@@ -154,12 +154,13 @@ class Table:
         return cls.from_columns({frame.index.name or INDEX: frame.index} | dict(cells.items()))
 
     @classmethod
-    def from_records(cls, records: Sequence[Mapping[str, Any]]) -> Self:
+    def from_records(cls, records: Sequence[Mapping[str, Any]], keeps_lists: bool = False) -> Self:
         names = dict.fromkeys(name for record in records for name in record)
 
         def unwrapped(cell: Any) -> Any:
             """Labelling tools write a single class as ["cat"], and none as []."""
-            return next(iter(cell), None) if isinstance(cell, list) and len(cell) < 2 else cell
+            is_short = isinstance(cell, list) and len(cell) < 2 and not keeps_lists
+            return next(iter(cell), None) if is_short else cell
 
         return cls.from_columns({n: [unwrapped(r.get(n)) for r in records] for n in names})
 

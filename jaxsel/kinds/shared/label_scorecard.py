@@ -39,7 +39,7 @@ class LabelScorecard(Scorecard):
         """[n] From 0 to 1, how far the predictions [n, K] speak against the labels [n]."""
 
     @abc.abstractmethod
-    def _by_group(self, basis: Basis, said: np.ndarray, given: np.ndarray) -> Breakdown:
+    def _by_group(self, basis: Basis, said: np.ndarray, given: np.ndarray) -> Breakdown | None:
         """From two models' predictions [n, 2] and the labels [n]."""
 
     @functools.cached_property
@@ -81,7 +81,7 @@ class LabelScorecard(Scorecard):
         assert found.low is not None and found.high is not None
         stretch = math.sqrt(1 + (self.group_size - 1) * found.labels / len(self.labels))
         ends = (Range(found.low, found.high) - found.estimate) * stretch + found.estimate
-        ends = ends.clip(0, np.inf if self.metric.is_loss else 1)
+        ends = ends.clip(0, np.inf if self.metric.is_negated() else 1)
         return dataclasses.replace(found, low=float(ends.least), high=float(ends.most))
 
     def weights(self, model: int) -> np.ndarray:
@@ -111,7 +111,7 @@ class LabelScorecard(Scorecard):
             self._tail(model),
             luck=self.group_size if self.metric.scope == "population" else 0,
         )
-        estimate = max(-value, 0.0) if self.metric.is_loss else min(max(value, 0.0), 1.0)
+        estimate = max(-value, 0.0) if self.metric.is_negated() else min(max(value, 0.0), 1.0)
         unanswered = int((~has_label(self.labels[self.weighted.items])).sum())
         found = self._approximate(model, estimate, ends, len(self._measured), unanswered)
         return dataclasses.replace(found, is_weighted=True)
@@ -119,7 +119,7 @@ class LabelScorecard(Scorecard):
     def _approximate(
         self, model: int, estimate: float, ends: Range, labels: int, unanswered: int
     ) -> Value:
-        if self.metric.is_loss:
+        if self.metric.is_negated():
             low, high = max(-ends.most, 0.0), -ends.least
         else:
             unknown = self._share_of_unseen_classes(model)
@@ -160,12 +160,7 @@ class LabelScorecard(Scorecard):
             )
             return metric.value({key: now[key].sum(axis=0) - now[key] + then[key] for key in now})
 
-        others = [
-            given,
-            *(np.where(has_label(said[:, k]), said[:, k], given) for k in (rival, model)),
-        ]
-        if metric.num_classes <= _MOST_TRIED:
-            others += [np.full_like(given, label) for label in range(metric.num_classes)]
+        others = [given, *self._other_labels(items, [rival, model])]
         leads = np.stack([values_if(other, model) - values_if(other, rival) for other in others])
         worst = np.stack(others)[leads.argmin(axis=0), np.arange(len(items))]
         if metric.is_loss:  # so that the rounding below does not depend on its unit
@@ -173,6 +168,14 @@ class LabelScorecard(Scorecard):
         # Labels on both sides count. To review only the leader's wins would tilt the verdict.
         worth = np.ptp(leads, axis=0).round(12) * (self._doubt(said, given) + LEAST_DOUBT)
         return Stakes(items, worst, (leads[0] - leads.min(axis=0)).round(12), worth)
+
+    def _other_labels(self, items: np.ndarray, models: list[int]) -> list[np.ndarray]:
+        """Each [n]: labels that these items might have had, such as these models' predictions."""
+        given, num_classes = self.labels[items], self.metric.num_classes
+        said = self.pool.predictions[items].T[models]
+        classes = range(num_classes if num_classes <= _MOST_TRIED else 0)
+        others = [np.where(has_label(own), own, given) for own in said]
+        return others + [np.full_like(given, label) for label in classes]
 
     def breakdown(self, pair: list[int]) -> Breakdown | None:
         """On picked items it gives counts alone, which nobody takes for a measured rate."""
@@ -185,7 +188,7 @@ class LabelScorecard(Scorecard):
     def _estimate(self, items: bootstrap.Items) -> float:
         """A loss is given as people know it, without its minus sign."""
         value = self.metric.value(self.metric.totals(items.outputs, items.labels))
-        return float(f"{abs(value[0]) if self.metric.is_loss else value[0]:.14g}")
+        return float(f"{abs(value[0]) if self.metric.is_negated() else value[0]:.14g}")
 
     def _items(
         self, model: int, items: np.ndarray, labels: np.ndarray | None = None

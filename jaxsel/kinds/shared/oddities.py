@@ -47,7 +47,8 @@ class Oddities:
                 f"This may be no classification: {self.unlike_classes}. Only an exact match counts "
                 "as right, so for quantities or free text the verdict may not be what you want. "
                 "For quantities, add --metric mae or --metric rmse. To grade free text, add its "
-                "scale, as in --grade 1:5."
+                "scale, as in --grade 1:5. To score it against references, add --metric wer, chrf "
+                "or token_f1."
             )
         found += [
             f"The numbers of {name!r} are far from the other models'. If it is in other units, "

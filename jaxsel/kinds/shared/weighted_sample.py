@@ -82,7 +82,7 @@ def estimate(
 
     terms = (roots * (effects - features[items] @ slopes))[roots > 0]
     # A loss can be any size, so there the largest term stands for the one that was missed.
-    unseen = 0 if metric.is_loss else np.ptp(extremes) * roots.sum() / max(terms.size, 1)
+    unseen = 0 if metric.is_negated() else np.ptp(extremes) * roots.sum() / max(terms.size, 1)
     of_luck = luck * weights @ np.square(effects)
     below, above = (_margin(sign * terms, unseen, of_luck, tail) for sign in (-1, 1))
     lacking = (1 / sample.chances[~is_answered]).sum()

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import json
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
@@ -53,6 +54,7 @@ def take_in(
     receipt, by_item = Receipt(), defaultdict[int, list[Entry]](list)
     answers = answers if by is None else _signed(answers, by, origin)
     reader = ledger.kind.answering.reader(ledger.vocabulary, new_classes)
+    answers = list(map(_as_one_list, answers)) if ledger.vocabulary.metric.reads_lists else answers
     rejected = [answer for answer in answers if answer.is_rejected]
     answers, notes = _as_labels([a for a in answers if not a.is_rejected], ledger.classes)
     notes += reader.survey(sorted({label for answer in answers for label in answer.labels}), origin)
@@ -102,9 +104,17 @@ def take_in(
         if odd := outliers and list(filter(None, (outliers(item, item_id, x) for x in new))):
             outcome, events, remarks = "queried", [], [*remarks, *odd]
         getattr(receipt, outcome).append(item_id)
-        store.append(event | {"item": item, "from": origin} for event in events)
+        drafted = {"drafted": True} if any(answer.is_drafted for answer in given) else {}
+        store.append(event | {"item": item, "from": origin} | drafted for event in events)
     receipt.notes = (*notes, *_outlier_notes(remarks))
     return receipt
+
+
+def _as_one_list(answer: Entry) -> Entry:
+    is_typed = len(answer.labels) == 1 and answer.labels[0].startswith("[")
+    if not answer.is_list or answer.skip or is_typed:
+        return answer
+    return answer._replace(labels=(json.dumps(answer.labels, ensure_ascii=False),))
 
 
 def _as_labels(answers: Sequence[Entry], classes: Sequence[str]) -> tuple[list[Entry], list[str]]:

@@ -1,5 +1,6 @@
 """Handing out items one at a time, to several people at once. All of it is in the history."""
 
+import random
 import time
 from typing import NamedTuple
 
@@ -8,6 +9,7 @@ from jaxsel.errors import InputError
 from jaxsel.formats.exchange.answers import Entry
 from jaxsel.formats.exchange.batches import Question
 from jaxsel.formats.tables.table import as_text
+from jaxsel.kinds.registry import KINDS
 from jaxsel.live.answers import overlap, requests
 from jaxsel.live.answers.conflicts import Names
 from jaxsel.live.answers.intake import Receipt, take_in
@@ -35,9 +37,20 @@ class WorkQueue:
     Args:
         selection: The one that is labelled.
         overlap_share: That of the items which a second person answers too.
+        offers_drafts: Whether a text may start from one of the outputs.
     """
 
-    def __init__(self, selection: Selection, overlap_share: float = overlap.USUAL_SHARE) -> None:
+    def __init__(
+        self,
+        selection: Selection,
+        overlap_share: float = overlap.USUAL_SHARE,
+        offers_drafts: bool = False,
+    ) -> None:
+        settings, self._offers_drafts = selection.settings, offers_drafts
+        if offers_drafts and not KINDS[settings.metric].answering.scored:
+            raise InputError("--from-outputs is for references.")
+        if settings.metric == "score" and not selection._file.score:
+            raise InputError("this selection has a score of your own. Give it with --score.")
         if not 0 <= overlap_share <= 1:
             raise InputError(f"overlap must be a share from 0 to 1, not {overlap_share:g}.")
         self._selection, self._file, self._overlap = selection, selection._file, overlap_share
@@ -64,12 +77,19 @@ class WorkQueue:
             return None if first is None else _lease(stored, first, out[first], by)
 
     def answer(
-        self, ticket: str, by: str, label: str | None, outliers: bool = False, corrects: str = ""
+        self,
+        ticket: str,
+        by: str,
+        label: str | None,
+        outliers: bool = False,
+        corrects: str = "",
+        is_drafted: bool = False,
     ) -> Receipt:
         """None is a skip. The same answer again changes nothing, unless it `corrects` an item."""
         text = as_text(label)
         labels = (text,) if text else ()
         answer = Entry("this item", ticket, item_id=corrects, labels=labels, skip=not text)
+        answer = answer._replace(is_drafted=is_drafted)
         with self._file.open(writing=True) as (stored, ledger):
             check = None if outliers else self._file.outliers(stored)
             return take_in(
@@ -109,6 +129,16 @@ class WorkQueue:
                 )
                 for item in items[first : first + count]
             ], len(items)
+
+    def drafts(self, question: Question) -> list[str]:
+        """The distinct outputs on an item, in an order that betrays no model."""
+        if not self._offers_drafts:
+            return []
+        with self._file.open() as (stored, _):
+            row = stored.find(question.item_id)
+            texts = sorted(set(filter(None, [] if row is None else stored.outputs(row))))
+        random.Random(question.item_id).shuffle(texts)
+        return texts
 
     def spare(self) -> int:
         """How many items anybody could take. Reviews do not count, as they need someone new."""

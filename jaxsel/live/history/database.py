@@ -20,6 +20,7 @@ _TABLES = {
     "setup": {"settings": _TEXT},
     "items": {"item": _KEY, "id": f"{_TEXT} UNIQUE", "details": _TEXT},
     "probabilities": {"first_item": _KEY, "block": _BLOB},
+    "likeness": {"first_item": _KEY, "block": _BLOB},
     "outputs": {"item": _KEY, "texts": _TEXT},
     "history": {"number": _KEY, "time": "REAL NOT NULL", "kind": _TEXT, "data": _TEXT},
     "counts": {"events": _INTEGER, "changes": _INTEGER},

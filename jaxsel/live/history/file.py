@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from jaxsel.core.answer import Event
 from jaxsel.kinds.kind import OutlierCheck
-from jaxsel.live.history import salvage, store
+from jaxsel.live.history import salvage, scoring, store
 from jaxsel.live.history.ledger import Ledger
 from jaxsel.live.history.store import Store
 from jaxsel.live.verdict import device
@@ -20,7 +20,8 @@ if TYPE_CHECKING:
 class SelectionFile:
     """It catches up with the file each time that it is opened, so the file stays the authority."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, score: Callable | None = None) -> None:
+        self.score = score  # a user's own, of an output and a reference
         self.path, self._lock, self._thinking = path, threading.RLock(), threading.RLock()
         with salvage.advising(path), store.transaction(path) as stored:
             self._forget(stored)
@@ -40,16 +41,24 @@ class SelectionFile:
             salvage.advising(self.path),
             store.transaction(self.path, writing) as stored,
         ):
-            if not self._is_same_file(stored):
-                self._forget(stored)
-            events = stored.history(after=self._read)
-            if self._read and any(event["kind"] == "change" for event in events):
-                self._forget(stored)
-                events = stored.history()
-            for event in events:
-                self._ledger.add(event)
-                self._read, self._last = self._read + 1, event
+            self._catch_up(stored)
             yield stored, self._ledger
+            if writing and self._ledger.kind.answering.scored and self._catch_up(stored):
+                stored.append(scoring.missing_scores(stored, self._ledger, self.score))
+
+    def _catch_up(self, stored: Store) -> bool:
+        """Returns whether any new event can change the verdict."""
+        if not self._is_same_file(stored):
+            self._forget(stored)
+        events = stored.history(after=self._read)
+        if self._read and any(event["kind"] == "change" for event in events):
+            self._forget(stored)
+            events = stored.history()
+        revision = self._ledger.revision
+        for event in events:
+            self._ledger.add(event)
+            self._read, self._last = self._read + 1, event
+        return self._ledger.revision != revision
 
     def _is_same_file(self, stored: Store) -> bool:
         """Someone may have put another selection, or an older copy, in its place."""

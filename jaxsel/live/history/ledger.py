@@ -22,6 +22,7 @@ from jaxsel.data.collection import Collection
 from jaxsel.data.pool import MISSING
 from jaxsel.formats.tables.table import caseless
 from jaxsel.kinds.registry import KINDS, METRICS
+from jaxsel.live.history.scores import Scores
 from jaxsel.live.history.versions import Versions
 from jaxsel.live.history.votes import Case
 
@@ -96,14 +97,15 @@ class Ledger:
 
         self.judged: dict[int, float] = {}  # a judge's scores
         self.spent: float | None = None  # the money that all calls have cost
-        self.versions = Versions()
+        self.versions, self.scores = Versions(), Scores({})
 
         self.samples: list[Event] = []
         self.before_sampling: Event | None = None  # the last verdict before the first sample
         self.measurement: list[Event] = []  # the batches of a sample with unequal chances
         self._models_tried = set(settings.models)  # with those that were dropped
         self.freeze: Freeze | None = None
-        self._withdrawn = Tested()  # the test that a change of the pool ended
+        self._ended: Freeze | None = None  # a test of this pool that was withdrawn
+        self._withdrawn = Tested()  # one of an earlier pool, whose models had other numbers
         self.draws: list[Event] = []  # since the freeze
         self.before_review: dict[int, str] = {}  # the labels sent to review since the freeze
         self._suspended: dict[frozenset[str], _Attempt] = {}  # by who was set aside during it
@@ -163,9 +165,11 @@ class Ledger:
             case "shorten":
                 self._shorten_measurement(event["size"], event["threshold"])
             case "unfreeze":
-                self._withdraw_test(self.settings.models)
+                self._withdraw_test()
             case "judge":
                 self.judged.update(event["scores"])
+            case "scores":
+                self.scores.add(event)
             case "define":
                 self.versions = self.versions.after(event)
             case "class":
@@ -230,14 +234,12 @@ class Ledger:
             return
         if self.freeze:
             self._suspended[earlier] = self.freeze, self.draws, self.before_review
-        self._withdraw_test(self.settings.models)
+        self._withdraw_test()
         if resumed := self._suspended.pop(people, None):
             self.freeze, self.draws, self.before_review = resumed[0], [*resumed[1]], {**resumed[2]}
 
-    def _withdraw_test(self, models: Sequence[str]) -> None:
-        if self.freeze:
-            self._withdrawn = self.freeze.among(models)
-        self.freeze, self.draws = None, []
+    def _withdraw_test(self) -> None:
+        self._ended, self.freeze, self.draws = self.freeze or self._ended, None, []
 
     def _shorten_measurement(self, size: int, threshold: float) -> None:
         """Keeps so many items of the latest batch."""
@@ -274,9 +276,12 @@ class Ledger:
             self.judged |= {} if judged is None else {item: judged}
             self.item_of |= dict.fromkeys(tickets, item)
         old_models, models = change["models"]
+        self.scores.follow(moved, models)
         self.new_models = [name for name in models if name not in old_models] or self.new_models
         self._models_tried = self._models_tried | set(old_models)
-        self._withdraw_test(old_models)
+        self._withdraw_test()
+        if self._ended:
+            self._withdrawn, self._ended = self._ended.among(old_models), None
         self._wanted_for, self._suspended = {}, {}
         self.withdrawn_samples += bool(self.measurement)
         self.measurement = []
@@ -287,7 +292,8 @@ class Ledger:
     @property
     def tested(self) -> Tested:
         """The latest test, even if it is withdrawn."""
-        return self.freeze.among(self.settings.models) if self.freeze else self._withdrawn
+        latest = self.freeze or self._ended
+        return latest.among(self.settings.models) if latest else self._withdrawn
 
     @property
     def touched(self) -> set[int]:
@@ -381,6 +387,8 @@ class Ledger:
         )
 
     def label_array(self) -> np.ndarray:
+        if self.kind.answering.scored:
+            return self.scores.array(self.labels, self.queries.size, self.settings.models)
         return label_array(self.labels, self.queries.size, self.classes)
 
 

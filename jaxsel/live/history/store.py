@@ -20,7 +20,7 @@ from jaxsel.core.queries import Queries
 from jaxsel.core.settings import Settings
 from jaxsel.core.status import METHOD
 from jaxsel.data.collection import Collection
-from jaxsel.data.pool import narrowed
+from jaxsel.data.pool import LazyArray, narrowed
 from jaxsel.data.reading import Reading
 from jaxsel.errors import InputError
 from jaxsel.formats.build import ranks
@@ -56,6 +56,7 @@ _EVENT_FIELDS = {
     "shorten": {"size", "threshold"},
     "unfreeze": set(),
     "judge": {"scores"},
+    "scores": {"item", "of", "amounts", "size"},
     "spend": {"cost"},
     "define": {"models", "items"},
     "change": {"models", "moved", "left", "back", "keeps_sample"},
@@ -93,14 +94,13 @@ class Store:
 
     def _as_stored(self, classes: Sequence[str]) -> Collection:
         settings, predictions, probabilities = self._settings, self._predictions, None
+        kind = KINDS[settings.metric]
         with self._decoding("the predictions"):
             if settings.has_probabilities:
-                blocks = self._tables.rows("probabilities")
-                probabilities = np.concatenate([_unpacked(block) for _, block in blocks])
-                if len(probabilities) != len(predictions):
-                    raise ValueError("a block of probabilities is missing")
+                probabilities = self._joined("probabilities")
                 if added := len(classes) - probabilities.shape[2]:
                     probabilities = np.pad(probabilities, ((0, 0), (0, 0), (0, added)))
+            likeness = self._joined("likeness") if kind.answering.scored else None
         return Collection(
             name=settings.name,
             source=settings.source,
@@ -109,9 +109,17 @@ class Store:
             model_names=tuple(settings.models),
             class_names=tuple(classes),
             probabilities=probabilities,
+            likeness=likeness,
+            holds=kind.contents,
             scale=(settings.scale[0], settings.scale[1]) if settings.scale else None,
             costs=np.array([settings.grade_costs]) if settings.grade_costs else None,
         )
+
+    def _joined(self, table: str) -> np.ndarray:
+        whole = np.concatenate([_unpacked(block) for _, block in self._tables.rows(table)])
+        if len(whole) != self._settings.num_items:
+            raise ValueError("a block is missing")
+        return whole
 
     @functools.cached_property
     def _predictions(self) -> np.ndarray:
@@ -241,7 +249,8 @@ class Store:
             for item, (item_id, *texts) in enumerate(columns_of_items)
         )
         self._tables.replace("items", rows)
-        self._tables.replace("probabilities", blocks(collection))
+        self._tables.replace("probabilities", blocks(collection.probabilities))
+        self._tables.replace("likeness", blocks(collection.likeness))
         outputs = () if collection.outputs is None else collection.outputs
         texts = (json.dumps(row.tolist(), ensure_ascii=False) for row in outputs)
         self._tables.replace("outputs", enumerate(texts))
@@ -347,12 +356,12 @@ def create(path: Path, settings: Settings, collection: Collection) -> None:
         Store(tables).put_pool(settings, collection)
 
 
-def blocks(collection: Collection) -> Iterator[tuple[int, bytes]]:
-    if collection.probabilities is not None:
-        size = 1 + _BLOCK_VALUES // (collection.num_models * collection.num_classes)
-        for first in range(0, collection.num_items, size):
-            items = np.arange(first, min(first + size, collection.num_items))
-            yield first, _packed(collection.probabilities[items])
+def blocks(table: LazyArray | None) -> Iterator[tuple[int, bytes]]:
+    """Of an array [N, K, any]."""
+    if table is not None:
+        size = 1 + _BLOCK_VALUES // (table.shape[1] * table.shape[2])
+        for first in range(0, table.shape[0], size):
+            yield first, _packed(table[np.arange(first, min(first + size, table.shape[0]))])
 
 
 def _packed(array: np.ndarray) -> bytes:

@@ -36,6 +36,12 @@ class Case:
         return [label for answer in answers for label in answer.labels]
 
     @property
+    def every_label(self) -> list[str]:
+        """With those that were set aside or overruled, each once."""
+        answers = [self.owners, self.overruled, *self.votes.values(), *self.aside.values()]
+        return list({label: None for answer in answers if answer for label in answer.labels})
+
+    @property
     def awaits_review(self) -> bool:
         is_settled = self.is_decided or self.heard > self.heard_before_review
         return self.review is not None and not is_settled

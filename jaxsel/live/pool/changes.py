@@ -60,7 +60,8 @@ def add(
     compared = "probabilities" if "probabilities" in metric.needs else pool_rules.compared
     new, merge_notes = merge.merged(old, given, compared)
     new = pool_rules.merged(new, addition, ledger.label_array())
-    new = contents.sorted_by_model(contents.within_limits(new, settings.metric))
+    new = pool_rules.prepared(contents.within_limits(new, settings.metric), metric)
+    new = contents.sorted_by_model(new)
 
     known_prices = dict(zip(settings.models, settings.prices or (), strict=False))
     unpriced = [model for model in new.model_names if model not in known_prices]

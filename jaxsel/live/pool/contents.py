@@ -33,6 +33,7 @@ from jaxsel.formats.tables.files import read_table
 from jaxsel.formats.tables.table import INDEX, Table, as_text, find_name, fold
 from jaxsel.kinds.kind import OutlierCheck
 from jaxsel.kinds.registry import KINDS, METRICS, kind_of
+from jaxsel.live.history.scores import Scores
 from jaxsel.loader import with_label_file
 
 LIMITS = Limits(
@@ -117,9 +118,7 @@ def known_labels(collection: Collection) -> list[Entry]:
         return []
     names, known = collection.class_names, has_label(collection.labels)
     return [
-        Entry(
-            f"item {item_id!r}", item_id=item_id, labels=(names[label] if names else repr(label),)
-        )
+        Entry(f"item {item_id!r}", item_id=item_id, labels=(names[label] if names else str(label),))
         for item_id, label in zip(
             collection.ids[known].tolist(), collection.labels[known].tolist(), strict=True
         )
@@ -234,6 +233,8 @@ def require_sliceable(collection: Collection, metric: Metric) -> None:
     """A slice's gap is worked out from the gains of a test."""
     kind, outputs = kind_of(collection), metric.outputs(collection.pool(extras=metric.needs))
     nothing = label_array({}, kind.queries(*outputs.shape[:2]).size, collection.class_names)
+    if kind.answering.scored:
+        nothing = Scores({}).array({}, collection.num_items, collection.model_names)
     if not isinstance(kind.guarantees.evidence(metric, outputs, nothing), BoundedEvidence):
         raise InputError(f"slice_by needs a metric that confirm can test, and not {metric.name}.")
 

@@ -14,6 +14,7 @@ from jaxsel.formats.exchange.answers import Entry
 from jaxsel.kinds.shared.oddities import flawless_models, flawless_warning
 from jaxsel.live.answers.intake import row_number_notes, take_in
 from jaxsel.live.history import store
+from jaxsel.live.history.file import SelectionFile
 from jaxsel.live.history.ledger import Ledger
 from jaxsel.live.pool import contents
 from jaxsel.live.pool.contents import outlier_check
@@ -45,7 +46,7 @@ def write(
     )
     with staged(path.parent) as scratch:
         store.create(scratch / path.name, settings, collection)
-        with store.transaction(scratch / path.name, writing=True) as stored:
+        with SelectionFile(scratch / path.name, collection.score).open(writing=True) as (stored, _):
 
             def ledger() -> Ledger:
                 return Ledger(settings, stored.history())

@@ -19,7 +19,14 @@ from jaxsel.formats.exchange.costs import read_costs
 from jaxsel.formats.exchange.prices import read_prices
 from jaxsel.formats.hints import Hints
 from jaxsel.formats.tables.table import as_text
-from jaxsel.kinds.registry import KINDS, kind_for, metric_for, metric_name, metric_named
+from jaxsel.kinds.registry import (
+    KINDS,
+    kind_for,
+    metric_for,
+    metric_meant,
+    metric_name,
+    metric_named,
+)
 from jaxsel.live.history import store
 from jaxsel.live.pool import contents, new_file
 from jaxsel.loader import load_within
@@ -55,6 +62,9 @@ class Wishes:
     group_by: str | None
     slice_by: str | None
     reopen: bool
+    normalise: bool
+    score: Any
+    scale: Any
 
 
 def start(path: Path, wishes: Wishes) -> list[str]:
@@ -70,13 +80,16 @@ def start(path: Path, wishes: Wishes) -> list[str]:
         labels={} if labels is None or (isinstance(labels, str) and not labels) else labels,
         positive=None if wishes.positive is None else as_text(wishes.positive),
         classes=contents.read_classes(wishes.classes),
+        metric=metric_meant(wishes.metric, score=wishes.score),
     )
     given = contents.within_limits(_loaded(wishes), wishes.metric)
     metric = metric_name(given, wishes.metric)
     given = KINDS[metric].pool_rules.converted(contents.as_stored(given, metric))
     pool_rules = kind_for(given, metric).pool_rules
     label_columns = contents.label_columns(given, wishes.label_column)
-    answers, origin = entries_in(wishes.labels, label_columns, contents.id_columns(given))
+    answers, origin = entries_in(
+        wishes.labels, label_columns or KINDS[metric].words.columns, contents.id_columns(given)
+    )
     collection = dataclasses.replace(
         pool_rules.opened(contents.sorted_by_model(given), wishes.classes),
         labels=None,  # which go into the history
@@ -84,6 +97,7 @@ def start(path: Path, wishes: Wishes) -> list[str]:
         if wishes.items is None
         else contents.read_details(wishes.items, given),
     )
+    collection = pool_rules.prepared(collection, metric_named(metric))
     settings = _settings(collection, metric, wishes)
     said = [(each.item_id, each.ticket, each.labels, each.by) for each in answers]
     settings = dataclasses.replace(settings, origin=_digest(settings, given, collection, said))
@@ -113,6 +127,9 @@ def _loaded(wishes: Wishes) -> Collection:
             positive=wishes.positive,
             threshold=wishes.threshold,
             grade=scale,
+            normalises=bool(wishes.normalise),
+            score=wishes.score,
+            scale=None if wishes.scale is None else read_scale(wishes.scale),
         )
         hints = contents.with_named_classes(hints, wishes.labels, wishes.costs)
         return load_within(contents.LIMITS, given, hints)
@@ -122,7 +139,9 @@ def _loaded(wishes: Wishes) -> Collection:
         raise InputError("this collection does not have that scale. Give grade to load.")
     if wishes.judge_column not in (None, given.reading.judge_column):
         raise InputError("this collection has been read already. Give judge_column to load.")
-    return given
+    if (not wishes.normalise and given.reading.normalises) or wishes.scale is not None:
+        raise InputError("this collection has been read already. Give normalise or scale to load.")
+    return dataclasses.replace(given, score=wishes.score or given.score)
 
 
 def _settings(collection: Collection, metric: str, wishes: Wishes) -> Settings:
@@ -177,7 +196,7 @@ def _digest(settings: Settings, given: Collection, pool: Collection, said: Seque
     digest = hashlib.sha256(json.dumps([facts, given.sha256, given.model_names, said]).encode())
     for texts in (pool.item_ids, pool.outputs, *pool.details.values()):
         digest.update(json.dumps(None if texts is None else texts.tolist(), default=str).encode())
-    for _, block in store.blocks(pool):
+    for _, block in store.blocks(pool.probabilities):
         digest.update(block)
     return digest.hexdigest()
 

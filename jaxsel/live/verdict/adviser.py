@@ -11,7 +11,7 @@ from threadpoolctl import ThreadpoolController
 from jaxsel import executables
 from jaxsel.core.metric import Metric
 from jaxsel.core.units import Units
-from jaxsel.data.pool import MISSING, Pool, has_label
+from jaxsel.data.pool import MISSING, Pool, as_plain, has_label
 from jaxsel.kinds.registry import KINDS
 from jaxsel.live.verdict import sizes
 from jaxsel.live.verdict.new_items import Forecast
@@ -83,7 +83,8 @@ class Adviser:
         if not self._latest or self._latest[0] != key:
             answers = self._metric.scaled(self._units.labels(answers) if self._units else answers)
             told = np.append(_listed(self._offered(is_told)), np.int32(MISSING))  # never just one
-            run = self._call(_learn_all, self._seed, self._askable, told, self._offered(answers))
+            offered = self._offered(as_plain(answers))
+            run = self._call(_learn_all, self._seed, self._askable, told, offered)
             self._latest = key, run
         return self._latest[1]
 

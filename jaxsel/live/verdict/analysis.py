@@ -34,6 +34,7 @@ _RIVALS = 3  # whose gaps decide which labels to review, and how far groups matt
 _REVIEWED, _FEWEST_REVIEWED = 0.23, 20  # the share and number of labels that a verdict hangs on
 _MOST_TO_REFIT = 5_000_000  # predictions; beyond that, a dozen more forecasts take too long
 _DRAWS = 1000
+_NOISE_INFLATION = 1.5  # since the model that leads after few repeats was probably lucky in them
 
 
 class Analysis:
@@ -52,6 +53,7 @@ class Analysis:
         self._pool = collection.pool(extras=["probabilities"])
         self._groups, self._slices, self._repeated_items = groups, slices, repeated_items
         self.outputs = self._metric.outputs(self._pool)
+        self._latest: tuple[tuple[int, int], Moment] | None = None
         self._adviser = functools.cache(self._new_adviser)
 
     def require_test(self, ledger: Ledger) -> None:
@@ -63,10 +65,12 @@ class Analysis:
             first, after = list(map(ask_event, orphans)), ledger.copy()
             for event in first:
                 after.add(event)
-            rest = count - len(first)
-            return [*first, *self.asks(after, strategy, rest)] if rest else first
+            return first + self._new_asks(after, strategy, count - len(first))
         if self._settings.scope != "pool" and self._moment(ledger).is_pool_too_small:
             return []
+        return self._new_asks(ledger, strategy, count)
+
+    def _new_asks(self, ledger: Ledger, strategy: Strategy, count: int) -> list[Event]:
         attempt = self._attempt(ledger)
         events = list(attempt.draws(count)) if attempt else []
         if any(event["kind"] == "ask" for event in events):
@@ -97,6 +101,12 @@ class Analysis:
         return self._moment(ledger).verdict()
 
     def _moment(self, ledger: Ledger) -> Moment:
+        """A verdict and the picks after it share one."""
+        if not self._latest or self._latest[0] != (ledger.revision, ledger.plans):
+            self._latest = (ledger.revision, ledger.plans), self._new_moment(ledger)
+        return self._latest[1]
+
+    def _new_moment(self, ledger: Ledger) -> Moment:
         scorecard = self.scorecard(ledger)
         attempts = [ledger.versions.attempts.get(name, 1) for name in self._settings.models]
         forecast = new_items.without_flattery(self.forecast(scorecard), attempts)
@@ -162,7 +172,7 @@ class Analysis:
         """Its luck allows for groups, as far as they matter between the leading models."""
         forecast = self._forecast(scorecard.labels)
         if self._repeated_items:
-            deviations = np.sqrt(scorecard.noise(self._repeated_items))[:, None]
+            deviations = np.sqrt(_NOISE_INFLATION * scorecard.noise(self._repeated_items))[:, None]
             draws = standard_draws(len(deviations), forecast.pool.shape[1], seed=2)
             forecast = forecast._replace(noise=deviations * draws)
         if not self._groups:

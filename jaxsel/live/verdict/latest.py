@@ -51,6 +51,7 @@ def _status(verdict: Mapping[str, Any], ledger: Ledger, stored: Store) -> Status
         items=settings.num_items // settings.repeats,
         repeats=settings.repeats,
         spent=ledger.spent,
+        drafted=sum(any(v.is_drafted for v in c.votes.values()) for c in ledger.cases.values()),
         tolerance=settings.tolerance,
         tolerance_items=settings.tolerance_items,
         wanted_confidence=settings.confidence,

@@ -134,6 +134,7 @@ def scorecard(metric: Metric, pool: Pool, ledger: Ledger, groups: Partition | No
         ledger.classes,
         _weighted_sample(ledger),
         groups.typical_size if groups else 1,
+        ledger.labels,
     )
 
 

@@ -42,7 +42,7 @@ def _difference(found: Comparison, status: Status) -> str:
     metric, noun = METRICS[status.metric], terms.answer(status)
     subject = differences.subject(status.metric, found.model, found.other)
     pool = f"on {scopes.items(status)}"
-    better = f"{'Below' if metric.is_loss else 'Above'} zero, {found.model} is better."
+    better = f"{'Below' if metric.is_negated() else 'Above'} zero, {found.model} is better."
     if found.difference is None and status.scope != "pool":
         return f"{subject} has no forecast {pool}."
     if found.difference is None:

@@ -10,8 +10,7 @@ def subject(metric_name: str, model: str, other: str) -> str:
 def as_shown(metric_name: str, lead: float, *bounds: float) -> list[str]:
     """A lead with its unit, and then its bounds from the lowest. Under a loss, lower is better."""
     metric = METRICS[metric_name]
-    sign, form, unit = (
-        (-1, "+.3g", "") if metric.is_loss else (1, "+.2f", metric.gap_sign() or " points")
-    )
+    form, unit = ("+.3g", "") if metric.is_loss else ("+.2f", metric.gap_sign() or " points")
+    sign = -1 if metric.is_negated() else 1
     ends = sorted(sign * bound + 0.0 for bound in bounds)
     return [f"{sign * lead + 0.0:{form}}{unit}", *(f"{end:{form}}" for end in ends)]

@@ -21,6 +21,11 @@ class Example(NamedTuple):
     outputs: list[str | None]  # each model's text, if there is one
 
     @property
+    def is_marked(self) -> bool:
+        """Whether the outputs can be set against the truth, word by word."""
+        return self.truth is not None and None not in self.outputs
+
+    @property
     def predictions(self) -> list[str]:
         """Each model's result and its output, in one text."""
         pairs = zip(self.results, self.outputs, strict=True)

@@ -18,7 +18,7 @@ from jaxsel.live.selection import Selection
 from jaxsel.live.verdict import sample
 from jaxsel.live.verdict.latest import with_status
 from jaxsel.loader import PathLike
-from jaxsel.report.selection import charts, facts, markdown, scopes, terms, wording
+from jaxsel.report.selection import charts, facts, markdown, marks, scopes, terms, wording
 from jaxsel.report.selection.examples import examples
 
 
@@ -65,6 +65,7 @@ def render(
     )
     templates.globals |= {"scopes": scopes, "terms": terms, "wording": wording}
     templates.filters |= {"grouped": "{:,}".format, "markdown": markdown.rendered}
+    templates.filters["marked"] = marks.marked
     return templates.get_template("page.html").render(
         title=settings.title if title is None else title,
         description=settings.description if description is None else description,

@@ -112,7 +112,7 @@ def details(status: Status, without: Sequence[Callable] = ()) -> list[str]:
         thrift,
         value,
     ]
-    parts += [judge, fragility, lack_of_positives]
+    parts += [judge, drafts, fragility, lack_of_positives]
     return [sentence for part in parts if (sentence := part(status)) and part not in without]
 
 
@@ -148,6 +148,15 @@ def judge(status: Status) -> str | None:
     if flattered := [f"{name} by {points:.0f} points" for name, points in found.flattered.items()]:
         sentences.append(f"Beside the others, it flatters {', '.join(flattered)}.")
     return " ".join(sentences)
+
+
+def drafts(status: Status) -> str | None:
+    if not status.drafted:
+        return None
+    return (
+        f"Warning: {count(status.drafted, answer(status))} began as a model's output. That favours "
+        "the models whose outputs were edited."
+    )
 
 
 def fragility(status: Status) -> str | None:
@@ -269,7 +278,7 @@ def advice(status: Status) -> str:
     tested, noun = _under_test(status), answer(status)
     working = words(status).answering
     if status.can_stop and tested and not status.awaited:
-        return f"You can stop and take {status.best}, or {noun} on to decide about {tested}."
+        return f"You can stop and take {status.best}, or go on to decide about {tested}."
     if status.is_pool_too_small:
         return scopes.too_small(status)
     if has_enough(status) and status.awaited:
@@ -290,13 +299,13 @@ def advice(status: Status) -> str:
     if test and test.state == "out_of_reach":
         return (
             f"Confirming {test.candidate} looks out of reach: every skipped or disputed item "
-            f"counts against it. {noun.title()} those to go on. "
+            f"counts against it. Answer those to go on. "
             "If a review changed any, run confirm again."
         )
     if status.labels_remaining is None and not (status.skipped or status.disputed):
         return f"Nothing is left to ask. To reach {wanted}, add items."
     if status.labels_remaining is None:
-        return f"Nothing is left to ask. To reach {wanted}, {noun} the skipped and disputed items."
+        return f"Nothing is left to ask. To reach {wanted}, answer the skipped and disputed items."
     if test and tested:
         more = count(float(f"{status.labels_remaining:.2g}"), f"more {noun}")
         rivals = status.against or count(test.open_rivals, "rival")

@@ -13,7 +13,8 @@ const hasGradeButtons = ({ scale }) =>
 export const isTyped = (form) =>
   form.classes.length ? needsSearch(form) : !hasGradeButtons(form);
 
-export function drawAnswers(form, give) {
+export function drawAnswers(form, give, drafts = [], earlier = "") {
+  if (form.is_text) return textBox(give, drafts, earlier);
   if (needsSearch(form)) return search(form.classes, give);
   if (form.classes.length) return [buttons(form.classes, give)];
   if (!form.scale) return [numberBox("A number", give, true)];
@@ -66,6 +67,30 @@ function numberBox(hint, give, mayBeNegative) {
   };
   const submit = element("button", {}, "Save ", element("kbd", {}, "Enter"));
   return element("form", { className: "row", onsubmit }, box, mayBeNegative && sign, submit);
+}
+
+/** Enter saves, and Shift+Enter starts a new line. */
+function textBox(give, drafts, earlier) {
+  const hint = "The right text";
+  const box = element("textarea", { placeholder: hint, ariaLabel: hint, rows: 3, dir: "auto", value: earlier });
+  const onsubmit = (event) => {
+    event.preventDefault();
+    if (box.value.trim()) give(box.value.trim());
+  };
+  box.onkeydown = (event) => {
+    if (event.key === "Enter" && !event.shiftKey && !event.isComposing) onsubmit(event);
+  };
+  const submit = element("button", {}, "Save ", element("kbd", {}, "Enter"));
+  const typing = element("form", { className: "row", onsubmit }, box, submit);
+  if (!drafts.length) return [typing];
+  const options = drafts.map((text) => new Option(text.slice(0, 200), text));
+  const title = "Start from an output…";
+  const choice = element("select", { ariaLabel: title }, new Option(title, ""), ...options);
+  choice.onchange = () => {
+    if (choice.value) [box.value, box.dataset.drafted] = [choice.value, ""];
+    box.focus();
+  };
+  return [element("div", { className: "row" }, choice), typing];
 }
 
 /** In lower case and without accents, so that "cafe" finds "Café". */

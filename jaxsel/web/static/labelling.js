@@ -79,7 +79,8 @@ function give(label, outliers = false) {
   exclusively(async () => {
     say("#last", "Saving…");
     const corrects = corrected ? question.id : "";
-    const reply = await deliver({ ticket: question.ticket, by, label, outliers, corrects });
+    const drafted = label !== null && Boolean($("#answers [data-drafted]"));
+    const reply = await deliver({ ticket: question.ticket, by, label, outliers, corrects, drafted });
     const saved = `${corrects ? "Corrected" : "Saved"}: ${label}`;
     say("#last", reply.queried ? "" : (reply.note ?? (label === null ? "Skipped" : saved)));
     if (reply.queried) return query(label);
@@ -144,7 +145,7 @@ function show(reply, earlier) {
   $("#source").hidden = !$("#item .markdown");
   watchMedia(allowAGlance);
   document.body.classList.toggle("typed", areAnswersTyped);
-  $("#answers").replaceChildren(...drawAnswers(form, give));
+  $("#answers").replaceChildren(...drawAnswers(form, give, reply.drafts, corrected?.label ?? ""));
   $("#reading").scrollTo(0, 0);
   focusAnswer();
   // A browser refuses to play before the first key or click.

@@ -1,0 +1,1 @@
+"""References: an item has one right text, against which every model's output is scored."""
