@@ -25,6 +25,7 @@ from .live.answers.questions import Grade as Grade
 from .live.plan import Plan as Plan
 from .live.plan import plan as plan
 from .live.race.definitions import Versioned as Versioned
+from .live.race.duel import duel as duel
 from .live.race.outcomes import Outcome as Outcome
 from .live.race.race import race as race
 from .live.selection import Selection as Selection
@@ -36,6 +37,7 @@ from .report.simulation.sweep import gather as gather
 from .report.studies.trials import plot_trials as plot_trials
 from .strategies.amc import amc as amc
 from .strategies.bandits import ucb_e as ucb_e
+from .strategies.bayes_duel import bayes_duel as bayes_duel
 from .strategies.bayes_picker import bayes_picker as bayes_picker
 from .strategies.bayes_race import bayes_race as bayes_race
 from .strategies.coda import coda as coda
@@ -44,6 +46,7 @@ from .strategies.committee import qbc_least_confidence as qbc_least_confidence
 from .strategies.committee import qbc_margin as qbc_margin
 from .strategies.contract import Belief as Belief
 from .strategies.contract import Strategy as Strategy
+from .strategies.duels import rmed as rmed
 from .strategies.galaxy import galaxy as galaxy
 from .strategies.qdd import qdd as qdd
 from .strategies.sampling import random as random

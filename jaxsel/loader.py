@@ -16,6 +16,7 @@ from jaxsel.errors import InputError, unknown_name
 from jaxsel.formats.arguments import listed
 from jaxsel.formats.build.arrays import KEYS, OUTPUTS, from_arrays
 from jaxsel.formats.build.graded import GRADED_KEYS, from_graded_arrays, holds_grades, read_scale
+from jaxsel.formats.build.vote_counts import from_vote_counts
 from jaxsel.formats.columns.class_maps import ClassMap, read_class_map
 from jaxsel.formats.exchange.answers import read_answers
 from jaxsel.formats.hints import Hints
@@ -42,6 +43,7 @@ def load(
     threshold: float | None = None,
     grade: str | tuple[float, float] | None = None,
     judge_column: str | None = None,
+    prefer: bool = False,
     normalise: bool = True,
     score: Callable[[str, str], float] | None = None,
     scale: str | tuple[float, float] | None = None,
@@ -64,6 +66,7 @@ def load(
         threshold: The lowest score that predicts the positive class, if it is not 0.5.
         grade: The lowest and the highest grade, as `(1, 5)`, if the source holds outputs to grade.
         judge_column: With `grade`, the column or the logged metric with a judge's scores.
+        prefer: Whether the source holds outputs to vote on, two at a time.
         normalise: Whether a metric on texts first evens out case and punctuation, in its way.
         score: In the place of a metric, `(output, reference) -> number`. Higher is better.
         scale: The lowest and the highest such number, if not 0 and 1.
@@ -80,7 +83,9 @@ def load(
         class_map=read_class_map(class_map),
         logged_metric=_names("logged_metric", logged_metric),
         filter=_names("filter", filter),
-        metric=METRICS.get(metric_meant(metric, score) if metric or score else ""),
+        metric=METRICS.get(
+            metric_meant(metric, score, prefer) if metric or score or prefer else ""
+        ),
         positive=None if positive is None else as_text(positive),
         threshold=threshold,
         grade=None if grade is None else read_scale(grade),
@@ -111,6 +116,8 @@ def load_within(limits: Limits, source: Any, hints: Hints) -> Collection:
         numbered = [str(name) for name in source.columns if not isinstance(name, str)]
         hints = dataclasses.replace(hints, known_models=[*hints.known_models, *numbered])
         collection = for_metric(from_table("collection", Table.from_frame(source), hints), hints)
+    elif isinstance(source, Mapping) and "wins" in source:
+        collection = from_vote_counts("collection", source)
     elif isinstance(source, Mapping) and holds_grades(source, hints):
         if strays := [key for key in source if key not in GRADED_KEYS]:
             raise unknown_name("key", str(strays[0]), GRADED_KEYS)

@@ -72,7 +72,7 @@ def ask(
             selection.classes,
             selection.scale,
             selection.media_folder,
-            words.answer,
+            words.column,
             is_text,
         )
     except OSError as error:
@@ -84,7 +84,7 @@ def ask(
         say(f"Next: jaxsel tell {shlex.quote(str(path))} EXPORT")
     else:
         wanted = _wanted(selection, f"one of {first_few(selection.classes, 12)}")
-        say(f"Fill in {words.answer} with {wanted}, or put an x in skip.")
+        say(f"Fill in {words.column} with {wanted}, or put an x in skip.")
         signature = " --by NAME  # someone who has not labelled these" if review else ""
         say(f"Next: jaxsel tell {shlex.join([str(path), str(out)])}{signature}")
     if out.suffix.lower() == ".csv" and (fragile := batches.fragile(selection.classes)):

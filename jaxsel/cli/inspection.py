@@ -22,6 +22,7 @@ def inspect(
     positive: options.Positive = None,
     threshold: options.Threshold = None,
     grade: options.Grade = None,
+    prefer: options.Prefer = False,
     score: options.Score = None,
     normalise: options.Normalise = True,
     id_column: options.Id = None,

@@ -22,7 +22,8 @@ if TYPE_CHECKING:
 _STRATEGY_HELP = (
     "The strategy that picks the items: bayes_picker (the default), model_picker, random, "
     "uniform, qbc_entropy, qbc_margin, qbc_least_confidence, amc, vma, galaxy or coda. For graded "
-    "outputs: bayes_race (the default), ucb_e or uniform."
+    "outputs: bayes_race (the default), ucb_e or uniform. For votes: bayes_duel (the default), "
+    "rmed or uniform."
 )
 # The options that `Selection.start` takes as they are.
 _PASSED_ON = [
@@ -96,6 +97,7 @@ def start(
     positive: options.Positive = None,
     threshold: options.Threshold = None,
     grade: options.Grade = None,
+    prefer: options.Prefer = False,
     score: options.Score = None,
     normalise: options.Normalise = True,
     id_column: options.Id = None,
@@ -144,6 +146,7 @@ def plan(
     positive: options.Positive = None,
     threshold: options.Threshold = None,
     grade: options.Grade = None,
+    prefer: options.Prefer = False,
     score: options.Score = None,
     normalise: options.Normalise = True,
     id_column: options.Id = None,

@@ -91,6 +91,7 @@ Grade = Annotated[
     str | None,
     Option(help="The scale, such as 1:5 or 0:1, if each output gets a grade of its own."),
 ]
+Prefer = Annotated[bool, Option("--prefer", help="Ask which of two outputs is better.")]
 Normalise = Annotated[
     bool, Option(help="Even out case and punctuation, as each metric on texts usually does.")
 ]
@@ -124,9 +125,9 @@ def hints(context: Context) -> "Hints":
 
     given = context.params
     own = definitions(Path(given["score"]), ["score"]) if given["score"] else {}
-    metric = metric_meant(given["metric"], own.get("score"))
+    metric = metric_meant(given["metric"], own.get("score"), given.get("prefer", False))
     return Hints(
-        metric=metric_named(metric) if given["metric"] or own else None,
+        metric=metric_named(metric) if given["metric"] or metric != "accuracy" else None,
         normalises=given.get("normalise", True),
         score=own.get("score"),
         scale=read_scale(own["scale"]) if "scale" in own else None,

@@ -1,7 +1,9 @@
 """`jaxsel race`: a selection that a Python file grades."""
 
+import functools
 import importlib
 import warnings
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, cast
 
@@ -10,17 +12,16 @@ from typer import Argument, Option
 from jaxsel.cli import options, verdicts
 from jaxsel.cli.new_selection import Confidence, GroupBy, Prices, Scope, Seed, SliceBy
 from jaxsel.console import warn
+from jaxsel.errors import InputError
 from jaxsel.live.verdict.device import without_accelerators
-
-_NEEDED = ("evaluate", "models", "items")
 
 
 def race(
     script: Annotated[
         Path,
         Argument(
-            help="A Python file that defines evaluate(model, item), models and items, and perhaps "
-            "judge and retry_on."
+            help="A Python file that defines models, items, and evaluate(model, item) or "
+            "prefer(first, second, item). It may define judge and retry_on too."
         ),
     ],
     into: Annotated[Path, Option(help="The file to keep the race in, or to go on with.")] = Path(
@@ -37,6 +38,7 @@ def race(
     per_minute: Annotated[float | None, Option(help="The most calls in a minute.")] = None,
     timeout: Annotated[float | None, Option(help="The seconds after which a call fails.")] = None,
     repeats: Annotated[int, Option(help="How often one model may be graded on one item.")] = 1,
+    prefer: options.Prefer = False,
     use_judge: Annotated[
         bool, Option("--judge", help="Let the file's cheap function judge guide the search.")
     ] = False,
@@ -52,23 +54,31 @@ def race(
     slice_by: SliceBy = None,
 ) -> None:
     """Find the best model or prompt, with as few calls of your grading function as it can."""
-    defined = options.definitions(script, [*_NEEDED, "judge"] if use_judge else _NEEDED)
+    needed = ["models", "items", "prefer" if prefer else "evaluate"]
+    defined = options.definitions(script, [*needed, "judge"] if use_judge else needed)
+    if prefer and (use_judge or grade != "0:1"):
+        raise InputError("--judge and --grade do not apply to votes.")
 
     with without_accelerators():  # unless the script has imported JAX
         importlib.import_module("jax")
 
-    from jaxsel.live.race import race
+    from jaxsel.live.race.duel import duel
+    from jaxsel.live.race.race import race
     from jaxsel.live.selection import Selection
 
+    run: Callable[..., object]
+    if prefer:
+        run = functools.partial(duel, defined["prefer"])
+    else:
+        judge = defined["judge"] if use_judge else None
+        run = functools.partial(race, defined["evaluate"], scale=grade, judge=judge)
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *where, **more: warn(message)
-            race.race(
-                defined["evaluate"],
+            run(
                 defined["models"],
                 defined["items"],
                 into,
-                scale=grade,
                 tolerance=tolerance,
                 confidence=confidence,
                 budget=budget,
@@ -78,7 +88,6 @@ def race(
                 timeout=timeout,
                 retry_on=defined.get("retry_on", ()),
                 repeats=repeats,
-                judge=defined["judge"] if use_judge else None,
                 costs=costs,
                 prices=prices,
                 confirm=confirm,

@@ -13,16 +13,16 @@ from jaxsel.errors import InputError, unknown_name
 Scope = Literal["pool", "expected", "population"]
 """What a verdict is about: the pool's own items, or further items that are drawn like them.
 
-Where the pool has repeats, "expected" takes the place of "pool": its items, graded without end.
+With repeats or votes, "expected" takes the place of "pool": its items, answered without end.
 """
 
 
-def scope_for(asked: str, repeats: int = 1) -> Scope:
+def scope_for(asked: str, is_noisy: bool = False) -> Scope:
     if asked == "population":
         return "population"
-    if asked != "pool" and (asked, repeats > 1) != ("expected", True):
+    if asked != "pool" and (asked, is_noisy) != ("expected", True):
         raise unknown_name("scope", str(asked), ["pool", "population"])
-    return "expected" if repeats > 1 else "pool"
+    return "expected" if is_noisy else "pool"
 
 
 @dataclasses.dataclass(frozen=True)

@@ -43,6 +43,7 @@ class Metric(abc.ABC):
     needs: ClassVar[tuple[str, ...]] = ()  # what a pool must have besides predictions
     reads_numbers: ClassVar[bool] = False  # so a file's numbers are quantities, and no classes
     reads_texts: ClassVar[bool] = False  # so a file's cells are whole outputs, and no classes
+    reads_pairs: ClassVar[bool] = False  # and those are voted on, two at a time
     reads_lists: ClassVar[bool] = False  # so a list in a file is one output or one answer
     reads_ranks: ClassVar[bool] = False  # only the order of a model's scores counts
     own_gap_sign: ClassVar[str] = ""  # what follows a gap, if it is neither points nor of a loss
@@ -61,6 +62,10 @@ class Metric(abc.ABC):
 
     def under(self, claim: Claim) -> Self:
         return dataclasses.replace(self, claim=claim if claim.prices else None, scope=claim.scope)
+
+    def seeded(self, seed: int) -> Self:
+        """For a selection with this seed, if anything about its queries is left to chance."""
+        return self
 
     @property
     def least_gap(self) -> int:

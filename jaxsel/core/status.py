@@ -7,7 +7,7 @@ from typing import Any, Literal, Self
 from jaxsel.core.claim import Scope
 from jaxsel.core.notebook import as_html
 
-METHOD = 10
+METHOD = 11
 """Stored with the latest verdict and picks. Raise it when the same history would give others."""
 
 Level = Literal["estimate", "confirmed", "certain"]
@@ -29,6 +29,9 @@ class Model:
         gap_high: Its upper end.
         price: Its price, if the selection has prices.
         mean_grade: For graded outputs, the forecast of its mean grade.
+        strength: Under preferences, its Bradley–Terry strength, in logits around zero.
+        strength_low: The lower end of an interval for that, at the wanted confidence.
+        strength_high: Its upper end.
     """
 
     name: str
@@ -39,6 +42,9 @@ class Model:
     gap_high: float | None = None
     price: float | None = None
     mean_grade: float | None = None
+    strength: float | None = None
+    strength_low: float | None = None
+    strength_high: float | None = None
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -261,6 +267,8 @@ class Verdict:
     is_pool_too_small: bool = False
     slices: list[Slice] = dataclasses.field(default_factory=list)
     judge: Judging | None = None
+    position_bias: Value | None = None
+    circle: list[str] = dataclasses.field(default_factory=list)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -304,6 +312,9 @@ class Status(Verdict):
             would very probably decide nothing. `ask` then picks no more.
         slices: With `slice_by`, each slice, from the most worrying down.
         judge: How a judge's scores compare with the grades, if there are any.
+        position_bias: Under preferences, the left side's share of the votes that were no ties.
+        circle: If probably no model is unbeaten head to head, some of which each loses to the
+            next, and the last to the first.
         spent: The money that all of a race's calls have cost, if that is known.
         drafted: On how many items someone began their reference from a model's output.
         repeats: How often each model can be graded on each item.
@@ -353,6 +364,7 @@ class Status(Verdict):
             "slices": [Slice(**part) for part in verdict["slices"]],
             "confirmation": test,
             "judge": verdict["judge"] and Judging(**verdict["judge"]),
+            "position_bias": verdict["position_bias"] and Value(**verdict["position_bias"]),
             "accuracy": verdict["accuracy"] and Accuracy(**verdict["accuracy"]),
             "value": verdict.get("value") and Value(**verdict["value"]),
         }

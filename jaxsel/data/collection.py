@@ -50,6 +50,10 @@ class Collection:
     # Texts are known by their first model too, and their labels are texts, with "" for none.
     likeness: np.ndarray | None = None  # as in a `Pool`
     score: Callable[[str, str], Any] | None = None  # a user's own, of an output and a reference
+    # Votes between two models, each [K, K]. A simulation draws from them, for items that are blank.
+    wins: np.ndarray | None = None
+    ties: np.ndarray | None = None
+    tally: np.ndarray | None = None  # as in a `Pool`
     default_pool_size: int = 1000
     # From a table: [N] texts to show labellers, each column's role, and what to tell the user.
     details: Mapping[str, np.ndarray] = dataclasses.field(default_factory=dict)
@@ -60,13 +64,16 @@ class Collection:
     reading: Reading = dataclasses.field(default_factory=Reading)
 
     def __repr__(self) -> str:
+        if self.wins is not None and self.ties is not None:
+            votes = self.wins.sum() + self.ties.sum() / 2
+            return f"{self.title}: {votes:,.0f} votes among {self.num_models:,} models"
         sizes = (
             f"{size:,} {one if size == 1 else several}"
             for size, one, several in (
                 (self.num_items // self.repeats, "item", "items"),
                 (self.repeats if self.repeats > 1 else 0, "repeat", "repeats"),
                 (self.num_models, "model", "models"),
-                (self.num_classes, "class", "classes"),
+                (0 if self.names_firsts else self.num_classes, "class", "classes"),
             )
             if size
         )
@@ -140,7 +147,7 @@ class Collection:
                 digest.update(json.dumps(array.tolist()).encode())
             elif array is not None:
                 digest.update(np.ascontiguousarray(array, "<f8" if self.is_numeric else "<i4").data)
-        for grading in (self.scale, self.scores, self.costs, self.judge):
+        for grading in (self.scale, self.scores, self.costs, self.judge, self.wins, self.ties):
             if grading is not None:
                 digest.update(np.ascontiguousarray(grading, "<f8").data)
         return digest.hexdigest()
@@ -167,6 +174,7 @@ class Collection:
             costs=None if self.costs is None else self.costs.mean(axis=0),
             judge=None if self.judge is None else (self.judge[rows] - low) / (high - low),
             likeness=None if self.likeness is None else self.likeness[rows],
+            tally=self.tally,
             shares_outputs=self.shares_outputs,
         )
 
@@ -175,6 +183,8 @@ class Collection:
         every = np.arange(self.num_items)
         present = (key for key in TABLES if getattr(self, key) is not None)
         tables = {key: getattr(self, key)[every][:, order] for key in present}
+        for key in ("wins", "ties") if self.wins is not None else ():
+            tables[key] = getattr(self, key)[np.ix_(order, order)]
         if self.likeness is not None:
             tables["likeness"] = self.likeness[:, order][:, :, [*order, -1]]
         if self.names_firsts:

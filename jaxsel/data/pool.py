@@ -63,6 +63,7 @@ class Pool:
     judge: np.ndarray | None = None  # [N, K] a judge's score of each output, from 0 to 1, or NaN
     # [N, K, K + 1] Each text's score if another model's were the reference, and then its length.
     likeness: np.ndarray | None = None
+    tally: np.ndarray | None = None  # [2, K, K] the wins and ties in votes about no item of these
     budget: int | None = None  # the labels or grades to spend, if that is settled in advance
     shares_outputs: bool = False  # whether one grade may serve several models
 

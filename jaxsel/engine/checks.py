@@ -9,16 +9,18 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxsel.console import printable, stderr
+from jaxsel.core.queries import Queries
 from jaxsel.data.collection import Collection
 from jaxsel.data.pool import MISSING
 from jaxsel.data.simulated import Recipe, generate
-from jaxsel.engine.pools import Realisations
+from jaxsel.engine.pools import Oracle, Realisations, true_oracle
 from jaxsel.engine.protocol import Protocol
 from jaxsel.engine.results.runs import Runs
 from jaxsel.engine.runtime.chunks import Execution
 from jaxsel.engine.simulation import compare
 from jaxsel.errors import InputError
 from jaxsel.formats.build.graded import from_graded_arrays
+from jaxsel.formats.build.vote_counts import from_vote_counts
 from jaxsel.strategies.choice import Priority
 from jaxsel.strategies.contract import Strategy
 from jaxsel.strategies.driver import ItemDriver, OutputDriver, expanded
@@ -38,7 +40,7 @@ def check_strategy(strategy: Strategy) -> None:
     if not isinstance(strategy, Strategy):
         raise InputError(f"a {type(strategy).__name__} is no Strategy. Call its factory first.")
     stderr.print(f"Checking {printable(strategy.name)} on {_RECIPE.num_items} simulated items:")
-    for check, promise in (GRADED_CHECKS if strategy.takes_grades else CHECKS).items():
+    for check, promise in (CHECKS, GRADED_CHECKS, VOTE_CHECKS)[strategy.outputs_shown].items():
         check(strategy)
         stderr.print(f"  passed: it {promise}", soft_wrap=True)
 
@@ -144,7 +146,32 @@ def ignores_unasked_grades(strategy: Strategy) -> None:
     _require(_agree(before, after), strategy, "depends on grades that it has not asked for")
 
 
+def ignores_unasked_votes(strategy: Strategy) -> None:
+    """It must also ask about each pair on each item once."""
+    wins = np.arange(1, 17).reshape(4, 4) * (1 - np.eye(4))
+    collection = from_vote_counts("contract", {"wins": wins, "source": "simulated"})
+    protocol = Protocol.of(collection, realisations=1, pool_size=5, budget=30, trace=True)
+
+    def run(oracle: Oracle) -> Any:
+        result = compare(collection, [strategy], protocol, Execution(devices=1), oracle)
+        return result.runs[strategy.name]
+
+    before = run(true_oracle)
+    rows, left, right = np.unravel_index(before.picks[0, 0], (collection.num_items, 4, 4))
+    pairs = set(zip(rows, np.minimum(left, right), np.maximum(left, right), strict=True))
+    _require(len(pairs) == protocol.budget, strategy, "repeats or omits a vote")
+
+    def altered(collection: Collection, items: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        votes, queries = true_oracle(collection, items, rng), Queries(collection.num_items, 4, 2)
+        return np.where(
+            np.isin(queries.of_items(items), before.picks[0, 0, :_STEPS]), votes, 1 - votes
+        )
+
+    _require(_agree(before, run(altered)), strategy, "depends on votes that it has not asked for")
+
+
 Checks = dict[Callable[[Strategy], None], str]
+VOTE_CHECKS: Checks = {ignores_unasked_votes: "depends on no vote that it has not asked for"}
 GRADED_CHECKS: Checks = {
     scores_every_cell: "scores every output, the same eagerly and under jit, also after a skip",
     ignores_unasked_grades: "depends on no grade that it has not asked for",

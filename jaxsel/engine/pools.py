@@ -29,7 +29,7 @@ Oracle = Callable[[Collection, np.ndarray, np.random.Generator], np.ndarray]
 class Problem(NamedTuple):
     """One realisation, as the loop needs it. A strategy sees only `data`, `key` and its answers.
 
-    Q stands for the shape of the queries, [N] or [N, K].
+    Q stands for the shape of the queries: [N], [N, K] or [N, K, K].
     """
 
     data: Data
@@ -40,7 +40,7 @@ class Problem(NamedTuple):
     answers: np.ndarray  # [Q] as the strategy gets them
     outputs: np.ndarray  # [N, K] as the metric reads them
     labels: np.ndarray  # [Q] as the metric reads them
-    priority: Priority  # among the queries
+    priority: Any  # among the queries
     model_priority: Priority
     best: np.ndarray  # [] one of the pool's best models
     wins_needed: np.ndarray  # [K] until `best` is safe from each model, as `early_stop` counts them
@@ -122,6 +122,8 @@ class Realisations:
     @functools.cached_property
     def _true_gaps(self) -> np.ndarray:
         """[K] On the whole collection, which stands for the population."""
+        if true_totals := self.protocol.kind.pool_rules.true_totals:
+            return np.round(self.metric.gaps(self.metric.value(true_totals(self.collection))), 9)
         items, rng = np.arange(self.collection.num_items), np.random.default_rng(self.protocol.seed)
         return self._gaps_on(items, self.oracle(self.collection, items, rng))
 

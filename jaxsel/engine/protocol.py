@@ -107,8 +107,10 @@ class Protocol:
         others["metric"] = metric_name(collection, others.get("metric", cls.metric))
         kind = kind_of(collection)
         require_count("pool_size", pool_size)
-        most = kind.queries(pool_size, collection.num_models).size
-        protocol = cls(pool_size=pool_size, budget=most if budget is None else budget, **others)
+        most = usual = kind.queries(pool_size, collection.num_models).size
+        if kind.pool_rules.true_totals:  # answers are drawn anew, so there is no pool to exhaust
+            others["scope"], usual = "population", pool_size
+        protocol = cls(pool_size=pool_size, budget=usual if budget is None else budget, **others)
         if protocol.budget > most:
             raise InputError(
                 f"budget is {budget:,}, but a pool has only {most:,} {kind.words.query}s. "

@@ -18,6 +18,7 @@ from jaxsel.errors import InputError, first_few, naming
 from jaxsel.formats.build.arrays import KEYS, OUTPUTS, from_arrays
 from jaxsel.formats.build.graded import GRADED_KEYS, from_graded_arrays, holds_grades
 from jaxsel.formats.build.probabilities import sum_to_one
+from jaxsel.formats.build.vote_counts import VOTE_KEYS, from_vote_counts
 from jaxsel.formats.columns import roles
 from jaxsel.formats.columns.parts import BY_POSITION
 from jaxsel.formats.hints import Hints
@@ -54,6 +55,8 @@ def read_arrays(path: Path, hints: Hints, check: SizeCheck) -> Collection:
         read_folder = _read_manifest if (path / "manifest.json").exists() else _read_pair
         return from_arrays(path.resolve().name, read_folder(path, check.shape), hints)
     stored = _names_in(path)
+    if "wins" in stored:
+        return from_vote_counts(path.stem, read_npz(path, VOTE_KEYS, FORMAT))
     is_graded = holds_grades(stored, hints)
     keys = GRADED_KEYS if is_graded else KEYS
     arrays = read_npz(path, keys, FORMAT, check.outputs if is_graded else check.shape)

@@ -81,7 +81,7 @@ def _of_classes(name: str, table: Table, hints: Hints) -> Collection:
 
 def with_hints(collection: Collection, hints: Hints) -> Collection:
     """Picks the models of a collection that came as arrays, and renames their classes."""
-    if collection.is_graded:
+    if collection.names_firsts:
         return graded.with_picked_models(collection, hints)
     if hints.models or hints.ignore or hints.class_map or hints.label_column or hints.id:
         return _joined(collection.name, {}, {collection.name: collection}, hints)

@@ -2,7 +2,7 @@
 
 import dataclasses
 import typing
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -12,7 +12,7 @@ from jaxsel.certainty.means import LossEvidence, MeanEvidence
 from jaxsel.certainty.outlook import Progress, labels_to_confirm
 from jaxsel.certainty.ratios import RatioEvidence
 from jaxsel.core.answer import Event
-from jaxsel.core.metric import MeanMetric, Metric, RatioMetric
+from jaxsel.core.metric import MeanMetric, Metric, RatioMetric, Totals
 from jaxsel.core.queries import Queries
 from jaxsel.core.ranges import Range
 from jaxsel.core.settings import Settings, Vocabulary
@@ -35,6 +35,7 @@ class Words(NamedTuple):
     query: str = "item"
     action: str = "Label"  # what people do
     sides: tuple[str, ...] = ()  # the heading of the model behind each output that a query shows
+    shown: tuple[str, ...] = ()  # the heading of each of those outputs
     before_answers: str = "The ranking rests only on how much the models agree with each other."
     compared_items: str = ""  # on which two models can be compared, if not all that are answered
     caveat: str = (
@@ -85,6 +86,7 @@ class Answering(NamedTuple):
     settle: Callable[[Sequence[str], Settings], str | None]
     outliers: Callable[[np.ndarray], OutlierCheck] | None = None  # from the predictions [N, K]
     scored: Scored | None = None  # if an answer is a free text
+    by_number: Mapping[float, str] = {}  # what a function may return, if not any number on a scale
 
 
 class Forecasting(NamedTuple):
@@ -140,6 +142,7 @@ class PoolRules(NamedTuple):
     merged: Callable[[Collection, Addition, np.ndarray], Collection] = lambda new, *_: new
     # All the answers about some items, for a simulation.
     truth: Callable[[Collection, np.ndarray], np.ndarray] = lambda c, rows: require_labels(c)[rows]
+    true_totals: Callable[[Collection], Totals] | None = None  # if those are drawn at random
 
 
 class Inspector(NamedTuple):
@@ -166,6 +169,7 @@ class Kind:
     pool_rules: PoolRules = dataclasses.field(default_factory=PoolRules)
     words: Words = dataclasses.field(default_factory=Words)
     outputs_shown: int = 0  # with the item, in one query
+    has_noisy_answers: bool = False  # so that a verdict is about their expectation
     # `(collection, metric, positive class, costs) -> the metric's fields`
     metric_fields: Callable[[Collection, type[Metric], Any, Any], dict[str, Any]] = lambda *_: {}
 

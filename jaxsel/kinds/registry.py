@@ -9,6 +9,7 @@ from jaxsel.kinds.classes.kind import CLASSES
 from jaxsel.kinds.grades.kind import GRADES
 from jaxsel.kinds.kind import Kind
 from jaxsel.kinds.numbers.kind import NUMBERS
+from jaxsel.kinds.preferences.kind import PREFERENCES
 from jaxsel.kinds.references.kind import REFERENCES
 from jaxsel.kinds.shared.oddities import Oddities
 
@@ -25,6 +26,7 @@ register(CLASSES)
 register(NUMBERS)
 register(GRADES)
 register(REFERENCES)
+register(PREFERENCES)
 
 
 def kind_of(collection: Collection) -> Kind:
@@ -53,8 +55,12 @@ def metric_named(name: str) -> type[Metric]:
     return METRICS[name]
 
 
-def metric_meant(name: str | None, score: object = None) -> str:
-    """A score of the user's own is a metric too."""
+def metric_meant(name: str | None, score: object = None, prefer: bool = False) -> str:
+    """A score of the user's own is a metric too, and so are votes."""
+    if prefer and (score is not None or name not in (None, "accuracy", "preference")):
+        raise InputError("with prefer, the votes decide, so no metric or score applies.")
+    if prefer:
+        return "preference"
     if score is not None and not callable(score):
         raise InputError(f"score must be a function of an output and a reference, not {score!r}.")
     if score is not None and name not in (None, "accuracy", "score"):
@@ -100,4 +106,4 @@ def metric_for(
 
 def metric_of(settings: Settings, collection: Collection) -> Metric:
     metric = metric_for(collection, settings.metric, settings.positive, settings.costs)
-    return metric.under(settings.claim)
+    return metric.under(settings.claim).seeded(settings.seed)

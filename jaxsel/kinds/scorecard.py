@@ -2,14 +2,14 @@
 
 import abc
 import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import ClassVar, Literal, NamedTuple
 
 import numpy as np
 
 from jaxsel.core.metric import Metric
 from jaxsel.core.partition import Partition
-from jaxsel.core.status import Accuracy, Judging, Value
+from jaxsel.core.status import Accuracy, Judging, Model, Value
 from jaxsel.data.pool import Pool
 
 LEAST_DOUBT = 0.1  # of an answer that no model gives a reason to doubt
@@ -44,6 +44,13 @@ class Breakdown(NamedTuple):
     result: str  # what a row says of each model
 
 
+class Table(NamedTuple):
+    title: str
+    legend: str
+    headings: list[str]
+    rows: list[list[str]]  # a cell's second line is in small print
+
+
 class WeightedSample(NamedTuple):
     """Items that were drawn with unequal chances, to measure one model."""
 
@@ -67,6 +74,7 @@ class Scorecard(abc.ABC):
     weighted: WeightedSample | None = None
     group_size: float = 1  # of the items that belong together, which count as one on new items
     answers: Mapping[int, str] = dataclasses.field(default_factory=dict)  # as they were given
+    asked: Collection[int] = ()  # the queries that were handed out
 
     @abc.abstractmethod
     def value(self, model: int, finals: np.ndarray | None = None) -> Value | None:
@@ -91,13 +99,20 @@ class Scorecard(abc.ABC):
     def accuracy(self, model: int) -> Accuracy | None:
         return None
 
-    def means(self, finals: np.ndarray) -> Sequence[float | None]:
-        """[K] The forecast of each model's value, if there is one."""
-        return [None] * len(finals)
+    def figures(self, finals: np.ndarray) -> Sequence[Mapping[str, float]]:
+        """For each model, the fields of its `Model` that only this kind has."""
+        return [{}] * len(finals)
 
-    def noise(self, items: Partition) -> np.ndarray:
-        """[K] The variance of each model's total, if all repeats of these items were made anew."""
-        return np.zeros(self.pool.predictions.shape[1])
+    def noise(self, luck: np.ndarray, items: Partition | None) -> np.ndarray | float:
+        """Draws like `luck` of how far the totals would differ, if all answers were given anew."""
+        return 0
+
+    def position_bias(self) -> Value | None:
+        return None
+
+    def tables(self, models: Sequence[Model], numbers: Sequence[int]) -> list[Table]:
+        """Further ones for the report, about these models."""
+        return []
 
     def judging(self, models: list[str]) -> Judging | None:
         return None

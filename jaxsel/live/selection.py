@@ -93,6 +93,7 @@ class Selection:
         slice_by: str | None = None,
         judge_column: str | None = None,
         reopen: bool = False,
+        prefer: bool = False,
         normalise: bool = True,
         score: Score | None = None,
         scale: tuple[float, float] | str | None = None,
@@ -127,6 +128,7 @@ class Selection:
             slice_by: A column of the items, such as the language, by which to look for weak spots.
             judge_column: With `grade`, the column of a judge model's scores. They guide the search.
             reopen: If the file was started with the same data and options, opens it as it is now.
+            prefer: Asks which of two outputs is better. `labels` may hold an arena's votes.
             normalise: Whether a metric on texts first evens out case and punctuation, in its way.
             score: In the place of a metric, `(output, reference) -> number`. Higher is better.
             scale: The lowest and the highest such number, if not 0 and 1.

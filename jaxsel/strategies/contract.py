@@ -73,6 +73,10 @@ class Strategy:
     cells `item * K + model`, padded with -1, and their grades from 0 to 1, with NaN for a skip.
     It must have `recommend`.
 
+    A strategy that `takes_votes` asks for pairs of models. `score` gives [K, K], and the driver
+    finds an item and draws the sides. `update` and `reserve` get `(item * K + left) * K + right`,
+    and `update` the left output's share: 1, 0.5 or 0. It must have `recommend` too.
+
     Attributes:
         name: As it appears in tables and files.
         prepare: `(pool) -> data`, in NumPy, once per pool. The driver pads each array with zeros
@@ -107,6 +111,7 @@ class Strategy:
         takes_numbers: Whether it also works where labels are numbers or, for references, rows of
             the models' scores.
         takes_grades: Whether it works on graded outputs, and not on labels.
+        takes_votes: Whether it works on preferences, and not on labels.
         has_own_stop: Whether it would stop once no item has a positive score.
         max_classes: The most classes that it accepts.
     """
@@ -143,6 +148,7 @@ class Strategy:
     takes_unanimous: bool = False
     takes_numbers: bool = False
     takes_grades: bool = False
+    takes_votes: bool = False
     has_own_stop: bool = False
     max_classes: int | None = None
     _promise: tuple[tuple[Callable, ...], Shortcuts] = dataclasses.field(
@@ -153,8 +159,8 @@ class Strategy:
         adaptive = [part is not None for part in (self.init, self.score, self.update)]
         if any(adaptive) if self.order else not all(adaptive):
             raise InputError(f"{self.name}: give either order, or init, score and update.")
-        if self.takes_grades and not (self.score and self.recommend):
-            raise InputError(f"{self.name}: on graded outputs, give score and recommend.")
+        if self.outputs_shown and not (self.score and self.recommend):
+            raise InputError(f"{self.name}: on {self.contents[0]}, give score and recommend.")
         listed = {key: _numbers(f"{self.name}: {key}", v) for key, v in self.settings.items()}
         object.__setattr__(self, "settings", listed)
 
@@ -162,7 +168,12 @@ class Strategy:
     def contents(self) -> tuple[str, ...]:
         """What the collections hold that it works on."""
         of_labels = ("classes", "numbers", "texts") if self.takes_numbers else ("classes",)
-        return ("graded outputs",) if self.takes_grades else of_labels
+        return (of_labels, ("graded outputs",), ("outputs to vote on",))[self.outputs_shown]
+
+    @property
+    def outputs_shown(self) -> int:
+        """By one of its queries."""
+        return 2 if self.takes_votes else int(self.takes_grades)
 
     def promising(self, shortcuts: Shortcuts) -> Self:
         return dataclasses.replace(self, _promise=(self._functions, shortcuts))

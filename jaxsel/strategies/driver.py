@@ -19,6 +19,7 @@ from jaxsel.data.pool import MISSING, Pool
 from jaxsel.kinds.classes.accuracy import Accuracy
 from jaxsel.kinds.grades.metric import MeanGrade
 from jaxsel.kinds.grades.sheet import put
+from jaxsel.kinds.preferences.metric import Preference
 from jaxsel.strategies.choice import Priority, choose
 from jaxsel.strategies.contract import Belief, Data, Params, State, Strategy
 
@@ -31,7 +32,7 @@ def adapted(strategy: Strategy, metric: Metric) -> Strategy:
         if strategy == dataclasses.replace(strategy.for_metric(Accuracy()), **own):
             return dataclasses.replace(strategy.for_metric(metric), **own)
     has_opinion = strategy.recommend or strategy.belief
-    if isinstance(metric, Accuracy | MeanGrade) or strategy.takes_grades or not has_opinion:
+    if isinstance(metric, Accuracy | MeanGrade) or strategy.outputs_shown or not has_opinion:
         return strategy
     warnings.warn(
         f"The recommendation of {strategy.name} is about accuracy, and the metric is "
@@ -52,6 +53,7 @@ class Run(NamedTuple):
     state: State  # for a strategy with a fixed order, the items and their scores in that order
     unasked: jax.Array  # [N], or [N, K] for graded outputs
     num_picked: jax.Array  # []
+    passed: jax.Array | None = None  # [K, K] under votes, the items that each pair is through with
 
 
 class Pick(NamedTuple):
@@ -68,7 +70,7 @@ class Offer(NamedTuple):
 
     rows: np.ndarray  # [n] items, in the order in which it gets them
     askable: np.ndarray  # [n] or [n, K]
-    priority: Priority
+    priority: Any  # who wins a tie
 
 
 @dataclasses.dataclass(frozen=True)
@@ -80,7 +82,7 @@ class Driver(abc.ABC):
     strategy: Strategy
     data: Data  # already expanded
     params: Params
-    priority: Priority  # of the items, or of the models for graded outputs
+    priority: Any  # as `offer` gave it
 
     def start(self, key: jax.Array, unasked: jax.Array) -> Run:
         """A run without labels. `refit` must follow before anything is asked of it."""
@@ -250,8 +252,93 @@ class OutputDriver(Driver):
         return after, Pick(cells, jnp.where(is_picked, scores, jnp.nan))
 
 
+class Seating(NamedTuple):
+    """How a pair of models gets its items."""
+
+    priority: Priority  # of the K × K pairs
+    starts: np.ndarray  # [K, K] each pair's first item, so that votes are seldom on the same one
+    firsts: np.ndarray  # [N, K] the first model with the same output
+    sides: np.ndarray  # [N, K, K] whether the row's output goes on the left
+
+
+class PairDriver(ItemDriver):
+    """Picks one pair after another, and for each the next item on which it has had no vote."""
+
+    @staticmethod
+    def offer(
+        strategy: Strategy, metric: Metric, pool: Pool, rng: np.random.Generator, lots: Any = None
+    ) -> Offer:
+        assert isinstance(metric, Preference)
+        num_items, size = pool.predictions.shape
+        rows = rng.permutation(num_items) if lots is None else np.arange(num_items)
+        sides, is_first = metric.sides(num_items, size)[rows], pool.is_first[rows]
+        askable = is_first[:, :, None] & is_first[:, None] & ~np.eye(size, dtype=bool)
+        starts = rng.integers(num_items, size=(size, size), dtype=np.int32)
+        firsts = pool.predictions[rows].astype(np.int32)
+        seating = Seating(Priority.by(rng.random(size**2)), starts, firsts, sides)
+        return Offer(rows, askable, seating)
+
+    def start(self, key: jax.Array, unasked: jax.Array) -> Run:
+        size = len(self.priority.starts)
+        return (
+            super().start(key, unasked)._replace(passed=len(unasked) * jnp.eye(size, dtype="int32"))
+        )
+
+    def ask(self, run: Run, batch: Pick, size: jax.Array | int) -> tuple[Run, Pick]:
+        """Each pair moves on through its items. `unasked` is large, and stays as it is."""
+
+        def fill(slot: jax.Array | int, carry: tuple[Any, Any, Pick]) -> tuple[Any, Any, Pick]:
+            state, passed, batch = carry
+            given = Pick(batch.item[slot], batch.score[slot])
+            passed, pick = self._next_vote(run._replace(state=state, passed=passed), given, batch)
+            if self.strategy.reserve:
+                state = self.strategy.reserve(self.data, self.params, state, pick.item.clip(min=0))
+            return state, passed, jax.tree.map(lambda old, new: old.at[slot].set(new), batch, pick)
+
+        _, passed, filled = jax.lax.fori_loop(0, size, fill, (run.state, run.passed, batch))
+        count = run.num_picked + (filled.item != batch.item).sum(dtype=jnp.int32)
+        return run._replace(num_picked=count, passed=passed), filled
+
+    def learn_all(self, run: Run, queries: jax.Array, count: Any, answers: jax.Array) -> Run:
+        def learn(slot: jax.Array, state: State) -> State:
+            assert self.strategy.update
+            query = queries[slot]
+            return self.strategy.update(
+                self.data, self.params, state, query, answers.ravel()[query]
+            )
+
+        count = jnp.minimum(count, (queries != MISSING).sum())
+        return run._replace(state=jax.lax.fori_loop(0, count, learn, run.state))
+
+    def _next_vote(self, run: Run, given: Pick, batch: Pick) -> tuple[jax.Array, Pick]:
+        """The given one, or else the next of the best pair that has items left."""
+        (priority, starts, firsts, sides), scores = self.priority, self.scores(run)
+        num_items, size = firsts.shape
+
+        def try_next(carry: tuple[jax.Array, Pick]) -> tuple[jax.Array, Pick]:
+            passed, _ = carry
+            pair = choose(scores.ravel(), priority, passed.ravel() < num_items)
+            low, high = jnp.minimum(*jnp.divmod(pair, size)), jnp.maximum(*jnp.divmod(pair, size))
+            row = (starts[low, high] + passed[low, high]) % num_items
+            one, other = firsts[row, low], firsts[row, high]
+            query = row * size**2 + jnp.where(
+                sides[row, one, other], one * size + other, other * size + one
+            )
+            is_free = run.unasked[row, one, other] & run.unasked[row, other, one]
+            query = jnp.where(is_free & (batch.item != query).all(), query, MISSING)
+            return passed.at[low, high].add(1).at[high, low].add(1), Pick(
+                query, scores.ravel()[pair]
+            )
+
+        def goes_on(carry: tuple[jax.Array, Pick]) -> jax.Array:
+            return (carry[1].item == MISSING) & (carry[0] < num_items).any()
+
+        assert run.passed is not None
+        return jax.lax.while_loop(goes_on, try_next, (run.passed, given))
+
+
 def driver_for(strategy: Strategy) -> type[Driver]:
-    return OutputDriver if strategy.takes_grades else ItemDriver
+    return (ItemDriver, OutputDriver, PairDriver)[strategy.outputs_shown]
 
 
 def for_slots(width: int, size: Any, step: Callable[[Any, Any], Any], carry: Any) -> Any:

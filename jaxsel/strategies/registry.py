@@ -7,11 +7,13 @@ from typing import Any
 from jaxsel.errors import unknown_name
 from jaxsel.strategies.amc import amc
 from jaxsel.strategies.bandits import ucb_e
+from jaxsel.strategies.bayes_duel import bayes_duel
 from jaxsel.strategies.bayes_picker import bayes_picker
 from jaxsel.strategies.bayes_race import bayes_race
 from jaxsel.strategies.coda import coda
 from jaxsel.strategies.committee import qbc_entropy, qbc_least_confidence, qbc_margin
 from jaxsel.strategies.contract import Strategy
+from jaxsel.strategies.duels import rmed
 from jaxsel.strategies.galaxy import galaxy
 from jaxsel.strategies.model_picker import DEFAULT_GRID, model_picker
 from jaxsel.strategies.qdd import qdd
@@ -35,6 +37,8 @@ STRATEGIES: dict[str, Callable[..., Strategy]] = {
     "bayes_race": bayes_race,
     "successive_rejects": successive_rejects,
     "ucb_e": ucb_e,
+    "bayes_duel": bayes_duel,
+    "rmed": rmed,
 }
 
 DEFAULT_EPSILON = DEFAULT_GRID

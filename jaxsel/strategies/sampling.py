@@ -10,8 +10,10 @@ import numpy as np
 from jaxsel.core.metric import Metric
 from jaxsel.data.pool import Pool
 from jaxsel.kinds.grades.metric import MeanGrade
+from jaxsel.kinds.preferences.metric import Preference
 from jaxsel.strategies.bandits import every_output
 from jaxsel.strategies.contract import Params, Strategy
+from jaxsel.strategies.duels import every_pair
 
 UNSEEN_VARIANCE = 0.5
 """Of each model's total on new items: any two may differ on one more item than they did here."""
@@ -23,13 +25,15 @@ def random() -> Strategy:
 
 
 def uniform() -> Strategy:
-    """Any item at all, as in an ordinary test set. On graded outputs, all models take it."""
+    """Any item at all, as in an ordinary test set. All models, or all pairs, get equally many."""
     return dataclasses.replace(
         random(), name="uniform", takes_unanimous=True, for_metric=_uniform_for
     )
 
 
 def _uniform_for(metric: Metric) -> Strategy:
+    if isinstance(metric, Preference):
+        return every_pair()
     return every_output() if isinstance(metric, MeanGrade) else uniform()
 
 

@@ -11,7 +11,16 @@ from jaxsel.strategies import driver
 from jaxsel.strategies.registry import STRATEGIES
 from tests.helpers import simulated, simulated_arrays, trace
 
-LONG_TO_RUN_EAGERLY = "bayes_picker", "coda", "galaxy", "bayes_race", "successive_rejects", "ucb_e"
+LONG_TO_RUN_EAGERLY = (
+    "bayes_picker",
+    "coda",
+    "galaxy",
+    "bayes_race",
+    "successive_rejects",
+    "ucb_e",
+    "bayes_duel",
+    "rmed",
+)
 
 
 @pytest.mark.parametrize(
@@ -27,7 +36,7 @@ def test_every_strategy_keeps_the_contract(name, capsys):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", [n for n in STRATEGIES if not STRATEGIES[n]().takes_grades])
+@pytest.mark.parametrize("name", [n for n in STRATEGIES if not STRATEGIES[n]().outputs_shown])
 def test_every_strategy_takes_batches_and_missing_predictions(name):
     arrays = simulated_arrays(items=25, models=3, missing=0.3)
     arrays["predictions"][0] = -1

@@ -77,7 +77,7 @@ def from_graded_arrays(
                 f"{scale[1]:g}."
             )
     outputs = tables.get("outputs")
-    firsts, scores, notes = _shared(_first_alike(outputs, shape), scores, has_contexts)
+    firsts, scores, notes = _shared(first_alike(outputs, shape), scores, has_contexts)
     return Collection(
         name=name,
         source=source_in(arrays),
@@ -121,7 +121,7 @@ def _agreed_scale(stored: Any, asked: tuple[float, float] | None) -> tuple[float
     return scale
 
 
-def _first_alike(outputs: np.ndarray | None, shape: tuple[int, ...]) -> np.ndarray:
+def first_alike(outputs: np.ndarray | None, shape: tuple[int, ...]) -> np.ndarray:
     """[N, K] For each output, the first model that gave the same one on that item."""
     own = np.tile(np.arange(shape[1], dtype=np.int16), (shape[0], 1))
     if outputs is None:

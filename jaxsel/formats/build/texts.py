@@ -10,6 +10,7 @@ from jaxsel.data.collection import Collection
 from jaxsel.errors import InputError, naming
 from jaxsel.formats.build import output_rows
 from jaxsel.formats.columns import texts
+from jaxsel.formats.exchange.votes import CHOICES
 from jaxsel.formats.hints import Hints
 from jaxsel.formats.tables.table import Table
 
@@ -33,7 +34,14 @@ def joined(name: str, tables: Mapping[str, Table], hints: Hints) -> Collection:
     collection = dataclasses.replace(
         graded, scale=None, scores=None, details=details, roles=role_of
     )
+    if hints.metric and hints.metric.reads_pairs:
+        shown = details if references is None else details | {"reference": references}
+        return to_vote_on(dataclasses.replace(collection, details=shown))
     return _with_references(collection, references, hints)
+
+
+def to_vote_on(collection: Collection) -> Collection:
+    return dataclasses.replace(collection, holds="outputs to vote on", class_names=CHOICES)
 
 
 def _with_references(

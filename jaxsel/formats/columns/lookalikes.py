@@ -65,8 +65,9 @@ def require_no_votes(table: Table, hints: Hints) -> None:
     if names_a_side or (never_agree and are_names and are_rivals):
         raise InputError(
             f"it seems to be a log of votes between two models, such as "
-            f"{first_few([left[0], right[0]])}. jaxsel takes predictions or grades, and no "
-            f"preferences. If these columns do hold predictions, add --models {first},{second}."
+            f"{first_few([left[0], right[0]])}. Give it to --labels, and start from the models' "
+            "outputs with --prefer. If these columns do hold predictions, add "
+            f"--models {first},{second}."
         )
 
 

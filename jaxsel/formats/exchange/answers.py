@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from jaxsel.errors import InputError, first_few, naming
 from jaxsel.formats.columns.roles import is_content
+from jaxsel.formats.exchange import votes
 from jaxsel.formats.exchange.annotation_tools import DENIED, REJECTED, in_usual_columns
 from jaxsel.formats.tables.files import json_lines, read_json, read_table
 from jaxsel.formats.tables.table import Table, as_text, fold
@@ -36,6 +37,7 @@ class Entry(NamedTuple):
     is_rejected: bool = False  # the owner has rejected this piece of work
     is_drafted: bool = False  # the text began as a model's output
     is_list: bool = False  # the file gives its labels as one, which may be empty
+    models: tuple[str, ...] = ()  # on the left and the right, if a vote names them
 
 
 def read_answers(
@@ -94,6 +96,12 @@ def _flattened(records: Iterable[Mapping[str, Any]]) -> Table:
 def _from_table(
     table: Table, unit: str, label_columns: Sequence[str], id_columns: Sequence[str], saved: float
 ) -> list[Entry]:
+    if votes.is_arena(table):
+        return [
+            Entry(f"{unit} {row}", "", item_id, (side,), time=saved, by=by, models=models)
+            for row, item_id, models, side, by in votes.votes_in(table, ["item_id", *id_columns])
+            if side
+        ]
     table = in_usual_columns(table, label_columns)
     is_export = table.find("annotation_id") is not None
     id_names = ["item_id", *id_columns] if is_export else ["item_id", *id_columns, "id"]

@@ -34,6 +34,7 @@ GRADES = Kind(
         query="output",
         action="Grade",
         sides=("model",),
+        shown=("output",),
         before_answers="Until there are grades, all models count as equally good.",
         compared_items="items on which both were graded",
         caveat="The models were graded on different items, "

@@ -13,6 +13,7 @@ from jaxsel.kinds.grades.metric import MeanGrade
 from jaxsel.kinds.scorecard import LEAST_DOUBT, Scorecard, Stakes
 from jaxsel.kinds.shared.typed_numbers import quantity
 
+_INFLATION = 1.5  # of the noise, since the model that leads after few repeats was probably lucky
 _BORROWED = 4  # degrees of freedom that an estimate of the noise takes from a broader one
 
 
@@ -31,11 +32,17 @@ class GradeScorecard(Scorecard):
         estimate, low, high = self._on_scale(sums)
         return Value(estimate=estimate, low=low, high=high, labels=count, is_approximate=True)
 
-    def means(self, finals: np.ndarray) -> list[float]:
-        return self._on_scale(finals.mean(axis=1))
+    def figures(self, finals: np.ndarray) -> list[dict[str, float]]:
+        return [{"mean_grade": mean} for mean in self._on_scale(finals.mean(axis=1))]
 
-    def noise(self, items: Partition) -> np.ndarray:
-        """Until repeats have been graded, all the spread of a model's grades passes for noise."""
+    def noise(self, luck: np.ndarray, items: Partition | None) -> np.ndarray | float:
+        if not items:
+            return 0
+        half = np.random.default_rng(2).standard_normal((len(luck), luck.shape[1] // 2))
+        return np.sqrt(_INFLATION * self._noise_variances(items))[:, None] * np.c_[half, -half]
+
+    def _noise_variances(self, items: Partition) -> np.ndarray:
+        """[K] Until repeats have been graded, all the spread of the grades passes for noise."""
         grades = np.ma.masked_invalid(self.metric.scaled(self._grades))
         by_item = grades[np.argsort(items.part_of, kind="stable")]
         by_item = by_item.reshape(len(items.names), -1, grades.shape[1])

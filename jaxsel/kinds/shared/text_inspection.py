@@ -29,7 +29,8 @@ def diagnose(collection: Collection, metric: type[Metric]) -> Oddities:
 
 
 def introduce(collection: Collection) -> str:
-    assert collection.outputs is not None
+    if collection.outputs is None:
+        return "outputs: none"
     lengths = list(map(len, collection.outputs.flat))
     return f"outputs: texts of {min(lengths):,} to {max(lengths):,} letters"
 

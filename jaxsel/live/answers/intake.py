@@ -12,6 +12,7 @@ from jaxsel.formats.columns.spelling import loosely
 from jaxsel.formats.exchange.answers import Entry
 from jaxsel.formats.tables.table import fold
 from jaxsel.kinds.kind import OutlierCheck
+from jaxsel.live.answers import named_votes
 from jaxsel.live.answers.conflicts import Names, reconcile
 from jaxsel.live.history.database import DamagedError
 from jaxsel.live.history.ledger import Ledger
@@ -53,6 +54,9 @@ def take_in(
     """`pass_over` allows ids that the pool never had, and `outliers` holds back odd answers."""
     receipt, by_item = Receipt(), defaultdict[int, list[Entry]](list)
     answers = answers if by is None else _signed(answers, by, origin)
+    first_notes: list[str] = []
+    if any(answer.models for answer in answers):
+        answers, first_notes = named_votes.placed(store, ledger, answers, origin, pass_over)
     reader = ledger.kind.answering.reader(ledger.vocabulary, new_classes)
     answers = list(map(_as_one_list, answers)) if ledger.vocabulary.metric.reads_lists else answers
     rejected = [answer for answer in answers if answer.is_rejected]
@@ -106,7 +110,7 @@ def take_in(
         getattr(receipt, outcome).append(item_id)
         drafted = {"drafted": True} if any(answer.is_drafted for answer in given) else {}
         store.append(event | {"item": item, "from": origin} | drafted for event in events)
-    receipt.notes = (*notes, *_outlier_notes(remarks))
+    receipt.notes = (*first_notes, *notes, *_outlier_notes(remarks))
     return receipt
 
 

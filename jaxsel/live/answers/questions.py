@@ -34,14 +34,12 @@ class Grade(_Graded):
 def questions(stored: Store, tickets: Mapping[int, str]) -> list[Question]:
     """One item's outputs come together, in the order of their codes, which betrays nothing."""
     settings, found = stored.settings(), []
-    outputs_shown = KINDS[settings.metric].outputs_shown
-    columns = (
-        settings.detail_columns + ["output" if settings.has_texts else "model"] * outputs_shown
-    )
+    words = KINDS[settings.metric].words
+    columns = [*settings.detail_columns, *(words.shown if settings.has_texts else words.sides)]
     for item, ticket in tickets.items():
         item_id, texts = stored.item(item)
         found.append(Question(ticket, item_id, dict(zip(columns, texts, strict=True))))
-    if outputs_shown:
+    if words.shown:
         found.sort(key=lambda question: question.item_id.rpartition("#"))
     return found
 
@@ -65,7 +63,7 @@ def outputs_on(stored: Store, ledger: Ledger, row: int, models: list[int]) -> li
     """These models' texts on an item: from the pool, or as a race's function returned them."""
     if texts := stored.outputs(row):
         return [texts[model] for model in models]
-    if not ledger.kind.outputs_shown:
+    if ledger.kind.outputs_shown != 1:
         return [None] * len(models)
     return [_call(ledger, ledger.queries.number(row, [model])).output for model in models]
 

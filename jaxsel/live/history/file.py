@@ -95,7 +95,7 @@ class SelectionFile:
         with self.open() as (stored, current):
             ledger, analysis = current.copy(), self._analysis
             # Besides the pool, an analysis rests on these, which the history can change.
-            basis = len(ledger.classes), len(ledger.judged), ledger.mean_costs()
+            basis = len(ledger.classes), len(ledger.judged), ledger.mean_costs(), ledger.tallies
             if analysis and basis == self._basis:
                 return analysis, ledger
             collection = ledger.informed(stored.collection(ledger.classes))

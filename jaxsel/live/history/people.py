@@ -9,9 +9,9 @@ import dataclasses
 import math
 from collections import defaultdict
 from collections.abc import Iterable
-from statistics import NormalDist
 
 from jaxsel.core.settings import Settings
+from jaxsel.core.shares import wilson
 from jaxsel.core.status import Person
 from jaxsel.live.history.votes import Case, conflict
 
@@ -96,15 +96,7 @@ def _person(name: str, record: Record, team_size: int, confidence: float) -> Per
         set_aside=record.set_aside,
         compared=len(agreements),
         agreement=sum(agreements) / len(agreements) if agreements else None,
-        error_low=_wilson(record.wrong, checked, confidence)[0] if checked else None,
-        error_high=_wilson(most_wrong, checked, confidence)[1] if checked else None,
+        error_low=wilson(record.wrong, checked, confidence)[0] if checked else None,
+        error_high=wilson(most_wrong, checked, confidence)[1] if checked else None,
         flagged=record.is_flagged(team_size),
     )
-
-
-def _wilson(hits: int, total: int, confidence: float) -> tuple[float, float]:
-    """Wilson's interval for a share. It spares `status` the import of SciPy."""
-    z = NormalDist().inv_cdf((1 + confidence) / 2)
-    centre, margin = hits + z**2 / 2, z * math.sqrt(hits * (total - hits) / total + z**2 / 4)
-    low, high = ((centre + sign * margin) / (total + z**2) for sign in (-1, 1))
-    return round(low, 4) + 0.0, round(high, 4)

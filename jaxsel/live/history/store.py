@@ -57,6 +57,7 @@ _EVENT_FIELDS = {
     "unfreeze": set(),
     "judge": {"scores"},
     "scores": {"item", "of", "amounts", "size"},
+    "tally": {"from", "counts"},
     "spend": {"cost"},
     "define": {"models", "items"},
     "change": {"models", "moved", "left", "back", "keeps_sample"},
@@ -194,11 +195,8 @@ class Store:
     def find(self, query_id: str) -> int | None:
         """The inverse of `query_id`."""
         item_id, *codes = query_id.rsplit("#", self._queries.outputs_shown)
-        found = next(self._tables.rows("items", "id = ?", item_id), None)
-        if not found or len(codes) < self._queries.outputs_shown:
+        if (row := self.row_of(item_id)) is None or len(codes) < self._queries.outputs_shown:
             return None
-        if self.row(row := found[0])[0] != item_id:
-            raise self._tables.damaged("the index of its ids does not fit the items")
         models = []
         for code in codes:
             codes_here = (_code(self._settings.seed, item_id, *each) for each in self._shown(row))
@@ -208,6 +206,13 @@ class Store:
                 return None
             models.append(self._predictions[row, model])
         return self._queries.number(row, models)
+
+    def row_of(self, item_id: str) -> int | None:
+        if not (found := next(self._tables.rows("items", "id = ?", item_id), None)):
+            return None
+        if self.row(found[0])[0] != item_id:
+            raise self._tables.damaged("the index of its ids does not fit the items")
+        return found[0]
 
     def require_sound_ids(self) -> None:
         """Rules out that it was damage which kept `find` from finding an id."""

@@ -134,7 +134,8 @@ def put(
 ) -> list[str]:
     """Makes `new` the pool, and says what became of everything."""
     before, resolution = ledger.settings, METRICS[ledger.settings.metric].resolution
-    scope = scope_for("population" if before.scope == "population" else "pool", new.repeats)
+    is_noisy = new.repeats > 1 or ledger.kind.has_noisy_answers
+    scope = scope_for("population" if before.scope == "population" else "pool", is_noisy)
     settings = dataclasses.replace(
         before,
         scope=scope,

@@ -193,8 +193,8 @@ def folder_of(source: Any) -> str | None:
 
 def detail_columns(details: Iterable[str], collection: Collection) -> list[str]:
     """Their names, which must differ from those under which an output is shown."""
-    kind = kind_of(collection)
-    taken = ("output", "model", kind.words.answer) if kind.outputs_shown else ()
+    words = kind_of(collection).words
+    taken = (*words.shown, *words.sides, words.column) if words.shown else ()
     return [f"item_{name}" if fold(name) in taken else name for name in details]
 
 

@@ -60,7 +60,7 @@ def write(
                 notes.append(f"Passed over, as they are not in the pool: {first_few(gone)}.")
             if is_file and not contents.has_own_ids(given):
                 notes += row_number_notes(stored, answers, origin)
-            if receipt.stored and collection.num_classes:
+            if receipt.stored and not collection.names_firsts and collection.num_classes:
                 labelled = dataclasses.replace(collection, labels=ledger().label_array())
                 notes += map(flawless_warning, flawless_models(labelled))
         if receipt.conflicting:

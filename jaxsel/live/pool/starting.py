@@ -63,6 +63,7 @@ class Wishes:
     slice_by: str | None
     reopen: bool
     normalise: bool
+    prefer: bool
     score: Any
     scale: Any
 
@@ -80,7 +81,7 @@ def start(path: Path, wishes: Wishes) -> list[str]:
         labels={} if labels is None or (isinstance(labels, str) and not labels) else labels,
         positive=None if wishes.positive is None else as_text(wishes.positive),
         classes=contents.read_classes(wishes.classes),
-        metric=metric_meant(wishes.metric, score=wishes.score),
+        metric=metric_meant(wishes.metric, wishes.score, wishes.prefer),
     )
     given = contents.within_limits(_loaded(wishes), wishes.metric)
     metric = metric_name(given, wishes.metric)
@@ -149,7 +150,8 @@ def _settings(collection: Collection, metric: str, wishes: Wishes) -> Settings:
     chosen = metric_for(collection, metric, wishes.positive, costs)
     usual_tolerance = 0.5 if chosen.resolution else 1
     tolerance = usual_tolerance if wishes.tolerance is None else wishes.tolerance
-    scope, details = scope_for(wishes.scope, collection.repeats), collection.details
+    is_noisy = collection.repeats > 1 or KINDS[metric].has_noisy_answers
+    scope, details = scope_for(wishes.scope, is_noisy), collection.details
     claim = Claim.of(tolerance, wishes.confidence, collection.num_items, chosen.resolution, scope)
     models, items = list(collection.model_names), wishes.items
     prices = None if wishes.prices is None else list(read_prices(wishes.prices, models))

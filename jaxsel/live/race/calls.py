@@ -64,8 +64,9 @@ class Task(NamedTuple):
 
 def as_answer(result: Checked, query: int, ledger: Ledger) -> Event:
     event: Event = {"kind": "skip", "reason": result.reason}
+    words = ledger.kind.answering.by_number
     if result.grade is not None:
-        event = {"kind": "label", "label": spelt(result.grade)}
+        event = {"kind": "label", "label": words.get(result.grade) or spelt(result.grade)}
     output = {} if result.output is None else {"output": result.output}
     return event | output | {"item": query, "from": "race"}
 
@@ -98,6 +99,7 @@ class Calls:
         with self.file.open() as (_, ledger):
             low, high = ledger.settings.scale or (0, 1)
             self._scale, self._spent = (low, high), ledger.spent or 0.0
+            self._choices = list(ledger.kind.answering.by_number)
         self._workers, self._purse = Workers(self.workers > 1), threading.Lock()
         self._waiting, self._arrived = deque[Call](), list[Done]()
         self._running = self._made = 0
@@ -174,7 +176,7 @@ class Calls:
         usual_cost = sum(task.costs[model] for model in call.models) if task.costs else None
         try:
             returned = self.caller.call(task.function, arguments)
-            checked = Checked.of(returned, self._scale, usual_cost)
+            checked = Checked.of(returned, self._scale, self._choices, usual_cost)
         except NotCalledError:
             return Result(call, None)
         except Exception as error:

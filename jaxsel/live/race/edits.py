@@ -101,6 +101,7 @@ def _change(
         "left": left,
         "back": [(key, query) for key, query in shelved if query is not None],
         "keeps_sample": False,
+        "edited": Edits.between(before.models, today.models).changed,
     }
 
 

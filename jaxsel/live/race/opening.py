@@ -13,6 +13,7 @@ from jaxsel import console
 from jaxsel.data.collection import Collection
 from jaxsel.errors import InputError, first_few
 from jaxsel.formats.exchange.prices import read_prices
+from jaxsel.kinds.registry import kind_of
 from jaxsel.live.history.ledger import Ledger
 from jaxsel.live.history.versions import Versions
 from jaxsel.live.pool import contents
@@ -46,6 +47,7 @@ class Entries(NamedTuple):
         items = {name: unwrapped(value) for name, value in given_items.items()}
         keys = [key for key in (options.group_by, options.slice_by) if key]
         pool = of_kind(pool_of(Path(options.into).stem, models, items, repeats, keys))
+        LIMITS.require(0, 0, outputs=kind_of(pool).queries(*pool.predictions.shape).size)
         if options.costs is not None:
             costs = read_prices(options.costs, pool.model_names, "cost")
             pool = dataclasses.replace(pool, costs=np.array([costs]).repeat(rows, axis=0))

@@ -4,6 +4,7 @@ import dataclasses
 import json
 import math
 from collections import Counter
+from collections.abc import Sequence
 from typing import Any, NamedTuple, Self, SupportsFloat
 
 _LONGEST_REASON, _LONGEST_OUTPUT = 300, 1_000_000
@@ -38,7 +39,13 @@ class Checked(NamedTuple):
     error: Exception | None = None
 
     @classmethod
-    def of(cls, returned: Any, scale: tuple[float, float], usual_cost: float | None) -> Self:
+    def of(
+        cls,
+        returned: Any,
+        scale: tuple[float, float],
+        choices: Sequence[float],
+        usual_cost: float | None,
+    ) -> Self:
         outcome = returned if isinstance(returned, Outcome) else Outcome(returned)
         grade, (low, high) = _number(outcome.grade), scale
         cost = usual_cost if outcome.cost is None else _number(outcome.cost)
@@ -47,6 +54,8 @@ class Checked(NamedTuple):
             reason, cost = f"it returned the cost {outcome.cost!r:.60}, which is no amount", None
         elif grade is None:
             reason = f"it returned {outcome.grade!r:.60}, which is no number"
+        elif choices and grade not in choices:
+            reason = f"it returned {grade!r}, which is none of {', '.join(map(str, choices))}"
         elif not low <= grade <= high:
             reason = f"it returned {grade!r}, which is off the scale {low:g}:{high:g}"
         else:

@@ -15,7 +15,6 @@ from jaxsel.data.pool import MISSING, Pool, as_plain, has_label
 from jaxsel.kinds.registry import KINDS
 from jaxsel.live.verdict import sizes
 from jaxsel.live.verdict.new_items import Forecast
-from jaxsel.strategies.choice import Priority
 from jaxsel.strategies.contract import Data, Params, Strategy
 from jaxsel.strategies.driver import Driver, Pick, Run, driver_for, expanded
 
@@ -26,7 +25,7 @@ _LONGEST_OTHER_AXIS = 64  # of a strategy's data, besides those of items, models
 class _Setup(NamedTuple):
     data: Data
     params: Params
-    priority: Priority
+    priority: Any
 
     def driver(self, strategy: Strategy) -> Driver:
         return driver_for(strategy)(
@@ -45,7 +44,7 @@ class Adviser:
         self._strategy, self._metric, self._seed = strategy, metric, np.int64(seed)
         rng = np.random.default_rng(seed)
         rows, askable, priority = driver_for(strategy).offer(strategy, metric, pool, rng)
-        self._queries = KINDS[metric.name].queries(*pool.predictions.shape).of_items(rows)
+        self._rows, self._queries = rows, KINDS[metric.name].queries(*pool.predictions.shape)
         params = {key: values[0] for key, values in strategy.params.items()}
         is_free = metric.ignores_units and strategy.shortcuts.ignores_units
         self._units = Units.of(pool.predictions) if is_free else None
@@ -72,11 +71,13 @@ class Adviser:
         batch = Pick(_listed(pending)[:width], np.zeros(width, np.float32))
         picked = np.asarray(self._call(_ask, self._seed, run, unasked, batch, waiting + count))
         new = picked[waiting : waiting + count]
-        return self._queries.ravel()[new[new != MISSING]].tolist()
+        places, within = np.divmod(new[new != MISSING], self._queries.per_item)
+        return (self._rows[places] * self._queries.per_item + within).tolist()
 
     def forecast(self, answers: np.ndarray) -> Forecast:
         pool, luck = self._call(_forecast, self._learnt(answers, has_label(answers)))
-        return Forecast(np.asarray(pool, float), np.asarray(luck, float))
+        precision = float if pool.ndim == 2 else np.float32  # leads of pairs are many, and small
+        return Forecast(np.asarray(pool, precision), np.asarray(luck, precision))
 
     def _learnt(self, answers: np.ndarray, is_told: np.ndarray) -> Run:
         key = answers.tobytes() + is_told.tobytes()
@@ -90,7 +91,8 @@ class Adviser:
 
     def _offered(self, of_queries: np.ndarray) -> np.ndarray:
         """Those values that the strategy hears of, in its order."""
-        return self._padded(of_queries[self._queries])
+        by_item = of_queries.reshape(*self._queries.shape, *of_queries.shape[1:])
+        return self._padded(by_item[self._rows])
 
     def _call(self, function: jax.stages.Wrapped, *arguments: Any) -> Any:
         # On a busy machine, BLAS's spinning threads make a Cholesky factor thirty times slower.

@@ -9,6 +9,7 @@ from jaxsel.certainty.attempts import attempt_at
 from jaxsel.certainty.evidence import Evidence, has_test, testable
 from jaxsel.core.answer import Event
 from jaxsel.core.claim import Claim
+from jaxsel.core.finals import gaps_of
 from jaxsel.core.partition import Partition
 from jaxsel.core.ranges import Range
 from jaxsel.core.settings import Settings
@@ -34,7 +35,6 @@ _RIVALS = 3  # whose gaps decide which labels to review, and how far groups matt
 _REVIEWED, _FEWEST_REVIEWED = 0.23, 20  # the share and number of labels that a verdict hangs on
 _MOST_TO_REFIT = 5_000_000  # predictions; beyond that, a dozen more forecasts take too long
 _DRAWS = 1000
-_NOISE_INFLATION = 1.5  # since the model that leads after few repeats was probably lucky in them
 
 
 class Analysis:
@@ -147,10 +147,11 @@ class Analysis:
     def labels_to_overturn(self, ledger: Ledger, verdict: Verdict) -> int | None:
         """It takes a dozen forecasts, so a verdict comes without it."""
         best, scope = self._settings.models.index(verdict.best), self._settings.scope
+        tolerance = self._settings.tolerance_items
 
         def is_overturned(changed: np.ndarray) -> bool:
-            finals, tolerance = self._forecast(changed).about(scope), self._settings.tolerance_items
-            belief = Belief.of_gaps(finals.max(axis=0) - finals, tolerance, self._metric.least_gap)
+            finals = self.forecast(dataclasses.replace(scorecard, labels=changed)).about(scope)
+            belief = Belief.of_gaps(gaps_of(finals), tolerance, self._metric.least_gap)
             return bool(belief.within[best] < 0.5)
 
         rivals = self._rivals(verdict)
@@ -171,13 +172,10 @@ class Analysis:
     def forecast(self, scorecard: Scorecard) -> Forecast:
         """Its luck allows for groups, as far as they matter between the leading models."""
         forecast = self._forecast(scorecard.labels)
-        if self._repeated_items:
-            deviations = np.sqrt(_NOISE_INFLATION * scorecard.noise(self._repeated_items))[:, None]
-            draws = standard_draws(len(deviations), forecast.pool.shape[1], seed=2)
-            forecast = forecast._replace(noise=deviations * draws)
+        forecast = forecast._replace(noise=scorecard.noise(forecast.luck, self._repeated_items))
         if not self._groups:
             return forecast
-        order = np.argsort(-forecast.pool.mean(axis=1), kind="stable").tolist()
+        order = forecast.order.tolist()
         pairs = ([order[0], rival] for rival in order[1 : 1 + _RIVALS])
         effects = [
             new_items.design_effect(self._groups, scorecard.leads(pair), self._differs(*pair))

@@ -4,6 +4,7 @@ import numpy as np
 
 from jaxsel.certainty.evidence import Evidence, counted
 from jaxsel.certainty.sequential import SequentialTest
+from jaxsel.core.finals import leads_of
 from jaxsel.core.ranges import Range
 
 
@@ -15,7 +16,7 @@ def tested(test: SequentialTest, finals: np.ndarray, rivals: np.ndarray) -> tupl
     evidence, unit = test.evidence, _unit(test.evidence)
     ranges = evidence.difference(test.candidate, test.sums)[rivals]
     bounds = Range(float(ranges.least.min() * unit), float(ranges.most.min() * unit))
-    leads = (finals[test.candidate] - finals).mean(axis=1, keepdims=True)
+    leads = leads_of(finals, test.candidate).mean(axis=1, keepdims=True)
     estimate = (test.as_gains(leads) if evidence.metric.is_loss else leads)[rivals[0], 0]
     return float(np.clip(estimate * unit, bounds.least, bounds.most)), bounds
 
@@ -32,7 +33,7 @@ def untested(
         return 0.0, Range(0.0, 0.0)
     if evidence.metric.is_loss:  # the forecast is a share of a loss that is not known
         return None, None
-    return float((finals[model] - finals[rival]).mean() * _unit(evidence)), None
+    return float(leads_of(finals, model)[rival].mean() * _unit(evidence)), None
 
 
 def _unit(evidence: Evidence) -> float:

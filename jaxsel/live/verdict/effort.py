@@ -15,6 +15,7 @@ import numpy as np
 
 from jaxsel.certainty.bets import STAKES, attempt_level
 from jaxsel.certainty.evidence import has_test
+from jaxsel.core.finals import leads_of, values_of
 from jaxsel.core.settings import Settings
 from jaxsel.live.history.ledger import Ledger
 from jaxsel.live.verdict.analysis import Analysis
@@ -48,11 +49,11 @@ class Effort:
         settings, scorecard = ledger.settings, analysis.scorecard(ledger)
         forecast = analysis.forecast(scorecard)
         luck = forecast.luck if settings.scope == "population" else forecast.luck_of_single_items
-        ranked = np.argsort(-forecast.pool[:, :_DRAWS].T, axis=1, kind="stable")
+        ranked = np.argsort(-values_of(forecast.pool)[:, :_DRAWS].T, axis=1, kind="stable")
         races = [(order[:1], order[1 : 1 + _MOST_RIVALS]) for order in ranked]
         outputs = analysis.outputs[:: math.ceil(settings.num_items / _MOST_ITEMS)]
         outputs = outputs.reshape(*outputs.shape[:2], -1)
-        variances = [(luck[rivals] - luck[winner]).var(axis=1) for winner, rivals in races]
+        variances = [leads_of(luck, winner[0])[rivals].var(axis=1) for winner, rivals in races]
         differs = [(outputs[:, rivals] != outputs[:, winner]).any(2) for winner, rivals in races]
         return cls(
             settings=settings,
@@ -79,7 +80,7 @@ class Effort:
         return self._ends(tolerance, z_squared, _CONFIRMING, slice(middle, middle + 1))
 
     def _ends(self, tolerance: float, z_squared: float, factor: float, rivals: slice) -> Ends:
-        size, is_on_pool = self.settings.num_items, self.settings.scope != "population"
+        size, is_on_pool = self.settings.num_items, self.settings.scope == "pool"
         distances = np.sqrt(self.variances * size * self.differs.mean(axis=1))
         leads = _LEAD * distances * np.arange(1, distances.shape[1] + 1) ** _WITH_RANK
         margins = leads[:, rivals] + tolerance * size / 100 + 0.5
@@ -87,7 +88,9 @@ class Effort:
         shares = noise / (margins**2 + is_on_pool * noise)
 
         asked = self.differs[:, :, rivals] * shares.clip(max=1)[:, None]
-        per_item = asked.max(axis=2, initial=0) + self.outputs_shown * asked.sum(axis=2)
+        # A vote takes in the winner's output, where a label or a grade of it serves all rivals.
+        shared = asked.max(axis=2, initial=0) if self.outputs_shown < 2 else 0
+        per_item = shared + min(self.outputs_shown, 1) * asked.sum(axis=2)
         scored = 1 if self.outputs_shown else shares.shape[1] + 1
         saving = math.sqrt(min(_FEW_MODELS / scored, 1))
         answers = factor * saving * size * np.median(per_item.mean(axis=1))

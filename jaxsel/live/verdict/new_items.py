@@ -8,16 +8,21 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxsel.core.claim import Claim, Scope
+from jaxsel.core.finals import among, gaps_of, leads_of, shaped_like, values_of
 from jaxsel.core.partition import Partition
 from jaxsel.live.verdict.ranking import unproved
 
 _MOST_GROWTH = 1000  # times the pool; more items than that are no advice
 _ALIKE_PAIRS = 2  # until the labels show otherwise, the items of a group count as copies
-_ENDINGS, _MODELS_FOLLOWED = 100, 48  # to foresee what all labels would show
+_ENDINGS, _MODELS_FOLLOWED, _FOLLOWED_IN_PAIRS = (
+    100,
+    48,
+    12,
+)  # to foresee what all labels would show
 
 
 class Forecast(NamedTuple):
-    """Draws in items, up to a constant that all models share."""
+    """Draws in items, each in one of the two forms of `core.finals`."""
 
     pool: np.ndarray  # [K, draws] each model's final value on the pool
     luck_of_single_items: np.ndarray  # [K, draws] how far that would differ on another such pool
@@ -27,7 +32,14 @@ class Forecast(NamedTuple):
 
     @property
     def luck(self) -> np.ndarray:
+        if self.design_effect == 1 and not np.any(self.flattery):
+            return self.luck_of_single_items
         return self.luck_of_single_items * math.sqrt(self.design_effect) - self.flattery
+
+    @property
+    def order(self) -> np.ndarray:
+        """[K] The models, from the most promising on the pool down."""
+        return np.argsort(-values_of(self.pool).mean(axis=1), kind="stable")
 
     def beyond_pool(self, scope: Scope) -> np.ndarray:
         """[K, draws] How far each value within the scope lies from that on the pool."""
@@ -43,18 +55,18 @@ def without_flattery(forecast: Forecast, attempts: Sequence[int]) -> Forecast:
     """A model that is the last of several attempts is taken for the luckiest of so many equals."""
     if max(attempts) == 1 or len(attempts) == 1:
         return forecast
-    first, second = np.argsort(-forecast.pool.mean(axis=1), kind="stable")[:2]
-    rivals = np.where(np.arange(len(attempts)) == first, second, first)
-    own_luck = (forecast.luck - forecast.luck[rivals]).std(axis=1) / math.sqrt(2)
+    first, second = forecast.order[:2]
+    own_luck = leads_of(forecast.luck, first).std(axis=1) / math.sqrt(2)
+    own_luck[first] = own_luck[second]
     # Blom's approximation to the mean of the highest of n standard normal draws.
     highest = [NormalDist().inv_cdf((n - 3 / 8) / (n + 1 / 4)) for n in attempts]
-    return forecast._replace(flattery=(own_luck * highest)[:, None])
+    return forecast._replace(flattery=shaped_like(forecast.pool, (own_luck * highest)[:, None]))
 
 
 def chance(forecast: Forecast, model: int, claim: Claim) -> float:
     """That none of the claim's rivals beats the model by more than the tolerance, on new items."""
-    finals = forecast.about("population")
-    gaps = finals[claim.rivals(len(finals))].max(axis=0) - finals[model]
+    leads = leads_of(forecast.about("population"), model)
+    gaps = -leads[claim.rivals(len(leads))].min(axis=0)
     return unproved((gaps <= claim.tolerance + 1e-3).mean())
 
 
@@ -63,11 +75,11 @@ def more_items(forecast: Forecast, model: int, claim: Claim, num_items: int) -> 
 
     In a pool that is f times as large, luck moves a gap by 1/√f as many points.
     """
-    means, is_rival = forecast.pool.mean(axis=1), np.arange(len(forecast.luck)) != model
-    room = (claim.tolerance + means[model] - means)[is_rival]
+    is_rival = np.arange(len(forecast.pool)) != model
+    room = (claim.tolerance + leads_of(forecast.pool, model).mean(axis=1))[is_rival]
     if (room <= 0).any():
         return None
-    setbacks = (forecast.luck - forecast.luck[model])[is_rival] / room[:, None]
+    setbacks = -leads_of(forecast.luck, model)[is_rival] / room[:, None]
     growth = np.quantile(setbacks.max(axis=0, initial=0), claim.confidence) ** 2
     if growth > _MOST_GROWTH:
         return None
@@ -76,13 +88,12 @@ def more_items(forecast: Forecast, model: int, claim: Claim, num_items: int) -> 
 
 def would_be_sure(forecast: Forecast, claim: Claim, order: np.ndarray) -> np.ndarray:
     """[K, endings] Whether each model would reach the confidence, if the whole pool had labels."""
-    models = order[:_MODELS_FOLLOWED]
-    endings = forecast.pool[models, :_ENDINGS]
-    luck = forecast.beyond_pool(claim.scope)[models].astype(np.float32)
-    found = np.zeros((len(order), endings.shape[1]), bool)
-    for number, ending in enumerate(endings.T.astype(np.float32)):
-        finals = ending[:, None] + luck
-        is_within = finals.max(axis=0) - finals <= claim.tolerance + 1e-3
+    models = order[: _MODELS_FOLLOWED if forecast.pool.ndim == 2 else _FOLLOWED_IN_PAIRS]
+    endings = among(forecast.pool, models)[..., :_ENDINGS].astype(np.float32)
+    luck = among(forecast.beyond_pool(claim.scope), models).astype(np.float32)
+    found = np.zeros((len(order), endings.shape[-1]), bool)
+    for number in range(endings.shape[-1]):
+        is_within = gaps_of(endings[..., [number]] + luck) <= claim.tolerance + 1e-3
         found[models, number] = is_within.mean(axis=1) >= claim.confidence
     return found
 

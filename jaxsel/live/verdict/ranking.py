@@ -1,6 +1,6 @@
 """Every model's prospects: exact where counting decides them, and otherwise from a forecast."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from jaxsel.certainty.certificate import FinalLead, cannot_win
 from jaxsel.certainty.evidence import Evidence
 from jaxsel.core.claim import Claim
+from jaxsel.core.finals import gaps_of, values_of
 from jaxsel.core.metric import Metric
 from jaxsel.core.settings import Settings
 from jaxsel.core.status import Model
@@ -19,7 +20,7 @@ _MOST_COMPARISONS = 10**9  # about two seconds of counting; models beyond it kee
 
 def ranked(finals: np.ndarray, evidence: Evidence) -> np.ndarray:
     """[K] The models from the highest expected final value down, from draws [K, any] of it."""
-    means = finals.mean(axis=1).round(3)  # exact ties stay ties
+    means = values_of(finals).mean(axis=1).round(3)  # exact ties stay ties
     order = np.argsort(-means, kind="stable")
     # The forecast cannot resolve the smallest leads, which counting may have proved.
     while (most := evidence.final_lead(order[0]).most).min() < 0:
@@ -58,10 +59,10 @@ def prospects(
     order: np.ndarray,
     evidence: Evidence,
     settings: Settings,
-    means: Sequence[float | None],
+    figures: Sequence[Mapping[str, float]],
 ) -> list[Model]:
     """Each model's chances and expected gap, in the order in which the models are stored."""
-    tolerance, drawn_gaps = settings.tolerance_items, finals.max(axis=0) - finals
+    tolerance, drawn_gaps = settings.tolerance_items, gaps_of(finals)
     belief = Belief.of_gaps(drawn_gaps, tolerance, evidence.metric.least_gap)
     lead = evidence.final_lead(order[0])
     # Only a model that is sure to stay close to the leader can be sure to stay close to all.
@@ -86,7 +87,7 @@ def prospects(
             gap_low=round(float(min(lows[model], gaps[model])), 4),
             gap_high=round(float(max(highs[model], gaps[model])), 4),
             price=settings.prices[model] if settings.prices else None,
-            mean_grade=means[model],
+            **figures[model],
         )
         for model, name in enumerate(settings.models)
     ]

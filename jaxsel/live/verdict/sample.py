@@ -135,10 +135,11 @@ def scorecard(metric: Metric, pool: Pool, ledger: Ledger, groups: Partition | No
         _weighted_sample(ledger),
         groups.typical_size if groups else 1,
         ledger.labels,
+        ledger.tickets.keys(),
     )
 
 
 def stored_scorecard(stored: Store, ledger: Ledger) -> Scorecard:
-    collection = stored.collection(ledger.classes)
+    collection = ledger.informed(stored.collection(ledger.classes))
     metric, pool = metric_of(ledger.settings, collection), collection.pool(extras=["probabilities"])
     return scorecard(metric, pool, ledger, stored.groups())

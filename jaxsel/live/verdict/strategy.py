@@ -27,7 +27,7 @@ def settings_of(
     if "embeddings" in strategy.needs:
         raise InputError(f"{strategy.name} needs embeddings, which a selection does not keep.")
     require_suited(adapted(strategy, metric) if strategy.for_metric else strategy, collection)
-    if strategy.takes_grades:
+    if strategy.outputs_shown:
         strategy.prepare(collection.pool())  # it may refuse to work without a budget
         if strategy.variants[1:]:
             raise InputError(f"{strategy.name} must have one value for each of its settings.")

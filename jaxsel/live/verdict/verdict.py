@@ -8,6 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from jaxsel.certainty.evidence import counted, has_test
+from jaxsel.core.finals import circle_in, leads_of
 from jaxsel.core.status import Confirmation, Level, Model, Slice, Verdict
 from jaxsel.kinds.scorecard import Scorecard
 from jaxsel.live.history.ledger import Ledger
@@ -19,6 +20,7 @@ from jaxsel.live.verdict.slices import Part
 
 _PRIOR_LABELS = 10  # what the models' votes are worth before any label, roughly
 _WORTH_TRYING = 0.1  # the chance that labelling the whole pool would reach the confidence
+_PROBABLE = 0.8  # the chance from which a circle is reported
 _FEWEST_TO_GIVE_UP = 30  # labels; with fewer, the forecast underrates unusual models
 
 
@@ -55,10 +57,11 @@ class Moment:
         on_new_items = settings.claim_on_new_items
         # A group's items may be alike in how hard they are, even where the gaps vary freely.
         in_groups = self.forecast._replace(design_effect=self.scorecard.group_size)
+        circle, chance_of_circle = circle_in(self._finals, best)
         verdict = Verdict(
             best=settings.models[best],
             tied=[settings.models[k] for k in np.flatnonzero(is_tied) if k != best],
-            labels=len(self.ledger.labels),
+            labels=self.ledger.num_answers,
             confidence=float(confidence),
             level=level,
             can_stop=can_stop,
@@ -76,6 +79,8 @@ class Moment:
                 self.forecast, best, on_new_items, settings.num_items // settings.repeats
             ),
             judge=self.scorecard.judging(settings.models),
+            position_bias=self.scorecard.position_bias(),
+            circle=[settings.models[k] for k in circle] if chance_of_circle >= _PROBABLE else [],
             is_pool_too_small=is_too_small,
             slices=self._described_slices(self._tested if self.attempt else Pair(best)),
         )
@@ -92,8 +97,8 @@ class Moment:
 
     @functools.cached_property
     def _models(self) -> list[Model]:
-        evidence, means = counted(self.whole.evidence), self.scorecard.means(self.forecast.pool)
-        return ranking.prospects(self._finals, self._order, evidence, self.ledger.settings, means)
+        evidence, own = counted(self.whole.evidence), self.scorecard.figures(self.forecast.pool)
+        return ranking.prospects(self._finals, self._order, evidence, self.ledger.settings, own)
 
     @functools.cached_property
     def _choice(self) -> ranking.Choice:
@@ -126,8 +131,9 @@ class Moment:
 
     @property
     def _is_informed(self) -> bool:
-        is_open = self.informative & ~self.ledger.queries.mask(self.ledger.labels)
-        return len(self.ledger.labels) >= _FEWEST_TO_GIVE_UP or not is_open.any()
+        if len(labels := self.ledger.labels) >= _FEWEST_TO_GIVE_UP:
+            return True
+        return not (self.informative & ~self.ledger.queries.mask(labels)).any()
 
     @property
     def is_pool_too_small(self) -> bool:
@@ -158,7 +164,7 @@ class Moment:
         assert self._tested
         if self.ledger.tested.each_slice:
             return self._leads_on_slices(self._tested.model)
-        return [self._finals[self._tested.model] - self._finals]
+        return [leads_of(self._finals, self._tested.model)]
 
     @functools.cached_property
     def _chances(self) -> list[float]:
@@ -176,7 +182,7 @@ class Moment:
         assert self.attempt
         leads = self._tested_leads
         if not self.ledger.tested.each_slice:  # under either scope, the pool's labels decide it
-            leads = [self.forecast.pool[self.attempt.candidate] - self.forecast.pool]
+            leads = [leads_of(self.forecast.pool, self.attempt.candidate)]
         found = zip(self.attempt.parts, leads, self._chances, strict=True)
         return [part.standing(own_leads, chance) for part, own_leads, chance in found]
 
@@ -196,7 +202,7 @@ class Moment:
 
     def _leads_on_slices(self, model: int) -> list[np.ndarray]:
         finals = self.forecast.about("population")
-        return slices.leads_on(self.slices, self.whole.evidence, model, finals[model] - finals)
+        return slices.leads_on(self.slices, self.whole.evidence, model, leads_of(finals, model))
 
     def _described_slices(self, pair: Pair | None) -> list[Slice]:
         assert pair

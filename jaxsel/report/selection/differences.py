@@ -4,6 +4,8 @@ from jaxsel.kinds.registry import METRICS
 
 
 def subject(metric_name: str, model: str, other: str) -> str:
+    if METRICS[metric_name].reads_pairs:
+        return f"The share of {model} in its votes against {other}, less a half,"
     return f"The {METRICS[metric_name].in_words()} of {model} minus that of {other}"
 
 

@@ -1,6 +1,7 @@
 """Tables of the labels or grades so far, and of the items on which two models differ."""
 
 import datetime
+import itertools
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -21,6 +22,8 @@ def write_labels(selection: Selection, path: Path) -> str:
     rows: list[Sequence[str]]
     if selection.scale:
         rows, noun = _grade_rows(selection.grades()), "row"
+    elif selection._words.sides:
+        rows, noun = _vote_rows(selection), "row"
     else:
         rows, noun = [("item_id", "label"), *selection.labels().items()], "label"
     write_rows(path, rows, selection.classes)
@@ -45,6 +48,23 @@ def write_answers(selection: Selection, path: Path) -> str:
             rows.append([*about, "yes" if is_aside else ""])
         write_rows(path, rows if ledger.set_aside else [row[:-1] for row in rows])
     return count(len(said), "answer")
+
+
+def _vote_rows(selection: Selection) -> list[Sequence[str]]:
+    """As an arena logs them, so that another selection can start from them."""
+    with selection._file.open() as (stored, ledger):
+        words, item_of = ledger.kind.words, ledger.settings.reading.item_of
+        rows: list[Sequence[str]] = [
+            ("item_id", *words.sides, words.column, "failure", "output", "cost")
+        ]
+        for query, answer in sorted(ledger.answers.items()):
+            row_id, *models = stored.names(query)
+            failure = "disputed" if answer.is_disputed else answer.failure or "skipped"
+            results = answer.label, None if answer.label else failure, answer.output, answer.cost
+            rows.append((item_of(row_id), *models, *map(_cell, results)))
+        for *vote, times in itertools.chain(*ledger.tallies.values()):
+            rows += [("", *vote, "", "", "")] * times
+    return rows
 
 
 def _grade_rows(grades: Sequence[Grade]) -> list[Sequence[str]]:

@@ -87,12 +87,14 @@ def render(
 
 def _facts_from_answers(stored: store.Store, ledger: Ledger, status: Status) -> dict[str, Any]:
     if not status.labels:
-        return {"values": {}, "pair": [], "breakdown": None, "examples": []}
+        return {"values": {}, "pair": [], "breakdown": None, "examples": [], "tables": []}
     settings, names = ledger.settings, facts.compared_models(status)
     scorecard, pair = sample.stored_scorecard(stored, ledger), [*map(settings.models.index, names)]
+    leaders = facts.leaders(status)
     return {
-        "values": facts.values(scorecard, settings, facts.leaders(status)),
+        "values": facts.values(scorecard, settings, leaders),
         "pair": names,
+        "tables": scorecard.tables(leaders, [settings.model_number(m.name) for m in leaders]),
         "breakdown": scorecard.breakdown(pair),
         "examples": examples(scorecard, pair, stored, ledger),
     }

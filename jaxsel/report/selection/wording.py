@@ -49,6 +49,8 @@ def headline(status: Status) -> str:
         return f"No {answer(status)}s yet, so it is too early to name a model"
     if status.positives == 0 and status.labels == status.items:
         return "No model can be chosen: the pool has no positives"
+    if status.circle and not status.can_stop:
+        return f"No clear winner, as the preferences run in a circle. {status.best} loses least"
     lead = "Take" if status.can_stop else "Best so far:"
     return f"{lead} {', or equally '.join([status.best, *status.tied])}"
 
@@ -103,16 +105,8 @@ def outcome_of_test(test: Confirmation) -> str:
 
 def details(status: Status, without: Sequence[Callable] = ()) -> list[str]:
     """What else there is to say about the verdict."""
-    parts = [
-        carelessness,
-        scopes.new_items,
-        withdrawal,
-        difference,
-        scopes.slice_warning,
-        thrift,
-        value,
-    ]
-    parts += [judge, drafts, fragility, lack_of_positives]
+    parts = [circle, carelessness, scopes.new_items, withdrawal, difference, scopes.slice_warning]
+    parts += [thrift, value, judge, position_bias, drafts, fragility, lack_of_positives]
     return [sentence for part in parts if (sentence := part(status)) and part not in without]
 
 
@@ -148,6 +142,26 @@ def judge(status: Status) -> str | None:
     if flattered := [f"{name} by {points:.0f} points" for name, points in found.flattered.items()]:
         sentences.append(f"Beside the others, it flatters {', '.join(flattered)}.")
     return " ".join(sentences)
+
+
+def circle(status: Status) -> str | None:
+    if not (names := status.circle):
+        return None
+    pairs = zip(names, [*names[1:], names[0]], strict=True)
+    losses = "; ".join(f"{loser} loses to {winner}" for loser, winner in pairs)
+    return f"The preferences probably run in a circle, so that no model is unbeaten: {losses}."
+
+
+def position_bias(status: Status) -> str | None:
+    if (found := status.position_bias) is None or found.low is None or found.high is None:
+        return None
+    finding = "No side is clearly favoured."
+    if not found.low <= 0.5 <= found.high:
+        finding = "That bias favours no model, as sides are drawn at random, but it costs votes."
+    return (
+        f"The left side won {found.estimate:.0%} of {found.labels:,} votes that were no ties "
+        f"({found.low:.0%} to {found.high:.0%}). {finding}"
+    )
 
 
 def drafts(status: Status) -> str | None:
@@ -279,6 +293,8 @@ def advice(status: Status) -> str:
     working = words(status).answering
     if status.can_stop and tested and not status.awaited:
         return f"You can stop and take {status.best}, or go on to decide about {tested}."
+    if status.is_pool_too_small and status.circle:
+        return "You can stop: more votes would very probably find no model within the tolerance."
     if status.is_pool_too_small:
         return scopes.too_small(status)
     if has_enough(status) and status.awaited:
@@ -370,10 +386,12 @@ def _claim(status: Status, model: str, rival: str | None = None, each_slice: boo
 def _by_more_than_tolerance(status: Status, in_items: bool) -> str:
     metric = METRICS[status.metric]
     if not status.tolerance:
-        return "" if metric.resolution else f" in {metric.in_words()}"
+        return "" if metric.resolution or metric.reads_pairs else f" in {metric.in_words()}"
     if metric.gap_sign():
         return f" by more than {tolerance(status)} in {metric.in_words()}"
-    points = count(status.tolerance, f"{metric.in_words()} point")
+    points = count(
+        status.tolerance, "point" if metric.reads_pairs else f"{metric.in_words()} point"
+    )
     in_items = in_items and bool(metric.resolution) and status.scope == "pool"
     items = f" ({count(status.tolerance_items, 'item')})" if in_items else ""
     return f" by more than {points}{items}"

@@ -47,7 +47,7 @@ function buttons(labels, give) {
     made.dataset.key = key;
     return made;
   };
-  const areShort = labels.every((label) => label.length < 3);
+  const areShort = labels.every((label) => label.length < (labels.length < 4 ? 6 : 3));
   return element("div", { className: `choices ${areShort ? "short" : ""}` }, ...labels.map(button));
 }
 

@@ -7,6 +7,7 @@ import { drawItem } from "./items.js";
 import { isMediaLacking, isMediaShown, reloadMedia, watchMedia } from "./media.js";
 
 const RELOAD_MS = 2000;
+const ARROWS = { left: "arrowleft", right: "arrowright" };
 
 let by, question, queried;
 let corrected; // the earlier answer, while the person is changing it
@@ -205,7 +206,9 @@ export function actionFor(key) {
     k: () => $("#query").hidden || give(queried, true),
     "/": () => $("#answers input")?.focus(),
   };
-  const choice = [...document.querySelectorAll("[data-key]")].find((b) => b.dataset.key === key);
+  const choice = [...document.querySelectorAll("[data-key]")].find((button) =>
+    [button.dataset.key, ARROWS[button.lastChild.textContent]].includes(key),
+  );
   return choice ? () => choice.click() : actions[key];
 }
 

@@ -1,0 +1,2 @@
+rmed:
+  _target_: jaxsel.strategies.duels.rmed

@@ -1,0 +1,1 @@
+"""Preferences: a vote says which of two outputs on one item is better."""
