@@ -1,9 +1,9 @@
 """Regenerates tables and figures: `python -m experiments [PART ...]`.
 
 Without a part, all of the thesis's; `bayes` stands for all of Bayes Picker's, `graded` for those
-on graded outputs, `scopes` for those on new items, slices and plans, and `trials` for those on
-trial budgets. In a table, the published value follows ours in round brackets. An interrupted run
-resumes.
+on graded outputs and votes, `scopes` for those on new items, slices and plans, and `trials` for
+those on trial budgets. In a table, the published value follows ours in round brackets. An
+interrupted run resumes.
 """
 
 import argparse
@@ -36,6 +36,7 @@ from experiments import (
     people,
     plans,
     population,
+    preferences,
     racing,
     references,
     slices,
@@ -105,6 +106,8 @@ GRADED = (
     racing.edited_races,
     racing.repeated_grades,
     misleading_grades.misleading_grades,
+    preferences.vote_gaps,
+    preferences.misleading_votes,
 )
 TRIALS = (
     budgets.budget_table_1,

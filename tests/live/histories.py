@@ -54,6 +54,8 @@ def world(kind, metric, rng):
         return SHIFT + rng.integers(8, size=shape) / 2, (SHIFT + np.arange(5)).tolist(), {}
     if kind == "references":
         return rng.choice([*naive.TEXTS, ""], shape), naive.TEXTS, {}
+    if kind == "votes":
+        return rng.choice(["one", "two", "three"], shape), list(naive.SIDES), {"prefer": True}
     if kind == "grades":
         return rng.choice(["one", "two", "three"], shape), [0.0, 1.0, 3.0, 4.0], {"grade": (0, 4)}
     options = {"classes": ["no", "yes"], "positive": "yes"}
@@ -67,7 +69,7 @@ def world(kind, metric, rng):
 class History(RuleBasedStateMachine):
     """A key is an item, or for grades an item and the text of an output."""
 
-    kind = "classes"
+    kind, metrics = "classes", KINDS
 
     def __init__(self):
         super().__init__()
@@ -88,12 +90,13 @@ class History(RuleBasedStateMachine):
         parted=st.booleans(),
     )
     def start(self, metric, seed, tolerance, priced, scope, parted):
-        self.metric, self.tolerance = chosen(KINDS[self.kind], metric), tolerance
+        self.metric, self.tolerance = chosen(self.metrics[self.kind], metric), tolerance
         self.rng, self.prices = np.random.default_rng(seed), PRICES if priced else None
         self.outputs, self.answers, options = world(self.kind, self.metric, self.rng)
         leeway = 2 if self.kind == "grades" else 0
         has_classes = isinstance(self.answers[0], str)
         self.combine = naive.commonest if has_classes else naive.median_within(leeway)
+        self.combine = naive.middle_side if self.kind == "votes" else self.combine
         self.claim = {"tolerance": tolerance, "confidence": CONFIDENCE, "prices": self.prices}
         self.claim["scope"] = self.scope = scope
         self.is_sliced = parted and self.metric not in ("macro_f1", "rmse")
@@ -102,12 +105,21 @@ class History(RuleBasedStateMachine):
         self.selection = jaxsel.Selection.start(
             self.table(self.items, self.models),
             self.folder / "pick.jaxsel",
-            metric="accuracy" if self.kind == "grades" else self.metric,
+            metric="accuracy" if self.judges_outputs else self.metric,
             **self.claim,
             **options,
         )
         self.answer_a_batch(None, 1 + seed % 4)
         SEEN["histories"] += 1
+
+    @property
+    def judges_outputs(self):
+        return self.kind in ("grades", "votes")
+
+    def key_of(self, question):
+        item = question.item_id.partition("#")[0]
+        shown = [question.details.get(name) for name in ("output", "left", "right")]
+        return (item, *filter(None, shown)) if self.judges_outputs else item
 
     def output(self, item, model):
         return self.outputs[ITEMS.index(item), MODELS.index(model)].item()
@@ -127,16 +139,15 @@ class History(RuleBasedStateMachine):
         return self.file([{"item_id": item, "part": part} for item, part in PARTS.items()])
 
     def table(self, items, models):
-        heading = "output" if self.kind in ("grades", "references") else "prediction"
+        heading = "output" if self.kind in ("grades", "references", "votes") else "prediction"
         cells = itertools.product(items, models)
         return self.file([{"item_id": i, "model": m, heading: self.output(i, m)} for i, m in cells])
 
     @rule(count=st.integers(1, 6), how=st.sampled_from(["pick", "uniform", "measure", "review"]))
     def ask(self, count, how):
-        is_option = how == "review" or (how != "pick" and self.kind != "grades")
+        is_option = how == "review" or (how != "pick" and not self.judges_outputs)
         for question in self.selection.ask(count, **({how: True} if is_option else {})):
-            item = question.item_id.partition("#")[0]
-            key = (item, question.details["output"]) if self.kind == "grades" else item
+            key = self.key_of(question)
             self.asked.append((question, key))
             self.cases[key].is_reviewed |= how == "review"
             SEEN["reviews"] += how == "review"
@@ -276,8 +287,8 @@ class History(RuleBasedStateMachine):
         self.selection.drop(**{"models" if name in self.models else "items": [name]})
         self.items = [item for item in self.items if item != name]
         self.models = [model for model in self.models if model != name]
-        if self.kind == "grades":  # A dropped output's grade never comes back.
-            late = {q.item_id: 0 for q, key in self.asked if key not in self.keys()}
+        if self.judges_outputs:  # A dropped output's grade never comes back.
+            late = {q.item_id: self.answers[0] for q, key in self.asked if key not in self.keys()}
             assert len(self.selection.tell(late).passed_over) == len(late)
             self.asked = [(question, key) for question, key in self.asked if key in self.keys()]
             for key in self.cases.keys() - self.keys():
@@ -419,3 +430,51 @@ class History(RuleBasedStateMachine):
             assert status.gate != "undecided"
         SEEN.update(["steps", status.level, f"gate {status.gate}"])
         SEEN["withdrawn gates"] += bool(self.candidate and not status.confirmation)
+
+
+class VoteHistory(History):
+    """A key is an item and two texts, in order. Votes are noisy, so five items decide nothing."""
+
+    kind, metrics = "votes", {"votes": ["preference"]}
+
+    def keys(self):
+        texts = {item: {self.output(item, model) for model in self.models} for item in self.items}
+        return {(item, *two) for item in texts for two in itertools.permutations(texts[item], 2)}
+
+    def vote(self, item, left, right):
+        return self.cases[item, self.output(item, left), self.output(item, right)].label(
+            self.combine
+        )
+
+    @precondition(lambda self: self.models[1:])
+    @rule(which=choices)
+    def compare(self, which):
+        pair = chosen(list(itertools.permutations(self.models, 2)), which)
+        found, leads = self.selection.compare(*pair), {}
+        for item in self.items:
+            ours, theirs = (naive.SIDES.get(self.vote(item, *two), 0) for two in (pair, pair[::-1]))
+            leads[item] = ours - theirs
+        assert set(found.fixed) == {item for item in leads if leads[item] > 0}
+        assert set(found.broken) == {item for item in leads if leads[item] < 0}
+        assert found.low is None or found.low <= 0 <= found.high
+        SEEN["won items"] += len(found.fixed)
+
+    @invariant()
+    def the_answers_are_those_that_were_given(self):
+        given = (self.cases[key].label(self.combine) for key in self.keys())
+        assert sorted(self.selection.labels().values()) == sorted(filter(None, given))
+
+    @invariant()
+    def a_slice_is_decided_as_brute_force_would(self):
+        assert all(each.state != "refuted" for each in self.selection.status().slices)
+
+    @invariant()
+    def the_verdict_is_that_of_brute_force(self):
+        status = self.selection.status()
+        assert sorted(model.name for model in status.models) == sorted(self.models)
+        assert status.level == "estimate" or not self.keys()
+        assert status.gate != "failed"
+        if status.gate == "passed":
+            names = [self.candidate or status.best, *([self.against] if self.against else self.models)]
+            assert all(len({self.output(item, name) for name in names}) == 1 for item in self.items)
+        SEEN.update(["steps", status.level])

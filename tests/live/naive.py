@@ -7,6 +7,7 @@ from collections import Counter
 import numpy as np
 
 ROUNDING, THRESHOLD = 1e-9, 0.3
+SIDES = {"left": 1, "tie": 0, "right": -1}
 TEXTS = ["xxxx", "yyyy zzzz", "uuuu vvvv wwww"]  # so unlike that any two are a dispute
 
 
@@ -44,6 +45,12 @@ class Case:
 def commonest(said):
     (first, most), *others = Counter(said).most_common()
     return None if others and others[0][1] == most else first
+
+
+def middle_side(said):
+    median = statistics.median(map(SIDES.get, said))
+    is_split = median == 0 and "tie" not in said
+    return None if is_split else {1: "left", -1: "right"}.get(median, "tie")
 
 
 def median_within(leeway):

@@ -15,7 +15,7 @@ from jaxsel.live.race import calls
 from jaxsel.live.verdict.analysis import Analysis
 from jaxsel.live.verdict.confirmation import LiveConfirmation
 from jaxsel.live.verdict.new_items import Forecast
-from tests.live.histories import KINDS, SEEN, History
+from tests.live.histories import KINDS, SEEN, History, VoteHistory
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -57,7 +57,8 @@ def run(kind, count, seed=0, shrinks=True):
         suppress_health_check=list(hypothesis.HealthCheck),
     )
     SEEN.clear()
-    machine = hypothesis.seed(seed)(type("History", (History,), {"kind": kind}))
+    base = VoteHistory if kind == "votes" else History
+    machine = hypothesis.seed(seed)(type("History", (base,), {"kind": kind}))
     run_state_machine_as_test(machine, settings=settings)
     print(kind, dict(SEEN))
 
@@ -70,13 +71,20 @@ def test_any_history(kind, count):
     assert min(SEEN["certain"], SEEN["estimate"], SEEN["ruled out"]) > 0
 
 
+@pytest.mark.usefixtures("wild_advice")
+@pytest.mark.parametrize("count", [24, pytest.param(500, marks=pytest.mark.thorough)])
+def test_any_history_of_votes(count):
+    run("votes", count, seed=count)
+    assert min(SEEN["estimate"], SEEN["won items"], SEEN["set aside"]) > 0
+
+
 @pytest.mark.thorough
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", [*KINDS, "votes"])
 def test_any_history_with_the_real_strategies(kind):
     for seed in range(5):
         jax.clear_caches()  # or the process would have more executables than Linux lets it map
         run(kind, 5, seed)
-    assert min(SEEN["certain"], SEEN["estimate"]) > 0
+    assert SEEN["estimate"] and (SEEN["certain"] or kind == "votes")
 
 
 def calls_go_by_position(monkeypatch):

@@ -15,6 +15,8 @@ from playwright.sync_api import expect
 import jaxsel
 from experiments.served import crowd
 from tests.helpers import WORDS, command, rows, write_rows
+from tests.kinds.test_preferences import outputs as to_vote_on
+from tests.kinds.test_references import simulated as transcripts
 from tests.web import simulated
 from tests.web.test_browser import ITEM, answer, download, shown
 
@@ -288,3 +290,39 @@ def test_changes_and_a_full_disk_lose_no_answer_of_a_crowd(tmp_path, screen):
 
     audit = crowd(selection.path, truth, people=10, each=30, kills=2, disturb=disturb)
     assert audit._replace(told=0) == (300, 0, 2, 0, 0, 0)
+
+
+def test_votes_are_blind_and_take_one_key(tmp_path, serve, visit):
+    table, path = tmp_path / "outputs.csv", tmp_path / "pick.jaxsel"
+    to_vote_on(30).to_csv(table, index=False)
+    selection = jaxsel.Selection.start(table, path, prefer=True)
+    page = visit(serve(path).url, "Ann")
+    shown(page)
+    expect(page.locator("#item .output")).to_have_count(2)
+    assert not re.search("fair|good|poor", page.inner_html("#item"))
+    check_layout(page, "#answers button", "#skip", "#undo")
+    for key in "132":
+        ticket = page.get_attribute(ITEM, "data-ticket")
+        page.keyboard.press(key)
+        page.wait_for_selector(f"#label[aria-busy=false] #item:not([data-ticket='{ticket}'])")
+    assert sorted(selection.labels().values()) == ["left", "right", "tie"]
+    page.click("#to-overview")
+    expect(page.locator("#overview")).to_contain_text("3 votes")
+    check_layout(page)
+
+
+def test_references_are_typed_or_begun_from_an_output(tmp_path, serve, visit):
+    frame = transcripts(20).drop(columns="label")
+    selection = jaxsel.Selection.start(frame, tmp_path / "pick.jaxsel", metric="wer")
+    page = visit(serve(selection.path).url, "Ann")
+    shown(page)
+    assert not page.locator("#answers select").count()
+    page.fill("#answers textarea", "so the cat sat")
+    check_layout(page, "#answers textarea", "#skip")
+    tap(page, "#answers button")
+    page = visit(serve(selection.path, "--from-outputs", "--port", "0").url, "Bo")
+    shown(page)
+    (draft,) = page.select_option("#answers select", index=1)
+    tap(page, "#answers button")
+    assert sorted(selection.labels().values()) == sorted(["so the cat sat", draft])
+    assert selection.status().drafted == 1

@@ -82,7 +82,7 @@ def _compare(case: Case, settings: Settings, found: dict[str, Record]) -> None:
 def people(cases: Iterable[Case], settings: Settings) -> list[Person]:
     """From the busiest down."""
     found = records(cases, settings)
-    busiest = sorted(found, key=lambda name: -found[name].labels)
+    busiest = sorted(found, key=lambda name: (-found[name].labels, name))
     return [_person(name, found[name], len(found), settings.confidence) for name in busiest]
 
 

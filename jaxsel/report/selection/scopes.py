@@ -56,6 +56,8 @@ def new_items(status: Status) -> str | None:
         claim = f"keeps up with {status.against}" if status.against else claim
     else:
         subject, probability = status.best, status.population_confidence
+        if status.scope == "expected" and chance(probability) == chance(status.confidence):
+            return None  # which would say the same twice
         if status.can_stop and probability < wanted:
             remedy = f": {_remedy(status)}"
     only = "only " if 0.01 <= probability < wanted else ""
