@@ -83,13 +83,26 @@ def test_the_sweep_for_a_paper(tmp_path, monkeypatch):
 
 
 @pytest.mark.hub
-def test_the_race_of_prompts_finds_the_best_on_all_items(tmp_path):
-    script, check = blocks("docs/guide/prompts.md", "python")
-    (tmp_path / "parcels.py").write_text(script)
-    shell(blocks("docs/guide/prompts.md", "sh")[0], tmp_path)
-    verdict, *lines = python("-c", check, cwd=tmp_path).stdout.splitlines()
-    means = dict(line.rsplit(maxsplit=1) for line in lines)
-    assert verdict.startswith(f"{max(means, key=means.get)} confirmed")
+def test_the_afternoon_with_six_prompts(tmp_path, monkeypatch):
+    (tmp_path / "parcels.py").write_text(*blocks("docs/guide/prompts.md", "python"))
+    serving = [sys.executable, "-m", "experiments.hub_chat", "0"]
+    with subprocess.Popen(serving, cwd=ROOT, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            monkeypatch.setenv("CHAT_URL", server.stdout.readline().strip())
+            printed = shell("".join(blocks("docs/guide/prompts.md", "sh")[:4]), tmp_path)
+        finally:
+            server.kill()
+    assert "Take reading\nConfirmed" in printed
+    assert all(row["output"] for row in rows(tmp_path / "outputs.csv"))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("page", "best"), [("references", "careful"), ("preferences", "thorough")])
+def test_the_example_of_a_kind(tmp_path, page, best):
+    done = python("-c", "".join(blocks(f"docs/guide/{page}.md", "python")), cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    assert {line.split()[0] for line in done.stdout.splitlines()} == {best}
+    shell(*blocks(f"docs/guide/{page}.md", "sh"), tmp_path)
 
 
 def test_links_lead_somewhere():

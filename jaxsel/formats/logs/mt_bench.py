@@ -75,7 +75,8 @@ def _judgment(line: Record) -> Judgment:
     if "g1_winner" in line:
         raise InputError(
             "it holds MT-Bench's pairwise judgments, which give no answer a grade of its own. "
-            "Run gen_judgment.py with --mode single."
+            "Run gen_judgment.py with --mode single. Or use start --prefer, and give them as a "
+            "table of model_a, model_b and winner."
         )
     numbers = line["question_id"], line.get("turn", 1)
     item = "/".join(as_text(number).removesuffix(".0") for number in numbers)
