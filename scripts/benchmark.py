@@ -6,6 +6,7 @@ Each comparison is made side by side, because timings drift on a shared machine.
 Picker's grid are made in several rounds, and give the median with its range.
 """
 
+import csv
 import dataclasses
 import itertools
 import multiprocessing
@@ -18,6 +19,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
 import numpy_baseline
 from accelerator import accelerator
 from lockstep import lockstep
@@ -227,6 +229,53 @@ def evaluate(model, item):
 """
 
 
+def references() -> Iterator[str]:
+    """`start` as a whole process and the page, on simulated sentences of 24 models, under chrF."""
+    from page_timing import typing_latency
+
+    rng = np.random.default_rng(0)
+    words = ["".join(rng.choice(list("abcdefghijklmnop"), n)) for n in rng.integers(2, 10, 5000)]
+    with tempfile.TemporaryDirectory() as folder:
+        for size in (3000, 6000, 12_000):
+            truth = rng.choice(words, (size, 1, 25))
+            is_wrong = rng.random((size, 24, 25)) < np.linspace(0.2, 0.4, 24)[:, None]
+            outputs = np.where(is_wrong, rng.choice(words, is_wrong.shape), truth).tolist()
+            rows = ([f"s{n}", *map(" ".join, row)] for n, row in enumerate(outputs))
+            table, store = Path(folder, f"{size}.csv"), Path(folder, f"{size}.jaxsel")
+            with table.open("w", newline="") as file:
+                csv.writer(file).writerows([["item_id", *(f"m{k}" for k in range(24))], *rows])
+            timing = process("-m", "jaxsel", "start", table, "--metric", "chrf", "--into", store)
+            yield f"start on {size:,} sentences: {timing} (target: 60 s for 3,000, and linear)"
+            if size == 3000:
+                known = {f"s{n}": " ".join(row[0]) for n, row in enumerate(truth)}
+                yield f"  {typing_latency(store, known, pace=1, answers=40)} (target 150 ms)"
+
+
+def votes() -> Iterator[str]:
+    """Bayes Duel on simulated votes: a whole process, and `ask` with `tell` among 100 models."""
+    rng, skills = np.random.default_rng(0), np.linspace(-0.6, 0.6, 12)
+    with tempfile.TemporaryDirectory() as folder:
+        counts = Path(folder, "votes.npz")
+        wins = rng.binomial(250, 1 / (1 + np.exp(skills - skills[:, None])))
+        np.savez(counts, wins=wins, source="simulated")
+        settings = f"dataset.path={counts}", "strategies=[bayes_duel]", "realisations=200"
+        for state in ("cold", "warm"):
+            timing = experiment(*settings, "budget=2000", "tolerance=2", cache=folder)
+            yield f"200 runs of 2,000 votes among 12 models, {state}: {timing} (target 15 s)"
+        table = Path(folder, "outputs.csv")
+        rows = ([f"q{n}", *(f"{k} on {n}" for k in range(100))] for n in range(200))
+        with table.open("w", newline="") as file:
+            csv.writer(file).writerows([["item_id", *(f"m{k}" for k in range(100))], *rows])
+        selection = Selection.start(table, Path(folder, "pick.jaxsel"), prefer=True)
+        seconds = []
+        for size in [500] + [1] * 60:
+            started = time.perf_counter()
+            selection.tell({q.item_id: rng.choice(["left", "right"]) for q in selection.ask(size)})
+            seconds.append(time.perf_counter() - started)
+        median, most = 1000 * np.percentile(seconds[11:], [50, 95])
+        yield f"a live vote: median {median:.0f} ms, 95th percentile {most:.0f} ms (target 100 ms)"
+
+
 def trials() -> Iterator[str]:
     """128 trials on NATS-Bench. Neither side's call includes imports or reading the table."""
     from experiments.optuna_baseline import tpe_rows
@@ -268,6 +317,8 @@ SECTIONS = {
         crowd,
         probabilities,
         graded,
+        references,
+        votes,
         trials,
         lockstep,
     )

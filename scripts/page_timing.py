@@ -21,8 +21,10 @@ _ITEM = "#item:not([data-ticket=''])[data-ticket]"
 # From the key to the frame that shows another item, by the browser's own clock.
 _PRESS = """async (key) => {
   const item = document.querySelector("#item"), old = item.dataset.ticket;
+  const box = document.querySelector("#answers textarea");
+  if (box) [box.value, key] = [key, "Enter"];
   const started = performance.now();
-  document.body.dispatchEvent(new KeyboardEvent("keydown", { key, bubbles: true }));
+  (box ?? document.body).dispatchEvent(new KeyboardEvent("keydown", { key, bubbles: true }));
   do await new Promise(requestAnimationFrame);
   while (["", old].includes(item.dataset.ticket));
   return performance.now() - started;
@@ -40,11 +42,20 @@ def latency(data: Collection, pace: float, answers: int) -> Iterator[str]:
             with _showing(page, copy) as seconds:
                 yield f"the first item, {state}: {seconds:.1f} s"
                 waits = [_answer(page, truth, pace) for _ in range(count)]
-        median, most = np.percentile(waits, [50, 95])
-        yield (
-            f"the next item, over {answers} answers of {pace:g} s each: median {median:.0f} ms, "
-            f"95th percentile {most:.0f} ms, longest {max(waits):.0f} ms"
-        )
+        yield _summary(waits, pace)
+
+
+def typing_latency(store: Path, truth: dict[str, str], pace: float, answers: int) -> str:
+    with _browser() as page, _showing(page, store):
+        return _summary([_answer(page, truth, pace) for _ in range(answers)], pace)
+
+
+def _summary(waits: list[float], pace: float) -> str:
+    median, most = np.percentile(waits, [50, 95])
+    return (
+        f"the next item, over {len(waits)} answers of {pace:g} s each: median {median:.0f} ms, "
+        f"95th percentile {most:.0f} ms, longest {max(waits):.0f} ms"
+    )
 
 
 def seconds_to_first_item(store: Path, tree: str | None) -> float:

@@ -475,6 +475,9 @@ class VoteHistory(History):
         assert status.level == "estimate" or not self.keys()
         assert status.gate != "failed"
         if status.gate == "passed":
-            names = [self.candidate or status.best, *([self.against] if self.against else self.models)]
+            names = [
+                self.candidate or status.best,
+                *([self.against] if self.against else self.models),
+            ]
             assert all(len({self.output(item, name) for name in names}) == 1 for item in self.items)
         SEEN.update(["steps", status.level])
