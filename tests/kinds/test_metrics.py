@@ -8,7 +8,9 @@ from sklearn import metrics as sklearn
 
 import jaxsel
 from jaxsel.core.metric import MeanMetric
+from jaxsel.kinds.registry import CLASSES as ON_CLASSES
 from jaxsel.kinds.registry import METRICS, metric_for
+from jaxsel.kinds.registry import NUMBERS as ON_NUMBERS
 from tests.helpers import simulated_arrays
 
 rng = np.random.default_rng(0)
@@ -18,6 +20,7 @@ CLASSES = jaxsel.load(ARRAYS | {"probabilities": WEIGHTS / WEIGHTS.sum(axis=2, k
 TRUTH = rng.normal(0, 3, 60)
 GUESSES = TRUTH[:, None] + rng.standard_t(3, (60, 4)) * [1, 1.2, 2, 0.9]
 NUMBERS = jaxsel.load({"predictions": GUESSES, "labels": TRUTH, "source": "simulated"})
+NAMES = [metric.name for metric in ON_CLASSES.metrics + ON_NUMBERS.metrics]
 COSTS = np.array([[0, 1, 2], [10, 0.5, 1], [4, 3, 0]])
 OPTIONS = {
     "f1": {"positive": 2},
@@ -53,7 +56,7 @@ def reference(name, collection):
     )
 
 
-@pytest.mark.parametrize("name", [n for n in METRICS if n != "grade"])
+@pytest.mark.parametrize("name", NAMES)
 def test_the_value_is_scikit_learns_at_once_and_label_by_label(name):
     collection, metric, outputs = case(name)
     totals = metric.empty_totals(outputs.shape[1:], collection.labels.dtype)
@@ -63,7 +66,7 @@ def test_the_value_is_scikit_learns_at_once_and_label_by_label(name):
         np.testing.assert_allclose(metric.value(found), reference(name, collection), rtol=1e-9)
 
 
-@pytest.mark.parametrize("name", [n for n in METRICS if issubclass(METRICS[n], MeanMetric)])
+@pytest.mark.parametrize("name", [n for n in NAMES if issubclass(METRICS[n], MeanMetric)])
 def test_the_bounds_of_a_gain_are_reached_and_never_passed(name):
     _, metric, outputs = case(name)
     tried = np.linspace(-99, 99, 67) if metric.reads_numbers else range(3)

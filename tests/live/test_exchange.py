@@ -206,9 +206,8 @@ def test_answers_that_fit_nothing_name_the_cause(odd, tmp_path):
     )
     with pytest.raises(jaxsel.InputError, match="no item_id or ticket"):
         odd.tell(tmp_path / "e.json")
-    for answers in ([("7", "cat")], pd.DataFrame({"item_id": ["7"], "label": ["cat"]})):
-        with pytest.raises(jaxsel.InputError, match="a data frame or a dict"):
-            odd.tell(answers)
+    with pytest.raises(jaxsel.InputError, match="a data frame or a dict"):
+        odd.tell([("7", "cat")])
     assert odd.tell({"7": pd.NA}).skipped == ["7"]
 
 

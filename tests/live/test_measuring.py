@@ -7,7 +7,7 @@ from statsmodels.stats.proportion import proportion_confint
 
 import jaxsel
 from jaxsel.data.pool import Pool, only
-from jaxsel.kinds.registry import KINDS, METRICS
+from jaxsel.kinds.registry import CLASSES, KINDS, METRICS, NUMBERS
 from jaxsel.kinds.shared import bootstrap
 from jaxsel.report.selection import wording
 from jaxsel.report.selection.next_steps import next_steps
@@ -52,7 +52,7 @@ def gauge(name, sampled, labelled=None):
     )
 
 
-@pytest.mark.parametrize("name", [n for n in METRICS if KINDS[n].scorecard.takes_sample])
+@pytest.mark.parametrize("name", [metric.name for metric in CLASSES.metrics + NUMBERS.metrics])
 def test_a_value_comes_from_the_sample_alone_until_it_is_exact(name):
     (labels, scores), sampled = labels_and_scores(), np.arange(150)
     truth = REFERENCES[name](labels, scores[:, 1])

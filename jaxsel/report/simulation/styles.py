@@ -34,10 +34,12 @@ _BUILT_IN = {
     "galaxy": Style("GALAXY", "#E69F00", "*"),
     "qdd": Style("QDD", "#8C564B", ">"),
     "coda": Style("CODA", "#A50F45", "h"),
-    # These work on grades, and never share a figure with most of the above.
+    # These work on grades or votes, and never share a figure with most of the above.
     "bayes_race": Style("Bayes Race", "#D55E00", "s"),
     "successive_rejects": Style("Successive Rejects", "#0072B2", "o"),
     "ucb_e": Style("UCB-E", "#009E73", "^"),
+    "bayes_duel": Style("Bayes Duel", "#D55E00", "s"),
+    "rmed": Style("RMED", "#0072B2", "o"),
 }
 _OTHER_COLOURS = ["#E7298A", "#17BECF", "#117733", "#332288", "#5F7F8F", "#7F6000", "#B452FF"]
 _OTHER_MARKERS = "osDp^vXd"

@@ -142,7 +142,9 @@ function show(reply, earlier) {
 
   $("#item").replaceChildren(...drawItem(question, (part) => !part.is_output && justRead.includes(part.value)));
   shownSoFar += 1;
-  if (!corrected) $("#item .output h3")?.append(element("mark", {}, `New, no. ${shownSoFar}`));
+  // Both outputs of a vote get the mark, so that neither stands out.
+  const headings = corrected ? [] : document.querySelectorAll("#item .output h3");
+  for (const heading of headings) heading.append(element("mark", {}, `New, no. ${shownSoFar}`));
   $("#source").hidden = !$("#item .markdown");
   watchMedia(allowAGlance);
   document.body.classList.toggle("typed", areAnswersTyped);
