@@ -38,7 +38,7 @@ def placed(
         notes.append(f"Left out, as they are not between two of the outputs: {left_out:,} votes.")
     if tally:
         counts = sorted([*key, count] for key, count in tally.items())
-        if counts not in ledger.tallies.values():
+        if counts not in ledger.tallies.by_file.values():
             stored.append([{"kind": "tally", "from": origin, "counts": counts}])
         notes.append(
             f"{tally.total():,} votes of {origin} name no item of the pool, or repeat a pair on "

@@ -5,7 +5,6 @@ As in the stored events, an "item" here is the number of a query.
 
 import copy
 import dataclasses
-import itertools
 import math
 import secrets
 import shlex
@@ -24,6 +23,7 @@ from jaxsel.data.pool import MISSING
 from jaxsel.formats.tables.table import caseless
 from jaxsel.kinds.registry import KINDS, METRICS
 from jaxsel.live.history.scores import Scores
+from jaxsel.live.history.tallies import Tallies
 from jaxsel.live.history.versions import Versions
 from jaxsel.live.history.votes import Case
 
@@ -97,9 +97,8 @@ class Ledger:
         self.former_ids: dict[str, int | None] = {}  # of outputs, which dropped models gave too
 
         self.judged: dict[int, float] = {}  # a judge's scores
-        self.tallies: dict[str, list[list]] = {}  # by file: two models, a vote, and how often
         self.spent: float | None = None  # the money that all calls have cost
-        self.versions, self.scores = Versions(), Scores({})
+        self.versions, self.scores, self.tallies = Versions(), Scores({}), Tallies()
 
         self.samples: list[Event] = []
         self.before_sampling: Event | None = None  # the last verdict before the first sample
@@ -171,7 +170,7 @@ class Ledger:
             case "judge":
                 self.judged.update(event["scores"])
             case "tally":
-                self.tallies[event["from"]] = event["counts"]
+                self.tallies = self.tallies.after(event)
             case "scores":
                 self.scores.add(event)
             case "define":
@@ -187,7 +186,7 @@ class Ledger:
                 self.attempts += 1
                 pair = event["candidate"], event.get("against")
                 is_planned = event.get("is_named") and not (
-                    self.cases or self.judged or self.changes or self.tallies
+                    self.cases or self.judged or self.changes or self.tallies.by_file
                 )
                 tried = max(len(self._models_tried), len(self.versions.tried))
                 self.freeze = Freeze(
@@ -280,9 +279,7 @@ class Ledger:
             self.judged |= {} if judged is None else {item: judged}
             self.item_of |= dict.fromkeys(tickets, item)
         old_models, models = change["models"]
-        unchanged = set(models).difference(change.get("edited", ()))
-        for origin, counts in self.tallies.items():
-            self.tallies[origin] = [each for each in counts if unchanged.issuperset(each[:2])]
+        self.tallies = self.tallies.among(set(models).difference(change.get("edited", ())))
         self.scores.follow(moved, models)
         self.new_models = [name for name in models if name not in old_models] or self.new_models
         self._models_tried = self._models_tried | set(old_models)
@@ -372,9 +369,8 @@ class Ledger:
     def mean_costs(self) -> list[float] | None:
         """What a grade of each model costs. It is rough, so that it seldom changes."""
         declared, paid = self.settings.grade_costs, defaultdict[int, list[float]](list)
-        for query, answer in (
-            self.answers.items() if self.spent and self.kind.outputs_shown == 1 else ()
-        ):
+        is_of_one_model = self.kind.outputs_shown == 1
+        for query, answer in self.answers.items() if self.spent and is_of_one_model else ():
             if answer.cost is not None:
                 paid[query % self.queries.per_item].append(answer.cost)
         if not paid:
@@ -395,24 +391,13 @@ class Ledger:
             collection,
             costs=None if costs is None else np.array([costs]),
             judge=judge,
-            tally=self._tally(),
+            tally=self.tallies.array(self.settings.models, self.classes),
         )
-
-    def _tally(self) -> np.ndarray | None:
-        """[2, K, K] The row's wins over the column, and their ties."""
-        if not self.tallies:
-            return None
-        numbers = {name: number for number, name in enumerate(self.settings.models)}
-        counts = np.zeros((3, len(numbers), len(numbers)))
-        for left, right, vote, times in itertools.chain(*self.tallies.values()):
-            counts[self.classes.index(vote), numbers[left], numbers[right]] += times
-        won, tied, lost = counts
-        return np.array([won + lost.T, tied + tied.T])
 
     @property
     def num_answers(self) -> int:
         """The labels that stand, and any votes that are about no item."""
-        return len(self.labels) + sum(each[-1] for each in itertools.chain(*self.tallies.values()))
+        return len(self.labels) + self.tallies.total
 
     def label_array(self) -> np.ndarray:
         if self.kind.answering.scored:

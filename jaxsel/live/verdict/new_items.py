@@ -14,11 +14,8 @@ from jaxsel.live.verdict.ranking import unproved
 
 _MOST_GROWTH = 1000  # times the pool; more items than that are no advice
 _ALIKE_PAIRS = 2  # until the labels show otherwise, the items of a group count as copies
-_ENDINGS, _MODELS_FOLLOWED, _FOLLOWED_IN_PAIRS = (
-    100,
-    48,
-    12,
-)  # to foresee what all labels would show
+# To foresee what all labels would show:
+_ENDINGS, _MODELS_FOLLOWED, _FOLLOWED_IN_PAIRS = 100, 48, 12
 
 
 class Forecast(NamedTuple):

@@ -1,7 +1,6 @@
 """Tables of the labels or grades so far, and of the items on which two models differ."""
 
 import datetime
-import itertools
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -62,7 +61,7 @@ def _vote_rows(selection: Selection) -> list[Sequence[str]]:
             failure = "disputed" if answer.is_disputed else answer.failure or "skipped"
             results = answer.label, None if answer.label else failure, answer.output, answer.cost
             rows.append((item_of(row_id), *models, *map(_cell, results)))
-        for *vote, times in itertools.chain(*ledger.tallies.values()):
+        for *vote, times in ledger.tallies.rows:
             rows += [("", *vote, "", "", "")] * times
     return rows
 
