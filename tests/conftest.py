@@ -57,6 +57,19 @@ def small_heap():
     gc.freeze()
 
 
+@pytest.fixture(autouse=True, scope="module")
+def few_executables():
+    """Each takes several memory maps, and Linux allows a process 65,530."""
+    yield
+    maps = Path("/proc/self/maps")
+    if maps.exists() and maps.read_bytes().count(b"\n") > 30_000:
+        import jax
+
+        jax.clear_caches()
+        gc.unfreeze()
+        gc.collect()
+
+
 @pytest.fixture
 def real():
     """Loads a real collection from $JAXSEL_DATA, or skips the test."""

@@ -15,15 +15,17 @@ from jaxsel.certainty import bets
 from jaxsel.certainty.bets import Gains
 from jaxsel.certainty.draws import run_to_end
 from jaxsel.engine import checks
-from jaxsel.kinds.registry import METRICS
+from jaxsel.kinds.registry import KINDS, METRICS
 from jaxsel.strategies.registry import STRATEGIES
 from jaxsel.trials.benchmarks import nats_bench
 from jaxsel.trials.space import Space
 from jaxsel.trials.study import SAMPLERS
+from tests.kinds.test_references import simulated as simulated_texts
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::UserWarning")]
 PRODUCTS = "dot_general", "conv_general_dilated"
 SCATTERS = "scatter-add", "scatter-sub", "scatter-mul"
+OWN_SCORE = {"score": lambda output, reference: float(output == reference), "scale": (0, 1)}
 
 
 def hazards(jaxpr):
@@ -83,7 +85,7 @@ def simulated(monkeypatch):
 @pytest.mark.parametrize("name", STRATEGIES)
 def test_a_strategy(simulated, name):
     strategy = STRATEGIES[name]()
-    data = checks._collection()
+    data = checks.vote_collection() if strategy.takes_votes else checks._collection()
     if strategy.takes_grades:
         data = checks.graded_collection()
         data = dataclasses.replace(data, costs=np.ones(data.predictions.shape))
@@ -94,6 +96,11 @@ def job(metric):
     data = checks._collection()
     if metric == "grade":
         return checks.graded_collection(), {}
+    if KINDS[metric].contents == KINDS["wer"].contents:
+        options = OWN_SCORE if metric == "score" else {"metric": metric}
+        return jaxsel.load(simulated_texts(40), **options), options if metric != "score" else {}
+    if metric == "preference":
+        return checks.vote_collection(), {}
     if METRICS[metric].reads_numbers:
         numbers = data.predictions + np.random.default_rng(0).random(data.predictions.shape)
         return jaxsel.load({"predictions": numbers, "labels": data.labels + 0.5}), {
@@ -107,7 +114,7 @@ def job(metric):
 @pytest.mark.parametrize("metric", METRICS)
 def test_a_metric_in_a_simulation_and_in_a_selection(simulated, monkeypatch, tmp_path, metric):
     data, options = job(metric)
-    found = simulated(data, "bayes_race" if metric == "grade" else "bayes_picker", **options)
+    found = simulated(data, KINDS[metric].forecasting.strategy, **options)
 
     def trace(function, static, *arguments):
         traced = function.trace(*static, *arguments)
@@ -115,6 +122,17 @@ def test_a_metric_in_a_simulation_and_in_a_selection(simulated, monkeypatch, tmp
         return jax.tree.map(lambda each: np.zeros(each.shape, each.dtype), traced.out_info)
 
     monkeypatch.setattr(executables, "call", trace)
+    if KINDS[metric].contents in (KINDS["wer"].contents, KINDS["preference"].contents):
+        pool = simulated_texts(40).drop(columns="label")
+        options = OWN_SCORE if metric == "score" else {"metric": metric}
+        options = {"prefer": True} if metric == "preference" else options
+    else:
+        pool = unlabelled_with_many_models(data)
+    jaxsel.Selection.start(pool, tmp_path / "pick", **options).ask(2)
+    assert found == set()
+
+
+def unlabelled_with_many_models(data):
     many = np.tile(np.arange(data.num_models), 3)  # more than Bayes Picker has finalists
     arrays = {
         key: getattr(data, key)[:, many]
@@ -122,10 +140,7 @@ def test_a_metric_in_a_simulation_and_in_a_selection(simulated, monkeypatch, tmp
         if getattr(data, key) is not None
     }
     unlabelled = {"labels": None, "scores": None, "model_names": tuple(map(str, range(many.size)))}
-    jaxsel.Selection.start(
-        dataclasses.replace(data, **arrays, **unlabelled), tmp_path / "pick", **options
-    ).ask(2)
-    assert found == set()
+    return dataclasses.replace(data, **arrays, **unlabelled)
 
 
 def test_the_confirmation_and_the_plain_model_picker():

@@ -23,6 +23,8 @@ from jaxsel.errors import InputError
 class Evidence:
     """For a metric without bounds, nothing is sure before the last label but that copies tie."""
 
+    counted_scopes: ClassVar[tuple[str, ...]] = ("pool",)  # what its counting is about
+
     def __init__(self, metric: Metric, outputs: np.ndarray, labels: np.ndarray) -> None:
         self.metric, self.outputs, self.is_labelled = metric, outputs, has_label(labels)
         self.num_items, self.num_models = outputs.shape[:2]
@@ -74,7 +76,7 @@ class Inconclusive(Evidence):
 
 def counted(evidence: Evidence) -> Evidence:
     """What counting shows within the metric's scope."""
-    return evidence if evidence.metric.scope == "pool" else Inconclusive(evidence)
+    return evidence if evidence.metric.scope in evidence.counted_scopes else Inconclusive(evidence)
 
 
 class BoundedEvidence(Evidence, abc.ABC):

@@ -169,10 +169,10 @@ def label(
     # Other pending items may be out with colleagues, so only the undone ones are asked again.
     queue, was_done = [], wording.has_enough(selection.status(overturn=False))
     asked = {question.item_id: question for question in selection.pending()}
-    offer = f"{terms.count(len(asked), 'item')} pending. Label those first? [y/N] "
+    offer = f"{terms.count(len(asked), 'item')} pending. Answer those first? [y/N] "
     if asked and _read(offer).lower() in ("y", "yes"):
         queue = list(asked.values())[::-1]
-    if selection.classes:
+    if selection.classes and not selection._words.shown:
         say(f"Classes: {first_few(selection.classes, 40)}")
     is_text = _takes_text(selection)
     wanted = _wanted(selection, "a class or the start of one")
@@ -215,6 +215,8 @@ def _wanted(selection: "Selection", of_classes: str) -> str:
         return f"a number from {scale[0]:g} (worst) to {scale[1]:g} (best)"
     if _takes_text(selection):
         return "the right text"
+    if selection._words.shown:
+        return ", ".join(selection.classes)
     return of_classes if selection.classes else "a number"
 
 

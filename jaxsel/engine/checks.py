@@ -148,8 +148,7 @@ def ignores_unasked_grades(strategy: Strategy) -> None:
 
 def ignores_unasked_votes(strategy: Strategy) -> None:
     """It must also ask about each pair on each item once."""
-    wins = np.arange(1, 17).reshape(4, 4) * (1 - np.eye(4))
-    collection = from_vote_counts("contract", {"wins": wins, "source": "simulated"})
+    collection = vote_collection()
     protocol = Protocol.of(collection, realisations=1, pool_size=5, budget=30, trace=True)
 
     def run(oracle: Oracle) -> Any:
@@ -197,6 +196,11 @@ def graded_collection() -> Collection:
     scores = classes.predictions == classes.labels[:, None]
     arrays = {"outputs": classes.predictions, "scores": scores, "source": "simulated"}
     return from_graded_arrays("contract", arrays, scale=(0, 1))
+
+
+def vote_collection() -> Collection:
+    wins = np.arange(1, 17).reshape(4, 4) * (1 - np.eye(4))
+    return from_vote_counts("contract", {"wins": wins, "source": "simulated"})
 
 
 def _run(strategy: Strategy, collection: Collection) -> Runs:

@@ -22,7 +22,7 @@ from jaxsel.kinds.kind import Words
 from jaxsel.kinds.registry import KINDS
 from jaxsel.live.answers import aside, requests
 from jaxsel.live.answers.conflicts import Names
-from jaxsel.live.answers.intake import Receipt, find, row_number_notes, take_in
+from jaxsel.live.answers.intake import Receipt, find, row_number_notes, take_in, whole_item
 from jaxsel.live.answers.questions import Grade, grades_in, questions
 from jaxsel.live.history import store
 from jaxsel.live.history.file import SelectionFile
@@ -168,12 +168,14 @@ class Selection:
             events = requests.picks(self._file, self._own_strategy, n)
         with self._file.open() as (stored, ledger):
             items = ((ledger.item_of[event["ticket"]], event["ticket"]) for event in events)
-            return questions(stored, {item: ticket for item, ticket in items if item is not None})
+            return questions(
+                stored, ledger, {item: ticket for item, ticket in items if item is not None}
+            )
 
     def pending(self) -> list[Question]:
         """The items that were asked for and have no answer yet, or are out for review."""
         with self._file.open() as (stored, ledger):
-            return questions(stored, ledger.out)
+            return questions(stored, ledger, ledger.out)
 
     def tell(
         self,
@@ -223,6 +225,8 @@ class Selection:
         """Takes back all answers about an item, or one person's. The history keeps them."""
         with self._file.open(writing=True) as (stored, ledger):
             item = find(as_text(item_id), stored, ledger)
+            if item is None and stored.row_of(as_text(item_id)) is not None:
+                raise InputError(f"{whole_item(item_id, ledger)} `export --answers` lists them.")
             name = None if by is None else Names(ledger).of(by)
             if item not in ledger.answers or name not in (None, *ledger.cases[item].votes):
                 raise InputError(f"the item {item_id!r} has no answer to undo.")

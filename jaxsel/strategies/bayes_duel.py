@@ -126,7 +126,7 @@ def _refit_under(claim: Claim | None) -> Callable[[Pairs, Params, State], State]
 
 @jax.default_matmul_precision("highest")
 def _refit(claim: Claim | None, pairs: Pairs, params: Params, state: State) -> State:
-    assumed, tally = overridden(Assumptions(), params), state.tally
+    assumed, tally = overridden(Assumptions(), params), state.tally.balanced(pairs)
     fit = _fitted(tally, assumed)
     doubt = _doubt(_precisions(tally, fit.logits, tally.votes), fit)
     leads = _leads(pairs, fit.logits[..., None] + assumed.inflation**0.5 * doubt.draws(seed=0))
@@ -147,7 +147,7 @@ def _refit(claim: Claim | None, pairs: Pairs, params: Params, state: State) -> S
     is_leader = (jnp.arange(len(z)) == leader)[:, None]
     of_leader = -jnp.square(z.clip(min=0)) / 2
     worth = jnp.where(is_leader, of_leader, hopes[:, None] + against) / assumed.temperature
-    return State(tally, fit, worth + jnp.log(errors), deficits)
+    return State(state.tally, fit, worth + jnp.log(errors), deficits)
 
 
 def _fitted(tally: Tally, assumed: Assumptions) -> Fit:
@@ -205,7 +205,7 @@ def _belief(pairs: Pairs, params: Params, state: State, tolerance: jax.Array) ->
 
 def _doubts(pairs: Pairs, state: State) -> tuple[Doubt, Doubt]:
     """Now, and once every pair has been voted on, on every item."""
-    tally, fit = state.tally, state.fit
+    tally, fit = state.tally.balanced(pairs), state.fit
     earlier = pairs.earlier[0] + pairs.earlier[0].T + pairs.earlier[1]
     in_the_end = jnp.maximum(tally.votes, earlier + pairs.differing)
     now, then = (_precisions(tally, fit.logits, votes) for votes in (tally.votes, in_the_end))

@@ -5,7 +5,7 @@ import pytest
 from jax.sharding import NamedSharding, PartitionSpec
 
 from jaxsel.data.simulated import Recipe, generate
-from jaxsel.engine.checks import graded_collection
+from jaxsel.engine.checks import graded_collection, vote_collection
 from jaxsel.engine.loop.plan import Plan
 from jaxsel.engine.pools import Realisations
 from jaxsel.engine.protocol import Protocol
@@ -26,8 +26,9 @@ PROTOCOL = Protocol(realisations=6, pool_size=40, budget=40)
 def test_every_grid_lowers_for_accelerators(name, platform):
     strategy, mesh = STRATEGIES[name](), devices.mesh()
     pools = Realisations(COLLECTION, PROTOCOL)
-    if strategy.takes_grades:
-        pools = Realisations(graded_collection(), Protocol.of(graded_collection()))
+    if strategy.outputs_shown:
+        data = graded_collection() if strategy.takes_grades else vote_collection()
+        pools = Realisations(data, Protocol.of(data, pool_size=40))
     problems = [pools.problem(0, strategy)]
     chunk = stack(problems, common_shapes(problems, problems), 2 * mesh.size)
     chunk = jax.device_put(chunk, NamedSharding(mesh, PartitionSpec(devices.AXIS)))

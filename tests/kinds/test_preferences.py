@@ -3,9 +3,11 @@
 import asyncio
 import itertools
 import random
+import types
 from collections import Counter
 
 import choix
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pandas as pd
@@ -15,7 +17,7 @@ from scipy.stats import entropy
 import jaxsel
 from experiments.preferences import TRAPS
 from jaxsel.kinds.preferences.strengths import bradley_terry
-from jaxsel.kinds.preferences.tally import Tally
+from jaxsel.kinds.preferences.tally import Pairs, Tally
 from jaxsel.strategies.duels import divergences
 from tests.helpers import command, rows, write_rows
 
@@ -133,6 +135,86 @@ def test_a_bad_vote_is_named_and_stores_nothing(tmp_path, row, message):
     assert not selection.labels()
 
 
+def arena(tmp_path, name, votes, **columns):
+    """Each vote is the left model, the right one and the winner."""
+    header = "model_a", "model_b", "winner"
+    return write_rows(tmp_path / name, [dict(zip(header, v, strict=True)) | columns for v in votes])
+
+
+def test_an_arenas_tables_add_up_and_each_vote_counts_once(tmp_path):
+    selection = jaxsel.Selection.start(outputs(9), tmp_path / "pick", prefer=True)
+    votes = [("good", "poor", "good"), ("poor", "good", "tie")]
+
+    def total_after(table):
+        selection.tell(table)
+        command("export", selection.path, "--out", tmp_path / "all.csv", "--force")
+        return len(rows(tmp_path / "all.csv"))
+
+    assert total_after(arena(tmp_path, "log.csv", votes, voter="Ann")) == 2
+    assert total_after(arena(tmp_path, "log.csv", 2 * votes, voter="Ann")) == 4  # it has grown
+    assert total_after(arena(tmp_path, "log.csv", votes[::-1], voter="Bo")) == 6  # another day's
+    assert total_after(tmp_path / "all.csv") == 6
+    assert "4 answers of Ann" in " ".join(selection.drop(people=["ann"]))
+    assert total_after(tmp_path / "log.csv") == 2
+
+
+@pytest.mark.parametrize(
+    ("votes", "expected"),
+    [
+        ([("b", "a", "a"), ("c", "a", "c")], ["right", "left"]),
+        ([("b", "c", "a"), ("c", "a", "b")], ["left", "right"]),
+        ([("b", "c", "a"), ("c", "a", "c")], "one of the two ways"),
+    ],
+)
+def test_a_files_winners_are_all_names_or_all_sides(tmp_path, votes, expected):
+    frame = outputs(9).rename(columns=dict(zip(SKILLS, "abc", strict=True)))
+    selection = jaxsel.Selection.start(frame, tmp_path / "pick", prefer=True)
+    if isinstance(expected, str):
+        with pytest.raises(jaxsel.InputError, match=expected):
+            selection.tell(arena(tmp_path, "votes.csv", votes, item_id="q1"))
+    else:
+        selection.tell(arena(tmp_path, "votes.csv", votes, item_id="q1"))
+        assert list(selection.labels().values()) == expected
+
+
+@pytest.mark.parametrize("fault", ["always on the left", "repeats sorted by winner"])
+def test_a_tables_order_confirms_nothing(tmp_path, fault):
+    """A judge that favours the left gives the first, and two equal models give the second."""
+    frame = outputs(400).drop(columns="poor")
+    selection = jaxsel.Selection.start(frame, tmp_path / "pick", prefer=True, tolerance=0)
+    selection.confirm("fair")
+    votes = [("fair", "good", "fair")]
+    if fault == "repeats sorted by winner":
+        votes = [
+            (*two, won)
+            for won in ("fair", "good")
+            for two in itertools.permutations(frame.columns[1:])
+        ]
+    table = pd.DataFrame(votes, columns=["model_a", "model_b", "winner"])
+    notes = selection.tell(table.merge(frame[["item_id"]], how="cross")).notes
+    assert ("are not random" in str(notes)) == (fault == "always on the left")
+    assert selection.status(overturn=False).gate == "undecided"
+
+
+def test_models_with_the_same_outputs_tie_for_certain(tmp_path):
+    frame = outputs(9)[["item_id", "good"]].assign(copy=lambda each: each.good)
+    status = jaxsel.Selection.start(frame, tmp_path / "pick", prefer=True).status()
+    assert (status.level, status.can_stop, status.labels) == ("certain", True, 0)
+
+
+def test_votes_that_a_pair_only_shares_count_as_a_sample_of_those_items():
+    """Model 2 copies model 1 on a tenth of the items, and all the votes on 0 and 2 are of those."""
+    firsts = np.tile(np.arange(3), (1000, 1))
+    firsts[:100, 2] = 1
+    pool = types.SimpleNamespace(predictions=firsts, shares_outputs=True, tally=None)
+    pairs = jax.tree.map(jnp.asarray, Pairs.of(pool))
+    tally = Tally.of(pairs)
+    for row in range(30):
+        tally = tally.with_vote(pairs, jnp.int32(9 * row + 1), jnp.float32(1))
+    fair = tally.balanced(pairs)
+    assert tally.wins[0, 2] == 30 and fair.votes[0, 2] < 1
+
+
 def test_a_duel_goes_on_after_an_edit_and_asks_nothing_twice(tmp_path):
     calls, path = Counter(), tmp_path / "duel"
 
@@ -178,7 +260,7 @@ def test_rmeds_index_is_the_papers():
         sum(votes[i, j] * entropy([won, wins[j, i]], [1, 1]) for j, won in row if won < wins[j, i])
         for i, row in enumerate(map(enumerate, wins))
     ]
-    tally = Tally(jnp.asarray(wins), jnp.zeros((5, 5)), jnp.zeros((5, 5)))
+    tally = Tally(jnp.asarray(wins), *jnp.zeros((3, 5, 5)))
     np.testing.assert_allclose(divergences(tally), expected, rtol=1e-3)
 
 

@@ -182,6 +182,31 @@ def test_people_may_word_a_reference_differently(tmp_path):
 
 
 @pytest.mark.parametrize(
+    ("metric", "said", "settled"),
+    [
+        ("exact_match", ["1984", "1985"], None),
+        ("exact_match", ["1984", "1985", "1985."], "1985"),
+        ("set_f1", ["a; b", "b;a"], "a; b"),
+        ("wer", ["a b c", "a b c", "a b d", "a e d", "a e d f"], "a b c"),
+    ],
+)
+def test_references_are_compared_as_the_metric_reads_them(tmp_path, metric, said, settled):
+    frame = simulated(3).drop(columns="label")
+    selection = jaxsel.Selection.start(frame, tmp_path / "s", metric=metric)
+    for person, text in enumerate(said):
+        selection.tell({"s1": text}, by=f"person {person}")
+    assert selection.labels().get("s1") == settled
+
+
+def test_silence_tabs_and_apostrophes_are_scored_as_jiwer_does(tmp_path):
+    outputs, references = ["um", "a\tb c", "'-1 up"], ["", "a b\t c", "'-1 up"]
+    frame = pd.DataFrame({"model": "m", "item_id": list("xyz"), "output": outputs})
+    selection = jaxsel.Selection.start(frame, tmp_path / "s", metric="wer", normalise=False)
+    selection.tell(dict(zip("xyz", ["<empty>", *references[1:]], strict=True)))
+    assert selection.status().value.estimate == pytest.approx(jiwer.wer(references, outputs))
+
+
+@pytest.mark.parametrize(
     ("change", "options", "message"),
     [
         ({"poor": "x" * 1_000_000}, {}, "'s0': a text has 1,000,000 letters"),

@@ -472,12 +472,13 @@ class VoteHistory(History):
     def the_verdict_is_that_of_brute_force(self):
         status = self.selection.status()
         assert sorted(model.name for model in status.models) == sorted(self.models)
-        assert status.level == "estimate" or not self.keys()
         assert status.gate != "failed"
+        claims = [(status.best, self.models)] if status.level != "estimate" else []
         if status.gate == "passed":
-            names = [
-                self.candidate or status.best,
-                *([self.against] if self.against else self.models),
-            ]
-            assert all(len({self.output(item, name) for name in names}) == 1 for item in self.items)
+            rivals = [self.against] if self.against else self.models
+            claims.append((self.candidate or status.best, rivals))
+        for model, rivals in claims:  # only equal outputs are sure to tie
+            for rival in rivals:
+                differs = [self.output(i, model) != self.output(i, rival) for i in self.items]
+                assert 50 * np.mean(differs) <= self.tolerance * (self.scope == "pool")
         SEEN.update(["steps", status.level])

@@ -20,7 +20,7 @@ def test_a_gate_is_about_its_candidate_until_another_is_named(start):
     selection.confirm("new")
     assert "confirm --model new again" in " ".join(selection.add(models(other=20)))
     said = command("status", selection.path, "--check", status=3)
-    assert "The test of new ended when the pool changed" in said
+    assert "The test of new was withdrawn" in said
     selection.drop(models=["new"])
     assert "new, was dropped" in command("status", selection.path, "--check", status=4)
     selection.add(models(new=0))

@@ -74,7 +74,8 @@ def test_bad_grades_are_refused_and_good_ones_taken_in_the_terminal_and_from_a_t
     selection = jaxsel.Selection(pick)
     for answers, message in [
         ({selection.ask()[0].item_id: 6}, "no number from 1 to 5"),
-        ({"q#1": 3}, "no output has"),
+        ({"q#1": 3}, "is a whole item"),
+        ({"q#1#0": 3}, "no output has"),
     ]:
         with pytest.raises(jaxsel.InputError, match=message):
             selection.tell(answers)

@@ -4,9 +4,13 @@ import dataclasses
 import functools
 import subprocess
 import sys
+import time
+import types
 from collections import Counter
 
 import numpy as np
+import pandas as pd
+import pydantic
 import pytest
 
 import jaxsel
@@ -99,6 +103,25 @@ def prompting(text):
     return lambda item: text + item
 
 
+def with_examples(text):
+    examples = [text]
+    return lambda item: "".join(examples) + item
+
+
+def with_a_method(text):
+    class Prompt:
+        template = text
+
+        def __call__(self, item):
+            return self.template + item
+
+    return Prompt
+
+
+def with_a_schema(text):
+    return pydantic.create_model("Reply", answer=(str, pydantic.Field(description=text)))
+
+
 @pytest.mark.parametrize(
     "make",
     [
@@ -108,11 +131,72 @@ def prompting(text):
         lambda text: functools.partial(max, text),
         lambda text: jaxsel.Versioned(object(), text),
         lambda text: np.array([text]),
+        lambda text: text.format,
+        lambda text: {"client": jaxsel.Versioned(object(), text)},
+        lambda text: dict.fromkeys(["a b?", "c d?"][:: 1 if text == "one" else -1]),
+        with_examples,
+        with_a_method,
+        with_a_schema,
     ],
 )
 def test_a_definition_follows_the_value(make):
     assert definition(make("one")) == definition(make("one")) != definition(make("two"))
     assert definition(make("one")).is_complete
+
+
+def test_a_definition_follows_a_file_and_only_what_is_read_of_a_module(tmp_path, monkeypatch):
+    prompts, path = types.ModuleType("prompts"), tmp_path / "prompt.txt"
+    monkeypatch.setitem(sys.modules, "prompts", prompts)
+
+    def digests(first, second):
+        prompts.FIRST, prompts.SECOND = first, second
+        path.write_text(first)
+        return definition(lambda item: prompts.FIRST + item), definition(path)
+
+    assert digests("a", "b") == digests("a", "c")
+    assert not set(digests("a", "b")) & set(digests("c", "b"))
+
+
+def test_a_log_that_a_function_keeps_is_no_edit():
+    log = []
+
+    def model(item):
+        log.append(item)
+
+    before = definition(model)
+    model("x")
+    assert definition(model) == before and not before.is_complete
+
+
+def test_a_gate_stays_about_the_named_model_after_an_edit(race):
+    race(budget=4)
+    jaxsel.Selection(race.path).confirm("a")
+    assert race(confirm=True).gate == "passed"
+    edited = race(PROMPTS | {"a": "18 percent"}, confirm=True)
+    assert (edited.best, edited.confirmation.candidate, edited.gate) == ("b", "a", "failed")
+
+
+def test_a_call_that_outlives_its_timeout_is_paid_for_and_is_no_grade(race):
+    def slow_at_first(prompt, item):
+        time.sleep(0.3 if race.calls.total() == 1 else 0.02)
+        return 1
+
+    with pytest.warns(UserWarning, match="no answer within"):
+        status = race(evaluate=slow_at_first, timeout=0.2, budget=30)
+    assert status.skipped >= 1 and status.labels + status.skipped == race.calls.total()
+    assert status.spent == race.calls.total() / 2
+
+
+def test_a_reviewer_reads_the_output_and_corrects_it_by_item_and_model(race):
+    race(budget=40)
+    selection = jaxsel.Selection(race.path)
+    (question,) = selection.ask(1, review=True)
+    assert "percent on <" in question.details["output"] and "model" not in question.details
+    item, model, old, *_ = selection.grades()[0]
+    selection.tell(
+        pd.DataFrame([{"item_id": item, "model": model, "grade": 1 - old}]), replace=True
+    )
+    assert selection.grades()[0][:3] == (item, model, 1 - old)
 
 
 def test_a_definition_is_the_same_in_another_process():
@@ -159,8 +243,6 @@ def test_a_biased_judge_is_called_once_for_each_cell_and_decides_nothing(race):
 
 
 def test_a_notebook_can_run_its_cells_again(tmp_path):
-    import pandas as pd
-
     frame = pd.DataFrame({"item_id": ["x", "y", "z"], "one": list("aab"), "two": list("abb")})
     start = functools.partial(jaxsel.Selection.start, into=tmp_path / "s.jaxsel", reopen=True)
     start(frame).tell(pd.DataFrame({"item_id": ["y", "z"], "label": ["a", None]}))

@@ -43,6 +43,10 @@ def assert_gives_its_verdict(selection, then):
     with contextlib.closing(sqlite3.connect(selection.path)) as connection:
         connection.execute("DROP TABLE IF EXISTS latest")  # so that it is worked out again
     now = dataclasses.asdict(selection.status())
+    now["people"] = [  # a later release may say more about each
+        {key: person[key] for key in earlier}
+        for person, earlier in zip(now["people"], then.get("people", now["people"]), strict=True)
+    ]
     assert {key: now[key] for key in EXACT if key in then} == {
         key: then[key] for key in EXACT if key in then
     }

@@ -26,8 +26,8 @@ def describes_item(heading: str) -> bool:
     return is_usual or roles.is_content(heading) or roles.suggests_truth(heading)
 
 
-def joined(name: str, parts: Sequence[Rows], hints: Hints) -> Collection:
-    """Items and models keep the order in which they first occur."""
+def joined(name: str, parts: Sequence[Rows], hints: Hints, kept: str = "") -> Collection:
+    """Items and models keep the order in which they first occur. `kept` is never ignored."""
     role_of = {heading: role for part in parts for heading, role in part.roles.items()}
     headings = dict.fromkeys(heading for part in parts for heading in part.details)
     named = Column.of(model for part in parts for model in part.models).values
@@ -49,7 +49,7 @@ def joined(name: str, parts: Sequence[Rows], hints: Hints) -> Collection:
 
     details = {}
     for heading, (values, clash) in texts.items():
-        if find_name(heading, hints.ignore):
+        if heading != kept and find_name(heading, hints.ignore):
             role_of[heading] = roles.IGNORED
         elif clash and describes_item(heading):
             raise InputError(
@@ -71,7 +71,7 @@ def joined(name: str, parts: Sequence[Rows], hints: Hints) -> Collection:
         notes.append(
             f"Left out, for differing between the rows of one item: {first_few(varying, 10)}. If "
             "that holds the outputs, the grades or the costs, name it output, grade or cost. A "
-            "judge model's scores go to --judge-column."
+            "judge model's scores go to --judge-column, and a column repeat numbers repeats."
         )
     return dataclasses.replace(
         collection,

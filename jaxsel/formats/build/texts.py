@@ -25,7 +25,7 @@ def joined(name: str, tables: Mapping[str, Table], hints: Hints) -> Collection:
     for model, table in tables.items():
         with naming(model) if len(tables) > 1 else contextlib.nullcontext():
             parts += texts.rows_in(table, hints, model if len(tables) > 1 else None)
-    graded = output_rows.joined(name, parts, dataclasses.replace(hints, grade=(0, 1)))
+    graded = output_rows.joined(name, parts, dataclasses.replace(hints, grade=(0, 1)), texts.LABEL)
     details = dict(graded.details)
     references = details.pop(texts.LABEL, None)
     role_of = {key: role for key, role in graded.roles.items() if key != texts.LABEL}

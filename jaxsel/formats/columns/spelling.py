@@ -11,6 +11,7 @@ from jaxsel.formats.tables.files import fit_for_xml
 from jaxsel.formats.tables.table import caseless
 
 _MOST_LOOKALIKES = 5
+_MOST_NOTES = 10
 _WHOLE = re.compile(r"(-?\d+)(\.0+|,0)?")
 _NOT_AVAILABLE = {"na", "n/a", "#n/a", "<na>", "nan", "null", "\\n"}
 
@@ -75,6 +76,8 @@ def spellings(columns: Sequence[Mapping[str, int]]) -> tuple[dict[str, str], lis
             spelling |= dict.fromkeys(texts, texts[0])
             if len(texts) > 1:
                 notes.append(f"{first_few(texts[1:])} is taken as the class {texts[0]!r}.")
+    if notes[_MOST_NOTES:]:
+        notes[_MOST_NOTES:] = [f"There are {len(notes) - _MOST_NOTES:,} more such spellings."]
     return spelling, notes + padding_notes + _lookalikes([texts[0] for texts in alike.values()])
 
 

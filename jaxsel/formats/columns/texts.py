@@ -14,6 +14,8 @@ from jaxsel.formats.tables.table import INDEX, Table, fold
 
 LABEL = "label"
 """The detail under which the references travel."""
+EMPTY = "<empty>"
+"""How to write a reference that has no text, as for silence. A blank cell is no reference yet."""
 _REFERENCES = "label", "reference", "ref"
 _OUTPUTS = "hypothesis", "hyp", "translation", "mt", "transcription"
 _ABOUT_ITEMS = {"src", "audio", "image", "path", "file", "domain", "language", "lang", "speaker"}
@@ -46,10 +48,19 @@ def rows_in(table: Table, hints: Hints, file_model: str | None = None) -> list[R
     shown, notes = [name for name in free if name not in groups], []
     if doubtful := [name for name in shown if roles.suggests_truth(name) and not label]:
         notes.append(f"If {first_few(doubtful)} holds the references, name it with --label-column.")
+    if empty := [name for name in shown if not table.columns[name].counts()]:
+        notes.append(
+            f"Empty, and so taken for no model: {first_few(empty)}. --models overrides that."
+        )
     shown += [key] if key and describes_item(key) else []
     details = {name: table.columns[name].cells() for name in shown}
     if label:
         details[LABEL], role_of[label] = table.columns[label].cells(), roles.LABEL
+        if 0 < (blank := int((details[LABEL] == "").sum())) <= len(table) / 2:
+            notes.append(
+                f"The column {label!r} is blank in {blank:,} of its rows, which means no reference "
+                f"yet. If the right text is no text at all, write {EMPTY}."
+            )
     about = Rows(items=items, details=details, roles=role_of, notes=notes)
     return [
         dataclasses.replace(about, models=names, fields={"outputs": table.columns[column].cells()})
@@ -66,6 +77,8 @@ def _output_among(free: list[str]) -> str | None:
 
 def _of_models(table: Table, free: list[str]) -> list[str]:
     def is_about_item(name: str) -> bool:
+        if {"x", "y"} <= set(map(fold, free)) and fold(name) == "y":  # alone, y is the truth
+            return False
         are_files = all(names_media(text) for text in table.columns[name].values[:5])
         return describes_item(name) or fold(name) in _ABOUT_ITEMS or are_files
 

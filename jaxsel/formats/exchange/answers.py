@@ -38,6 +38,7 @@ class Entry(NamedTuple):
     is_drafted: bool = False  # the text began as a model's output
     is_list: bool = False  # the file gives its labels as one, which may be empty
     models: tuple[str, ...] = ()  # on the left and the right, if a vote names them
+    model: str = ""  # whose output a grade is for, if the id is only the item's
 
 
 def read_answers(
@@ -112,6 +113,7 @@ def _from_table(
         "item_id": table.find(*(name for name in id_names if name != "id" or not is_export)),
         "label": label,
         "skip": table.find("skip"),
+        "model": table.find("model"),
         "annotator": table.find("annotator", *["by"] if table.find("time") else []),
         DENIED: table.find(DENIED),
         REJECTED: table.find(REJECTED, "set_aside"),
@@ -237,6 +239,7 @@ def _from_record(where: str, record: Mapping[str, Any], saved: float) -> Entry:
         skip=as_text(record.get("skip")).lower() not in _NO,
         time=min(time, saved),
         by=as_text(record.get("annotator")),
+        model=as_text(record.get("model")),
         is_list=isinstance(label, list) or as_text(label).startswith('{"choices"'),
         is_denial=bool(record.get(DENIED)),
         is_rejected=bool(record.get(REJECTED)),

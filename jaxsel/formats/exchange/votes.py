@@ -42,16 +42,40 @@ def votes_in(table: Table, id_names: list[str]) -> Iterator[Vote]:
 
     winners = cells("winner", "better") if table.find("winner", "better") else _flagged(table)
     ids, people = cells(*id_names, "question_id", "prompt_id", "id"), cells("annotator", "voter")
-    columns = table.row_numbers.tolist(), ids, cells("model_a"), cells("model_b"), winners, people
-    for row, item_id, left, right, winner, by in zip(*columns, strict=True):
-        named = {caseless(left): "left", caseless(right): "right"}.get(caseless(winner))
-        spelt = side_meant(winner)
-        if winner and not (named or spelt):
+    rows, pairs = (
+        table.row_numbers.tolist(),
+        list(zip(cells("model_a"), cells("model_b"), strict=True)),
+    )
+    return map(Vote, rows, ids, pairs, _sides(rows, pairs, winners), people)
+
+
+def _sides(rows: list[int], pairs: list[tuple[str, str]], winners: list[str]) -> list[str]:
+    """All winners of a file are names, or all are sides. Models may well be called a and b."""
+    as_sides = [side_meant(winner) if winner else "" for winner in winners]
+    as_names = [
+        {caseless(left): "left", caseless(right): "right"}.get(caseless(winner))
+        or (side if side in ("", "tie") else None)
+        for (left, right), winner, side in zip(pairs, winners, as_sides, strict=True)
+    ]
+    for row, winner, side, name in zip(rows, winners, as_sides, as_names, strict=True):
+        if name is None and (side is None or fold(winner) in ("l", "r")):
             raise InputError(
                 f"row {row} has the winner {winner!r:.60}, which is neither model, nor a tie."
             )
-        # Models may well be called a and b. Then a winner is a name, and no side.
-        yield Vote(row, item_id, (left, right), (named or spelt or "") if winner else "", by)
+    if None in as_names and None in as_sides:
+        raise InputError(
+            f"row {rows[as_sides.index(None)]} names the winning model, and row "
+            f"{rows[as_names.index(None)]} its side. Use one of the two ways throughout."
+        )
+    are_words = any(
+        winner[1:] for winner, side in zip(winners, as_sides, strict=True) if side != "tie"
+    )
+    if are_words and None not in as_names + as_sides and as_names != as_sides:
+        raise InputError(
+            "the models have the names of sides, so a winner could mean either. Rename them, or "
+            "write each winner as left, right or tie."
+        )
+    return [side or "" for side in (as_sides if None in as_names else as_names)]
 
 
 def _flagged(table: Table) -> list[str]:

@@ -1,5 +1,7 @@
 """The confirmation for votes. A gain is the candidate's share of one item's vote, less a half."""
 
+import functools
+
 import numpy as np
 
 from jaxsel.certainty.bets import Draw, Gains
@@ -20,6 +22,7 @@ class VoteEvidence(BoundedEvidence):
     """
 
     has_equal_spans = is_mean = True
+    counted_scopes = ("expected",)
     metric: Preference
 
     def __init__(self, metric: Metric, outputs: np.ndarray, votes: np.ndarray) -> None:
@@ -27,24 +30,27 @@ class VoteEvidence(BoundedEvidence):
         self.metric, self.outputs = metric, outputs
         self.num_items, self.num_models = outputs.shape
         self._votes = votes.reshape(*outputs.shape, self.num_models)
-        self._sides: np.ndarray | None = None
 
     @property
     def cost(self) -> int:
         return self.outputs.size
 
     def _counted_lead(self, candidate: int) -> FinalLead:
-        """Another voter, or the other order, might have said otherwise. Counting shows nothing."""
-        return FinalLead(np.full(self.num_models, -np.inf), np.full(self.num_models, np.inf))
+        """Another voter might have said otherwise. Only equal outputs are sure."""
+        most = self._spans(candidate).sum(axis=0)
+        return FinalLead(-most, most)
 
-    def shares(self, candidate: int) -> np.ndarray:
-        """[N, K] The candidate's share against each model, or NaN. Equal outputs tie."""
+    def shares(self, candidate: int, any_order: bool = False) -> np.ndarray:
+        """[N, K] The candidate's share against each model, or NaN. Equal outputs tie.
+
+        A test counts only votes with the sides that were drawn. Others may favour one model.
+        """
         rows, ours = np.arange(self.num_items)[:, None], self.outputs[:, [candidate]]
-        on_left, on_right = (
-            self._votes[rows, ours, self.outputs],
-            self._votes[rows, self.outputs, ours],
-        )
-        shares = (np.fmin(on_left, 1 - on_right) + np.fmax(on_left, 1 - on_right)) / 2
+        on_left = self._votes[rows, ours, self.outputs]
+        on_right = 1 - self._votes[rows, self.outputs, ours]
+        shares = np.where(self._sides[rows, ours, self.outputs], on_left, on_right)
+        if any_order:
+            shares = (np.fmin(on_left, on_right) + np.fmax(on_left, on_right)) / 2
         return np.where(self.outputs == ours, 0.5, shares).astype(float)
 
     def gains(self, candidate: int) -> Gains:
@@ -72,17 +78,17 @@ class VoteEvidence(BoundedEvidence):
         return totals
 
     def queries_for(self, candidate: int, draw: Draw) -> list[int]:
-        """The candidate beside each rival that is bet against, in the order that has a vote."""
-        if self._sides is None:
-            self._sides = self.metric.sides(self.num_items, self.num_models)
-        row, is_open = int(draw.item), np.isnan(self._votes[draw.item])
+        """The candidate beside each rival that is bet against."""
+        row = int(draw.item)
         ours, queries = self.outputs[row, candidate], []
         for theirs in np.setdiff1d(self.outputs[row, np.flatnonzero(draw.scale)], ours):
             left, right = (ours, theirs) if self._sides[row, ours, theirs] else (theirs, ours)
-            if is_open[left, right] and not is_open[right, left]:
-                left, right = right, left
             queries.append(int(np.ravel_multi_index((row, left, right), self._votes.shape)))
         return queries
+
+    @functools.cached_property
+    def _sides(self) -> np.ndarray:
+        return self.metric.sides(self.num_items, self.num_models)
 
     def _spans(self, candidate: int) -> np.ndarray:
         return 0.5 * (self.outputs != self.outputs[:, [candidate]])

@@ -29,8 +29,12 @@ class Preference(Metric):
         return shares[answers]
 
     def sides(self, num_items: int, num_models: int) -> np.ndarray:
-        """[N, K, K] Whether the row's output goes on the left. It does on half of the items."""
-        flips = np.random.default_rng([self.seed, 3]).permutation(num_items) % 2 == 1
+        """[N, K, K] Whether the row's output goes on the left. It does on half of the items.
+
+        Further items and models leave the sides of the earlier ones as they are.
+        """
+        coins = np.random.default_rng([self.seed, 3]).random((num_items + 1) // 2) < 0.5
+        flips = np.c_[coins, ~coins].ravel()[:num_items]
         models = np.arange(num_models)
         usual = (models[:, None] < models) ^ ((models[:, None] + models) % 2 == 1)
         return (usual ^ flips[:, None, None]) & (models[:, None] != models)

@@ -61,7 +61,8 @@ class VoteScorecard(Scorecard):
         pairs = Table(
             "Head to head",
             "The share of the votes that the row's model got against the column's, a tie counting "
-            "half. Below it are its wins, ties and losses. Equal outputs needed no vote.",
+            "half. Below it are its wins, ties and losses. Items with equal outputs are not in "
+            "these figures, and count as ties in the verdict.",
             ["Model", *(f"{place}." for place in range(1, len(models) + 1))],
             [[n, *(cell(k, j) for j in numbers)] for n, k in zip(names, numbers, strict=True)],
         )
@@ -90,7 +91,7 @@ class VoteScorecard(Scorecard):
         return Stakes(*(values[is_known] for values in stakes))
 
     def leads(self, pair: list[int]) -> np.ndarray:
-        return self._evidence.shares(pair[0])[:, pair[1]] - 0.5
+        return self._evidence.shares(pair[0], any_order=True)[:, pair[1]] - 0.5
 
     def shown(self, row: int, pair: list[int]) -> tuple[None, list[str]]:
         results = ["Preferred", "Not preferred"]

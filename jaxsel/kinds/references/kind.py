@@ -28,16 +28,6 @@ from jaxsel.kinds.shared import text_inspection as inspection
 if TYPE_CHECKING:
     from jaxsel.forecasters.contract import Forecaster
 
-_METRICS = (
-    metrics.WordErrorRate,
-    metrics.CharacterErrorRate,
-    metrics.ChrF,
-    metrics.ExactMatch,
-    metrics.TokenF1,
-    metrics.SetF1,
-    metrics.OwnScore,
-)
-
 
 def _forecasters() -> list[type["Forecaster"]]:
     from jaxsel.kinds.references.forecaster import BlendForecaster
@@ -53,8 +43,7 @@ def _scored(
 
 
 def _truth(collection: Collection, items: np.ndarray) -> np.ndarray:
-    (metric,) = (metric for metric in _METRICS if metric.name == collection.reading.metric)
-    return scoring.truth(collection, items, metric)
+    return scoring.truth(collection, items, metrics.BY_NAME[collection.reading.metric or ""])
 
 
 def _hints(given: Hints, vocabulary: Vocabulary) -> Hints:
@@ -70,7 +59,7 @@ def _merged(new: Collection, addition: Addition, labels: np.ndarray) -> Collecti
 
 REFERENCES = Kind(
     contents="texts",
-    metrics=_METRICS,
+    metrics=tuple(metrics.BY_NAME.values()),
     answering=Answering(ReferenceReader, most_central, scored=_scored),
     forecasting=Forecasting(forecasters=_forecasters),
     guarantees=Guarantees(evidence_for),

@@ -82,3 +82,9 @@ class SetF1(MeanScore):
 
 class OwnScore(MeanScore):
     name, title, scorer = "score", "score", scorers.OwnScorer
+
+
+BY_NAME: dict[str, type[TextMetric]] = {
+    metric.name: metric
+    for metric in (WordErrorRate, CharacterErrorRate, ChrF, ExactMatch, TokenF1, SetF1, OwnScore)
+}

@@ -4,6 +4,7 @@ import abc
 import ast
 import contextlib
 import dataclasses
+import difflib
 import functools
 import importlib
 import json
@@ -21,6 +22,7 @@ from jaxsel.errors import InputError, missing_extra
 _ARTICLES = re.compile(r"\b(a|an|the)\b")
 _NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
 _CHRF_ORDER, _CHRF_BETA = 6, 2
+_COMPARED_UNITS = 500
 
 
 @dataclasses.dataclass(frozen=True)
@@ -41,10 +43,17 @@ class Scorer(abc.ABC):
         """[n, n] Each output's amount, if another were the reference. It need not be exact."""
         return self.amounts(outputs, outputs)
 
+    def agreement(self, one: Any, other: Any) -> float:
+        """From 0 to 1: how far two people's references are the same answer, from their units."""
+        first, second = sorted(units[:_COMPARED_UNITS] for units in (one, other))
+        return difflib.SequenceMatcher(None, first, second, autojunk=False).ratio()
+
 
 class WordErrors(Scorer):
     def units(self, text: str) -> Any:
-        return tuple((_as_spoken(text) if self.normalises else text).split())
+        if self.normalises:
+            return tuple(_as_spoken(text).split())
+        return tuple(filter(None, re.sub(r"\s\s+", " ", text).strip().split(" ")))  # as jiwer does
 
     def amounts(self, outputs: Sequence[Any], references: Sequence[Any]) -> np.ndarray:
         distance = _library("rapidfuzz.distance").Levenshtein.distance
@@ -89,6 +98,9 @@ class ExactMatch(Scorer):
     def amounts(self, outputs: Sequence[Any], references: Sequence[Any]) -> np.ndarray:
         return np.array([[ours == theirs for theirs in references] for ours in outputs], float)
 
+    def agreement(self, one: Any, other: Any) -> float:
+        return float(one == other)
+
 
 class TokenF1(Scorer):
     def units(self, text: str) -> tuple[str, ...]:
@@ -112,6 +124,9 @@ class SetF1(TokenF1):
                 " ".join(unicodedata.normalize("NFC", m.casefold()).split()) for m in members
             )
         return tuple(sorted(set(members)))
+
+    def agreement(self, one: Any, other: Any) -> float:
+        return float(one == other)
 
 
 @dataclasses.dataclass(frozen=True)

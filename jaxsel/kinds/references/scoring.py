@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import hashlib
 import os
+import warnings
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
@@ -16,12 +17,14 @@ from jaxsel.data.collection import Collection, require_labels
 from jaxsel.data.pool import as_rows, has_label
 from jaxsel.data.reading import Reading
 from jaxsel.errors import InputError, naming
+from jaxsel.formats.columns.texts import EMPTY
 from jaxsel.kinds.references.metrics import TextMetric
 from jaxsel.kinds.references.scorers import OwnScorer, Scorer
 
 LONGEST_TEXT = 100_000  # letters; an edit distance takes time with the square of that
 _MOST_LIKENESSES = 100_000_000
-_VERSION = 1  # of the scorers, so that the cache holds no result of an earlier one
+_VERSION = 2  # of the scorers, so that the cache holds no result of an earlier one
+_TRIES = 50
 _QUICK = 200_000  # letters times models, which need no progress bar
 
 
@@ -34,9 +37,13 @@ def scorer_for(metric: type[Metric], reading: Reading, function: Callable | None
     return metric.scorer(reading.normalises)
 
 
+def as_meant(reference: str) -> str:
+    return "" if reference.strip().lower() == EMPTY else reference
+
+
 def label_row(scorer: Scorer, outputs: Sequence[str], reference: str) -> list[float]:
     """Each output's amount, and then the reference's size."""
-    (truth,), units = _units(scorer, [reference]), _units(scorer, outputs)
+    (truth,), units = _units(scorer, [as_meant(reference)]), _units(scorer, outputs)
     distinct = list(dict.fromkeys(units))
     amounts = dict(zip(distinct, scorer.amounts(distinct, [truth])[:, 0].tolist(), strict=True))
     return [*(float(amounts[each]) for each in units), len(truth)]
@@ -64,6 +71,8 @@ def prepared(collection: Collection, metric: type[Metric]) -> Collection:
         with naming(f"the item {str(collection.ids[row])!r}"):
             return _compared(scorer, collection.outputs[row].tolist())
 
+    if isinstance(scorer, OwnScorer) and scorer.function:
+        _warn_if_broken(scorer, collection)
     found = _for_each_item("Comparing the outputs", compare, collection, scorer)
     firsts = found[..., 0].astype(np.int16)
     return dataclasses.replace(
@@ -85,6 +94,18 @@ def _all_labels(collection: Collection, scorer: Scorer) -> np.ndarray:
             return np.array(label_row(scorer, outputs[row].tolist(), references[row]))
 
     return as_rows(_for_each_item("Scoring the outputs", score, collection, scorer))
+
+
+def _warn_if_broken(scorer: OwnScorer, collection: Collection) -> None:
+    """Its failures on pairs of outputs are passed over, since an output may be no reference."""
+    assert collection.outputs is not None
+    for text in collection.outputs.flat[:_TRIES]:
+        try:
+            scorer.amounts([text], [text])
+            return
+        except InputError as error:
+            failure = error
+    warnings.warn(f"Your score takes no output for a reference: {failure}", stacklevel=2)
 
 
 def _compared(scorer: Scorer, outputs: Sequence[str]) -> np.ndarray:

@@ -46,6 +46,7 @@ def _store(stored: Store, ledger: Ledger, people: frozenset[str]) -> Ledger:
 
 def _answers(ledger: Ledger, names: set[str]) -> str:
     count = sum(len(names & case.votes.keys()) for case in ledger.cases.values())
+    count += sum(row.times for row in ledger.tallies.rows if row.by in names)
     return f"{count:,} answer{'' if count == 1 else 's'} of {', '.join(sorted(names))}"
 
 

@@ -23,7 +23,7 @@ class Dispute(NamedTuple):
         for name, answer in {"(no name)": case.owners, **case.votes}.items():
             for label in answer.labels if answer else ():
                 people[label].append(name)
-        (question,) = questions(stored, {item: ""})
+        (question,) = questions(stored, ledger, {item: ""})
         return cls(question, people, ledger.answers[item].label, ledger.cases[item].is_decided)
 
 

@@ -215,6 +215,7 @@ def _item_of(answer: Entry, ledger: Ledger, store: Store, pass_over: bool) -> in
     if named is None:  # a CSV file marks some ids as text
         named = find(answer.item_id.removeprefix("'"), store, ledger)
     if not answer.ticket:
+        named = _by_model(answer, ledger, store, pass_over) if named is None else named
         spellings = answer.item_id, answer.item_id.removeprefix("'")
         has_left = any(key in ledger.shelved or key in ledger.former_ids for key in spellings)
         if named is None:
@@ -234,6 +235,25 @@ def _item_of(answer: Entry, ledger: Ledger, store: Store, pass_over: bool) -> in
             "Was one column sorted without the others?"
         )
     return item
+
+
+def _by_model(answer: Entry, ledger: Ledger, store: Store, pass_over: bool) -> int | None:
+    """The query of a row that has an item's id and a model's name, as an export's rows do."""
+    if not ledger.kind.outputs_shown or (row := store.row_of(answer.item_id)) is None:
+        return None
+    if ledger.kind.outputs_shown > 1 or not answer.model:
+        headings = "the column " + " and ".join(ledger.kind.words.sides)
+        raise InputError(f"{whole_item(answer.item_id, ledger)} Or add {headings}.")
+    if pass_over and answer.model not in ledger.settings.models:
+        return None
+    return ledger.queries.number(
+        row, [store.firsts(row)[ledger.settings.model_number(answer.model)]]
+    )
+
+
+def whole_item(item_id: str, ledger: Ledger) -> str:
+    query = ledger.kind.words.query
+    return f"{item_id!r} is a whole item. Give the id of one {query}, such as '{item_id}#…'."
 
 
 def _outlier_notes(remarks: list[str]) -> list[str]:

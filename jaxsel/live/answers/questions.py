@@ -7,7 +7,6 @@ import numpy as np
 
 from jaxsel.core.answer import Answer
 from jaxsel.formats.exchange.batches import Question
-from jaxsel.kinds.registry import KINDS
 from jaxsel.live.history.ledger import Ledger
 from jaxsel.live.history.store import Store
 from jaxsel.live.history.votes import Case
@@ -31,13 +30,17 @@ class Grade(_Graded):
     cost: float | None = None
 
 
-def questions(stored: Store, tickets: Mapping[int, str]) -> list[Question]:
+def questions(stored: Store, ledger: Ledger, tickets: Mapping[int, str]) -> list[Question]:
     """One item's outputs come together, in the order of their codes, which betrays nothing."""
-    settings, found = stored.settings(), []
-    words = KINDS[settings.metric].words
-    columns = [*settings.detail_columns, *(words.shown if settings.has_texts else words.sides)]
+    settings, words, found = ledger.settings, ledger.kind.words, []
+    kept = {item: _call(ledger, item).output for item in tickets}
+    shows_kept = len(words.shown) == 1 and not settings.has_texts and None not in kept.values()
+    headings = words.shown if settings.has_texts or shows_kept else words.sides
+    columns = [*settings.detail_columns, *headings]
     for item, ticket in tickets.items():
         item_id, texts = stored.item(item)
+        if shows_kept:  # what a race's function returned, in the place of the model's name
+            texts = [*texts[:-1], kept[item] or ""]
         found.append(Question(ticket, item_id, dict(zip(columns, texts, strict=True))))
     if words.shown:
         found.sort(key=lambda question: question.item_id.rpartition("#"))

@@ -65,16 +65,18 @@ class WorkQueue:
             own = [item for item in open_to_them if _holder(ledger, item) == by]
             if own:  # after an undo they hold two, and the one that was taken back comes first
                 item = max(own, key=lambda item: ledger.for_page[item]["time"])
-                return questions(stored, {item: out[item]})[0]
+                return questions(stored, ledger, {item: out[item]})[0]
             free = [item for item in open_to_them if not _holder(ledger, item)]
             had = [item for item in free if item in ledger.cases]
             if not had and (orphans := ledger.orphans):
-                return _ask_and_lease(stored, ask_event(orphans[0]), by)
+                return _ask_and_lease(stored, ledger, ask_event(orphans[0]), by)
             if not had and (check := overlap.next_check(ledger, by, self._overlap)):
                 item, name = check
-                return _ask_and_lease(stored, ask_event(item, "review") | {"checks": name}, by)
+                return _ask_and_lease(
+                    stored, ledger, ask_event(item, "review") | {"checks": name}, by
+                )
             first = next(iter(had or free), None)
-            return None if first is None else _lease(stored, first, out[first], by)
+            return None if first is None else _lease(stored, ledger, first, out[first], by)
 
     def answer(
         self,
@@ -111,10 +113,10 @@ class WorkQueue:
             stored.append([retraction])
             if (after := case.after(retraction)).heard:  # so it is out for this person's opinion
                 checks = {"checks": after.checked} if after.checked else {}
-                return _ask_and_lease(stored, ask_event(item, "review") | checks, by)
+                return _ask_and_lease(stored, ledger, ask_event(item, "review") | checks, by)
             if item not in ledger.tickets:
-                return _ask_and_lease(stored, ask_event(item), by)
-            return _lease(stored, item, ledger.tickets[item], by)
+                return _ask_and_lease(stored, ledger, ask_event(item), by)
+            return _lease(stored, ledger, item, ledger.tickets[item], by)
 
     def history(self, by: str, first: int, count: int) -> tuple[list[Given], int]:
         """Some of a person's answers from the latest back, and how many they have in all."""
@@ -123,7 +125,7 @@ class WorkQueue:
             items = _answered_by(ledger, by)
             return [
                 Given(
-                    questions(stored, {item: ""})[0],
+                    questions(stored, ledger, {item: ""})[0],
                     cases[item].votes[by],
                     cases[item].rests_on_owner,
                 )
@@ -175,11 +177,11 @@ def _holder(ledger: Ledger, item: int) -> str | None:
     return event["by"] if is_held and event["by"] not in ledger.set_aside else None
 
 
-def _ask_and_lease(stored: Store, request: dict, by: str) -> Question:
+def _ask_and_lease(stored: Store, ledger: Ledger, request: dict, by: str) -> Question:
     stored.append([request | _ON_PAGE])
-    return _lease(stored, request["item"], request["ticket"], by)
+    return _lease(stored, ledger, request["item"], request["ticket"], by)
 
 
-def _lease(stored: Store, item: int, ticket: str, by: str) -> Question:
+def _lease(stored: Store, ledger: Ledger, item: int, ticket: str, by: str) -> Question:
     stored.append([{"kind": "lease", "item": item, "by": by}])
-    return questions(stored, {item: ticket})[0]
+    return questions(stored, ledger, {item: ticket})[0]

@@ -81,9 +81,9 @@ def weighted_sample(
 
 def _require_use_for(ledger: Ledger, sample_name: str) -> None:
     if not ledger.kind.scorecard.takes_sample:
-        values = f"{ledger.vocabulary.metric.in_words()}s"
+        value = ledger.vocabulary.metric.in_words()
         raise InputError(
-            f"{ledger.kind.contents} need no {sample_name}: status gives the {values}."
+            f"{ledger.kind.contents} need no {sample_name}: the report has each model's {value}."
         )
 
 

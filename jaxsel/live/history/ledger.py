@@ -105,6 +105,7 @@ class Ledger:
         self.measurement: list[Event] = []  # the batches of a sample with unequal chances
         self._models_tried = set(settings.models)  # with those that were dropped
         self.freeze: Freeze | None = None
+        self.is_test_named = False  # whether the user chose the latest test's candidate
         self._ended: Freeze | None = None  # a test of this pool that was withdrawn
         self._withdrawn = Tested()  # one of an earlier pool, whose models had other numbers
         self.draws: list[Event] = []  # since the freeze
@@ -171,6 +172,8 @@ class Ledger:
                 self.judged.update(event["scores"])
             case "tally":
                 self.tallies = self.tallies.after(event)
+                for person in filter(None, (row.by for row in self.tallies.rows)):
+                    self.names.setdefault(caseless(person), person)
             case "scores":
                 self.scores.add(event)
             case "define":
@@ -185,8 +188,9 @@ class Ledger:
             case "freeze":
                 self.attempts += 1
                 pair = event["candidate"], event.get("against")
-                is_planned = event.get("is_named") and not (
-                    self.cases or self.judged or self.changes or self.tallies.by_file
+                self.is_test_named = bool(event.get("is_named"))
+                is_planned = self.is_test_named and not (
+                    self.cases or self.judged or self.changes or self.tallies.tables
                 )
                 tried = max(len(self._models_tried), len(self.versions.tried))
                 self.freeze = Freeze(
@@ -227,6 +231,7 @@ class Ledger:
     def _set_aside(self, people: frozenset[str]) -> None:
         """A test that rests on other labels is withdrawn, and goes on if those come back."""
         labels, earlier, self.set_aside = self.labels, self.set_aside, people
+        self.tallies = dataclasses.replace(self.tallies, set_aside=people)
         for item, case in self.cases.items():
             if (now := case.without(people)) is not case:
                 self._file(item, now)

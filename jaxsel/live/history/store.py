@@ -57,7 +57,7 @@ _EVENT_FIELDS = {
     "unfreeze": set(),
     "judge": {"scores"},
     "scores": {"item", "of", "amounts", "size"},
-    "tally": {"from", "counts"},
+    "tally": {"from", "length", "digest", "extends", "counts"},
     "spend": {"cost"},
     "define": {"models", "items"},
     "change": {"models", "moved", "left", "back", "keeps_sample"},
@@ -206,6 +206,10 @@ class Store:
                 return None
             models.append(self._predictions[row, model])
         return self._queries.number(row, models)
+
+    def firsts(self, row: int) -> np.ndarray:
+        """[K] For each model, the first one with the same output on this item."""
+        return self._predictions[row]
 
     def row_of(self, item_id: str) -> int | None:
         if not (found := next(self._tables.rows("items", "id = ?", item_id), None)):

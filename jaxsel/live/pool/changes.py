@@ -159,7 +159,7 @@ def put(
     sentences = [
         f"The selection now has {new.num_models:,} models and {new.num_items // new.repeats:,} "
         f"items, where it had {len(before.models):,} and {before.num_items // before.repeats:,}. "
-        "Labels and tickets stay valid."
+        "Answers and tickets stay valid."
     ]
     if gone := sum(item in ledger.answers for item, _ in change["left"]):
         sentences.append(f"{gone:,} answers are about what was dropped, and no longer count.")

@@ -14,6 +14,9 @@ import tenacity
 _ATTEMPTS = 8
 _BACK_OFF = tenacity.wait_random_exponential(multiplier=0.5, max=30)
 
+OnLate = Callable[[Any], object]
+"""Hears what a plain function returned after its timeout. That is no grade, but it was paid for."""
+
 
 class NotCalledError(Exception):
     """The race ended while this call was waiting for its turn."""
@@ -37,7 +40,7 @@ class Caller:
         self.closed = threading.Event()
         """Once it is set, no attempt begins."""
 
-    def call(self, function: Callable, arguments: Sequence[Any]) -> Any:
+    def call(self, function: Callable, arguments: Sequence[Any], on_late: OnLate) -> Any:
         attempts = tenacity.Retrying(
             retry=tenacity.retry_if_exception(self._deserves_retry),
             stop=tenacity.stop_after_attempt(_ATTEMPTS),
@@ -45,7 +48,7 @@ class Caller:
             sleep=self._sleep,
             reraise=True,
         )
-        return attempts(self._attempt, functools.partial(function, *arguments))
+        return attempts(self._attempt, functools.partial(function, *arguments), on_late)
 
     def cancel_awaited(self) -> None:
         for future in self._awaited.copy():
@@ -58,22 +61,23 @@ class Caller:
         if self.closed.wait(max(seconds, 0)):
             raise NotCalledError
 
-    def _attempt(self, call: Callable[[], Any]) -> Any:
+    def _attempt(self, call: Callable[[], Any], on_late: OnLate) -> Any:
         with self._turn:
             self._sleep(self._next_start - time.monotonic())
             self._next_start = time.monotonic() + self._spacing
         is_plain = self._timeout and not inspect.iscoroutinefunction(call)
-        result = self._in_time(_in_own_thread(call)) if is_plain else call()
+        result = self._in_time(_in_own_thread(call), on_late) if is_plain else call()
         if not inspect.isawaitable(result):
             return result
-        return self._in_time(asyncio.run_coroutine_threadsafe(_settled(result), _loop()))
+        return self._in_time(asyncio.run_coroutine_threadsafe(_settled(result), _loop()), on_late)
 
-    def _in_time(self, future: futures.Future) -> Any:
+    def _in_time(self, future: futures.Future, on_late: OnLate) -> Any:
         """The future holds a result and an error, of which one is None."""
         self._awaited.add(future)
         try:
             result, error = future.result(self._timeout)
         except TimeoutError:
+            future.add_done_callback(lambda late: late.cancelled() or on_late(late.result()[0]))
             raise TimeoutError(f"no answer within {self._timeout:g} s") from None
         finally:
             future.cancel()

@@ -102,6 +102,7 @@ class Calls:
             self._choices = list(ledger.kind.answering.by_number)
         self._workers, self._purse = Workers(self.workers > 1), threading.Lock()
         self._waiting, self._arrived = deque[Call](), list[Done]()
+        self._late_costs = deque[float]()  # of calls that ended after their timeout
         self._running = self._made = 0
         self._is_planning = self._has_news = False
         self.failed: list[Checked] = []
@@ -174,13 +175,19 @@ class Calls:
     def _call(self, task: Task, call: Call) -> Result:
         arguments = [*(self.models[model] for model in call.models), self.items[call.item]]
         usual_cost = sum(task.costs[model] for model in call.models) if task.costs else None
+
+        def pay_late(returned: Any) -> None:
+            if cost := Checked.of(returned, self._scale, self._choices, usual_cost).cost:
+                self._late_costs.append(cost)
+                self._pay(cost)
+
         try:
-            returned = self.caller.call(task.function, arguments)
+            returned = self.caller.call(task.function, arguments, pay_late)
             checked = Checked.of(returned, self._scale, self._choices, usual_cost)
         except NotCalledError:
             return Result(call, None)
         except Exception as error:
-            checked = Checked.failed(error)
+            checked = Checked.failed(error, None if isinstance(error, TimeoutError) else usual_cost)
         self._pay(checked.cost or 0)
         return Result(call, checked)
 
@@ -194,8 +201,10 @@ class Calls:
         """Stores all that has arrived in one step, and returns any reason to end the race."""
         results = [done.result for done in self._arrived if isinstance(done.result, Result)]
         made = [(call, checked) for call, checked in results if checked]
-        if made:
+        late = [self._late_costs.popleft() for _ in range(len(self._late_costs))]
+        if made or late:
             with self.file.open(writing=True) as (stored, ledger):
+                stored.append({"kind": "spend", "cost": cost} for cost in late)
                 events = (self._event(checked, call, stored, ledger) for call, checked in made)
                 stored.append(filter(None, events))
                 self._pass_over_needless(stored, ledger)

@@ -2,7 +2,7 @@
 
 import dataclasses
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from operator import length_hint
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -66,12 +66,14 @@ def opened(path: Path, entries: Entries, options: Options) -> Selection:
     today = Versions(_digests(entries.model_definitions), _digests(entries.item_definitions))
     with selection._file.open(writing=True) as (stored, ledger):
         _require_same_question(path, ledger, pool, options)
-        had_digests, prices = bool(ledger.versions.models), dict(zip(names, listed, strict=False))
+        prices = dict(zip(names, listed, strict=False))
+        undefined = [name for name in ledger.settings.models if name not in ledger.versions.models]
         said = edits.follow(stored, ledger, _with_costs(pool, ledger), today, prices)
     with selection._file.open() as (_, ledger):
-        if ledger.labels and (said or options.progress):
+        has_bare_names = not all(today.models.values())
+        if ledger.labels and (said or options.progress or has_bare_names):
             said.append(_reuse(ledger, entries))
-        if ledger.labels and (doubt := _doubt(entries, had_digests)):
+        if ledger.labels and (doubt := _doubt(entries, undefined)):
             warnings.warn(doubt, stacklevel=4)
     for sentence in said:
         console.note(sentence)
@@ -136,12 +138,13 @@ def _reuse(ledger: Ledger, entries: Entries) -> str:
     return f"{text} An edit is noticed only if it is in a model's value: give models as a dict."
 
 
-def _doubt(entries: Entries, had_digests: bool) -> str | None:
+def _doubt(entries: Entries, undefined: Sequence[str]) -> str | None:
     """Why the stored answers may be about other versions, without anyone noticing."""
-    if not had_digests and any(_digests(entries.model_definitions).values()):
+    digests = _digests(entries.model_definitions)
+    if names := [name for name in undefined if digests.get(name)]:
         return (
-            "This file did not record its models' definitions, so its answers are taken to be "
-            "about today's. If one was edited since, drop it with `jaxsel drop`, and run again."
+            f"This file did not record the definitions of {first_few(names)}, so their answers are "
+            "taken to be about today's. If one was edited since, give it another name."
         )
     both = [*entries.model_definitions.items(), *entries.item_definitions.items()]
     if unclear := [name for name, found in both if not found.is_complete]:

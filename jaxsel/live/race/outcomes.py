@@ -5,7 +5,7 @@ import json
 import math
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any, NamedTuple, Self, SupportsFloat
+from typing import Any, NamedTuple, Self
 
 _LONGEST_REASON, _LONGEST_OUTPUT = 300, 1_000_000
 
@@ -63,9 +63,9 @@ class Checked(NamedTuple):
         return cls(reason=_storable(reason), output=output, cost=cost)
 
     @classmethod
-    def failed(cls, error: Exception) -> Self:
+    def failed(cls, error: Exception, cost: float | None) -> Self:
         reason = f"{type(error).__name__}: {error}"[:_LONGEST_REASON]
-        return cls(reason=_storable(reason), error=error)
+        return cls(reason=_storable(reason), cost=cost, error=error)
 
 
 class Failures:
@@ -95,7 +95,10 @@ class Failures:
 
 
 def _number(value: Any) -> float | None:
-    return None if isinstance(value, str) or not isinstance(value, SupportsFloat) else float(value)
+    try:
+        return None if isinstance(value, str | bytes) else float(value)
+    except (TypeError, ValueError):
+        return None
 
 
 def _text(output: Any) -> str:

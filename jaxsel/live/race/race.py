@@ -59,8 +59,9 @@ def race(
         scale: The lowest and the highest possible grade.
         tolerance: By how many hundredths of the scale the chosen model may trail the best.
         confidence: The probability with which it should be within the tolerance.
-        budget: The most calls to make, counting the results that the file has already.
-        spend: The most money to spend, counting earlier runs. Only calls in flight exceed it.
+        budget: The most calls to make, counting the stored results for today's models and items.
+        spend: The most money to spend, counting earlier runs. Only calls in flight exceed it,
+            among them any that outlive their timeout.
         workers: How many calls to make at a time.
         per_minute: The most calls to begin in a minute, retries included.
         timeout: The seconds after which a call fails with TimeoutError.

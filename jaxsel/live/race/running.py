@@ -57,8 +57,12 @@ def run(
                 if options.judge:
                     _judge_all(calls, Task("judge", options.judge, as_judgement, {}), describe)
                 _race(selection, calls, Task(name, function, as_answer, costs), options, describe)
+                is_out_of_money = calls.is_out_of_money
     _report_failures(selection, name)
-    return selection.status()
+    status = selection.status()
+    if is_out_of_money and not status.can_stop:
+        console.note(f"The race stopped at its limit of {options.spend:g} to spend.")
+    return status
 
 
 def _judge_all(calls: Calls, task: Task, describe: Describe) -> None:
@@ -92,10 +96,11 @@ def _race(
     limit = options.budget or ledger.queries.size
     describe(description="Racing", total=min(limit, most or limit), completed=made)
     failures = Failures(task.name, graded)
-    plan = functools.partial(_planned, selection, options, describe)
+    picks_test = options.confirm and not _renews_named_test(selection)
+    plan = functools.partial(_planned, selection, options.workers, picks_test, describe)
     while True:
         made += calls.run(task, failures, first, plan, limit - made)
-        if not (options.confirm and _needs_test(status := selection.status(overturn=False))):
+        if not (picks_test and _needs_test(status := selection.status(overturn=False))):
             return
         selection.confirm()
         first = []
@@ -103,21 +108,31 @@ def _race(
             return
 
 
+def _renews_named_test(selection: Selection) -> bool:
+    """A gate stays about the model that the user named, also after an edit has withdrawn it."""
+    with selection._file.open() as (_, ledger):
+        is_named, is_withdrawn, tested = ledger.is_test_named, not ledger.freeze, ledger.tested
+        are_there = {tested.candidate, tested.against} <= {None, *ledger.settings.models}
+    if is_named and is_withdrawn and are_there:
+        selection.confirm(tested.candidate, against=tested.against, each_slice=tested.each_slice)
+    return is_named
+
+
 def _planned(
-    selection: Selection, options: Options, describe: Describe, room: int
+    selection: Selection, workers: int, picks_test: bool, describe: Describe, room: int
 ) -> list[Call] | None:
     """The next calls, or None if the answers suffice."""
     status = selection.status(overturn=False)
     state = status.confirmation and status.confirmation.state
     is_over = status.can_stop or status.is_pool_too_small or state == "out_of_reach"
-    if is_over or (options.confirm and _needs_test(status)):
+    if is_over or (picks_test and _needs_test(status)):
         return None
     if status.confirmation and state == "open":
         describe(description=console.printable(f"Confirming {status.confirmation.candidate}"))
     elif status.labels:
         leads = f"{status.best} leads, {int(100 * status.confidence)}% sure"
         describe(description=console.printable(leads))
-    count = max(round_size(status.labels + status.skipped, len(status.models)), options.workers)
+    count = max(round_size(status.labels + status.skipped, len(status.models)), workers)
     events = requests.picks(selection._file, None, min(count, room))
     with selection._file.open() as (stored, ledger):
         queries = (ledger.item_of[event["ticket"]] for event in events)
@@ -153,4 +168,7 @@ def _report_failures(selection: Selection, name: str) -> None:
 
 def _commonest(reasons: Sequence[str]) -> str:
     counted = Counter(reasons).most_common(_COMMONEST)
-    return "; ".join(f"{times:,} × {reason}" for reason, times in counted)
+    text = "; ".join(f"{times:,} × {reason}" for reason, times in counted)
+    if "different event loop" in text or "different loop" in text:
+        text += " (a race has its own event loop, so give it a client that no other has used)"
+    return text

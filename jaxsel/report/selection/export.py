@@ -24,7 +24,7 @@ def write_labels(selection: Selection, path: Path) -> str:
     elif selection._words.sides:
         rows, noun = _vote_rows(selection), "row"
     else:
-        rows, noun = [("item_id", "label"), *selection.labels().items()], "label"
+        rows, noun = [("item_id", "label"), *selection.labels().items()], selection._words.answer
     write_rows(path, rows, selection.classes)
     return count(len(rows) - 1, noun)
 
@@ -61,8 +61,8 @@ def _vote_rows(selection: Selection) -> list[Sequence[str]]:
             failure = "disputed" if answer.is_disputed else answer.failure or "skipped"
             results = answer.label, None if answer.label else failure, answer.output, answer.cost
             rows.append((item_of(row_id), *models, *map(_cell, results)))
-        for *vote, times in ledger.tallies.rows:
-            rows += [("", *vote, "", "", "")] * times
+        for row in ledger.tallies.rows:
+            rows += [("", row.left, row.right, row.vote, "", "", "")] * row.times
     return rows
 
 

@@ -1,6 +1,7 @@
 """One self-contained HTML page about a selection. A section without facts is left out."""
 
 import datetime
+import os
 from pathlib import Path
 from typing import Any
 
@@ -37,6 +38,8 @@ def write_report(
         title: The title, if not the one that the selection was started with.
         description: The same for the text under the title.
     """
+    if not isinstance(selection, Selection | str | os.PathLike):
+        raise InputError("write_report takes a Selection, or the path of its file.")
     path = selection.path if isinstance(selection, Selection) else Path(selection).expanduser()
     out = Path(out).expanduser()
     if out.suffix.lower() not in (".html", ".htm") or (out.exists() and out.samefile(path)):

@@ -448,9 +448,9 @@ def outcomes(receipt: Receipt, noun: str) -> Iterator[str]:
     }
     yield from (f"{count(len(ids), 'item')} {what}." for what, ids in tallies.items() if ids)
     lists = {
-        "Replaced, with the old label kept in the history": receipt.replaced,
-        "Disputed, and so without a label": receipt.disputed,
-        "Not stored, as it differs from an earlier label (--replace takes it)": receipt.conflicting,
+        "Replaced, with the old answer kept in the history": receipt.replaced,
+        "Disputed, and so without an answer": receipt.disputed,
+        "Not stored, as it differs from an earlier one (--replace takes it)": receipt.conflicting,
         "Passed over, as it is not in the pool": receipt.passed_over,
         "Not stored, as it is older than a correction": receipt.outdated,
     }

@@ -172,7 +172,10 @@ def _titled(given: Any) -> list[tuple[str, Result]]:
     listed = list(given.values()) if isinstance(given, Mapping) else given
     listed = listed if isinstance(listed, Sequence) else [listed]
     if not listed or not all(isinstance(each, Result) for each in listed):
-        raise InputError("plot takes a Result, or a list or dict of them. Use jaxsel.Result.load.")
+        raise InputError(
+            "plot takes a Result, a list or dict of them, or a Selection. Open a file with "
+            "jaxsel.Result.load or jaxsel.Selection."
+        )
     names = map(str, given) if isinstance(given, Mapping) else (each.dataset for each in listed)
     return [(honest_title(name, each), each) for name, each in zip(names, listed, strict=True)]
 

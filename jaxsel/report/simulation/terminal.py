@@ -25,15 +25,16 @@ def print_result(result: Result) -> None:
 def summary_table(result: Result) -> Table:
     protocol, rows = result.protocol, result.summary()
     whose = "a pool's" if protocol.scope == "pool" else "the whole collection's"
+    answers = f"{protocol.kind.words.answer}s"
     legend = [
         f"Success is finding {whose} best model by {protocol.metric}. Regret is the gap to it in "
         f"{METRICS[protocol.metric].unit()}, summed over the first "
-        f"{min(protocol.budget, protocol.regret_horizon)} labels."
+        f"{min(protocol.budget, protocol.regret_horizon)} {answers}."
     ]
     if protocol.is_in_rounds:
         legend = [
             f"Success is finding {whose} best model. The final gap is the mean distance to it in "
-            f"hundredths of the scale, after {protocol.budget:,} grades."
+            f"{METRICS[protocol.metric].unit()}, after {protocol.budget:,} {answers}."
         ]
     marks = {name: _mark(result, name) for name in result.runs}
     if "*" in marks.values():

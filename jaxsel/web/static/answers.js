@@ -72,7 +72,7 @@ function numberBox(hint, give, mayBeNegative) {
 /** Enter saves, and Shift+Enter starts a new line. */
 function textBox(give, drafts, earlier) {
   const hint = "The right text";
-  const box = element("textarea", { placeholder: hint, ariaLabel: hint, rows: 3, dir: "auto", value: earlier });
+  const box = element("textarea", { placeholder: `${hint}, or <empty>`, ariaLabel: hint, rows: 3, dir: "auto", value: earlier });
   const onsubmit = (event) => {
     event.preventDefault();
     if (box.value.trim()) give(box.value.trim());
