@@ -10,7 +10,8 @@ from hypothesis.stateful import run_state_machine_as_test
 
 from jaxsel.formats.build import ranks
 from jaxsel.kinds.classes import thresholds
-from jaxsel.live.history.ledger import Ledger, Tested
+from jaxsel.live.history import ledger
+from jaxsel.live.history.ledger import Ledger
 from jaxsel.live.race import calls
 from jaxsel.live.verdict.analysis import Analysis
 from jaxsel.live.verdict.confirmation import LiveConfirmation
@@ -102,7 +103,7 @@ def the_threshold_is_forgotten(monkeypatch):
 
 def the_gate_is_forgotten(monkeypatch):
     tested = Ledger.tested.fget
-    forgetting = property(lambda self: tested(self) if self.freeze else Tested())
+    forgetting = property(lambda self: tested(self) if self.freeze else ledger.Tested())
     monkeypatch.setattr(Ledger, "tested", forgetting)
 
 

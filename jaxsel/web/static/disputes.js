@@ -74,7 +74,9 @@ function drawCard(dispute) {
 
 // A finger leaves the screen between taps, so there it takes a tap elsewhere to let go.
 const isInside = (event) => $("#disputes").contains(event.target);
-addEventListener("pointerover", (event) => event.pointerType === "mouse" && hold(isInside(event)));
+// The notice floats over the page, and may come between a resting pointer and the cards.
+const follow = (event) => event.target === $("#outcome") || hold(isInside(event));
+addEventListener("pointerover", (event) => event.pointerType === "mouse" && follow(event));
 addEventListener("pointerdown", (event) => isInside(event) && hold(true));
-addEventListener("click", (event) => isInside(event) || hold(false));
+addEventListener("click", (event) => isInside(event) || follow(event));
 addEventListener("hashchange", () => hold(false));
