@@ -155,3 +155,21 @@ def test_on_real_data_it_beats_model_picker_and_stops_rightly(real, name):
     assert ours["stop_share"] == 1
     assert ours["stop_labels"] <= min(200, 1.1 * theirs["labels_to_stay_90"])
     assert ours["stop_correct"] >= 0.9
+
+
+@pytest.mark.heavy
+def test_learning_labels_in_a_loop_never_copies_the_counts_of_all_patterns():
+    collection = simulated(items=500, models=8, classes=4)
+    patterns, labels = jax.device_put((find_patterns(collection.pool()), collection.labels))
+
+    def learn(patterns, labels, count):
+        def step(item, state):
+            return bayes_picker.update(patterns, {}, state, item, labels[item])
+
+        return jax.lax.fori_loop(0, count, step, bayes_picker.init(patterns, {}, None))
+
+    program = jax.jit(learn).lower(patterns, labels, 3).compile().as_text()
+    counts = "= f32[{},{}]".format(*patterns.shares.shape)
+    steps = [line for line in program.splitlines() if counts in line]
+    assert steps
+    assert not [line for line in steps if " copy(" in line]

@@ -81,21 +81,24 @@ class VoteForecaster(Forecaster):
     def update(self, data: Patterns, state: State, item: jax.Array, label: jax.Array) -> State:
         """Moves the totals directly, and by one linear step of the weights."""
         row, fit = jnp.asarray(data.pattern_of[item]), state.fit
-        classes, ahead = data.classes[row], _next_label_of(data, state, row)
+        classes = data.classes[row]
         outcome = jnp.arange(classes.size) == jnp.argmax((classes == label) | (classes < 0))
+        counts = state.counts.at[row].add(outcome.astype(jnp.float32))
+        # If the old counts were read too, XLA would copy all of them for each label.
+        ahead = _next_label_of(data, state, row, counts[row] - outcome)
         hits = Accuracy().scores(data.predictions[row], label)
         features = label_model.take(data, fit.contenders, row[None]).features[:, :, 0]
         surprise = ahead.sensitivity * ((outcome - ahead.chances)[:, None] * features).sum(axis=0)
         directly = ahead.reach * (hits - _expected_hits(data, row, ahead.chances))
         return state._replace(
-            counts=state.counts.at[row].add(outcome.astype(jnp.float32)),
+            counts=counts,
             hits=state.hits + hits,
             totals=state.totals + directly + (fit.influence * surprise).sum(axis=1),
         )
 
     def reserve(self, data: Patterns, state: State, item: jax.Array) -> State:
         row = data.pattern_of[item]
-        chances = _next_label_of(data, state, row).chances
+        chances = _next_label_of(data, state, row, state.counts[row]).chances
         hits = state.hits + _expected_hits(data, row, chances)
         return state._replace(counts=state.counts.at[row].add(chances), hits=hits)
 
@@ -256,11 +259,12 @@ def _next_labels(
     return left, label_model.next_label(guess, counts, left, state.assumed)
 
 
-def _next_label_of(data: Patterns, state: State, row: jax.Array) -> NextLabel:
-    """Of one pattern."""
+def _next_label_of(data: Patterns, state: State, row: jax.Array, counts: jax.Array) -> NextLabel:
+    """Of one pattern, which has these counts [G]."""
     chunk, place = jnp.divmod(row, _chunks(data).shape[1])
     guess = jax.tree.map(lambda leaf: leaf[chunk, ..., place], state.fit.guess)
-    return _next_labels(data, state, row, guess)[1]
+    left = jnp.round(data.sizes[row] - counts.sum())
+    return label_model.next_label(guess, counts, left, state.assumed)
 
 
 def _expected_hits(data: Patterns, row: jax.Array, chances: jax.Array) -> jax.Array:
