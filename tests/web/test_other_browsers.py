@@ -6,6 +6,7 @@ import shutil
 import pytest
 from selenium import webdriver
 from selenium.webdriver.common.by import By
+from selenium.webdriver.common.keys import Keys
 from selenium.webdriver.support.ui import WebDriverWait
 
 from tests.web import simulated
@@ -54,7 +55,7 @@ def test_grading_undoing_and_the_verdict(tmp_path, serve, launch, width):
 
         browser.set_window_size(width, 800)
         browser.get(serve(selection.path).url)
-        find("#name").send_keys("Ann\n")
+        find("#name").send_keys("Ann", Keys.ENTER)
         press("#skip")
         press("#undo")
         while not browser.find_element(By.ID, "enough").is_displayed():

@@ -173,7 +173,7 @@ def _pivoted(table: Table, hints: Hints) -> tuple[Table, Mapping[str, Group]]:
         )
     rest = table.only(name for name in table.columns if name not in (score, heading)).take(first)
     values, codes = table.columns[score]
-    padded = Column([*values, ""], np.append(codes, len(values)))  # Row -1 is blank.
+    padded = Column([*values, ""], np.append(codes, np.int32(len(values))))  # Row -1 is blank.
     group = {name: f"{score} of {name}" for name in classes.values}
     columns = {
         name: padded.take(own).compact() for name, own in zip(group.values(), rows, strict=True)
