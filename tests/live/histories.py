@@ -355,7 +355,8 @@ class History(RuleBasedStateMachine):
         assert 0 < status.population_confidence < 1
         said = [wording.headline(status), wording.certainty(status), wording.advice(status)]
         assert all([*said, *wording.details(status)])
-        if self.scope == "population":
+        has_no_rival = self.models == [self.candidate] and not self.against
+        if self.scope == "population" and not has_no_rival:
             assert (status.level, status.gate, status.tied) == ("estimate", "undecided", [])
             assert all(0 < model.probability_within < 1 for model in status.models)
             assert "ertain" not in " ".join(said)
