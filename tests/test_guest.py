@@ -17,7 +17,8 @@ from tests.helpers import mostly_thorough, python, simulated_arrays
 def test_x64_changes_no_result(name):
     def run():
         strategy = STRATEGIES[name]()
-        collection = checks.graded_collection() if strategy.takes_grades else checks._collection()
+        collections = checks._collection, checks.graded_collection, checks.vote_collection
+        collection = collections[strategy.outputs_shown]()
         return jaxsel.simulate(
             collection, strategy, realisations=1, trace=True, confirm=True, devices=1
         )

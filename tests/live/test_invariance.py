@@ -1,10 +1,13 @@
 """A verdict depends on the pool and the answers, and not on the form in which they came."""
 
+import itertools
+import json
+
 import numpy as np
 import pytest
 
 import jaxsel
-from jaxsel.kinds.registry import METRICS
+from jaxsel.kinds.registry import KINDS, METRICS
 from tests.helpers import mostly_thorough, write_rows
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::UserWarning")]
@@ -18,6 +21,10 @@ SCORES = (1 / (1 + np.exp(-MARGINS))).round(2).clip(0.01, 0.99)
 VALUES = np.round(64 * RNG.normal(size=SIZE)) / 16
 GUESSES = VALUES[:, None] + np.round(64 * RNG.normal(size=(SIZE, 3)) * NOISE) / 64
 GRADES = RNG.binomial(4, 0.55 / NOISE, (SIZE, 3)).astype(float)
+WORDS = RNG.choice(["ab", "cd", "ef", "gh", "ij", "kl", "mn"], (SIZE, 1, 4))
+SLIPS = np.where(
+    RNG.random((SIZE, 3, 4)) < NOISE[:, None] ** 2 / 6, RNG.choice(["x", "yz"], (SIZE, 3, 4)), WORDS
+)
 COSTS = {"0": {"1": 1}, "1": {"0": 3}}
 WHOLE = [(range(SIZE), range(3))]
 FORMS = {
@@ -37,6 +44,13 @@ def job(metric, factor, shift):
             grades,
             {"grade": (shift, 4 * factor + shift)},
         )
+    if metric == "preference":
+        return np.char.add("output ", GRADES.astype(str)), GRADES, {"prefer": True}
+    if KINDS[metric].answering.scored:
+        written = json.dumps if metric == "set_f1" else " ".join
+        texts = np.array([list(map(written, row)) for row in np.hstack([WORDS, SLIPS]).tolist()])
+        own = {"score": lambda output, reference: float(output[:5] == reference[:5])}
+        return texts[:, 1:], texts[:, 0], own if metric == "score" else {"metric": metric}
     if METRICS[metric].reads_numbers:
         return GUESSES * factor + shift, VALUES * factor + shift, {"metric": metric}
     if metric == "roc_auc":
@@ -48,12 +62,17 @@ def job(metric, factor, shift):
     )
 
 
+def answer_on(grade, other=None):
+    return grade if other is None else "left" if grade > other else "right"
+
+
 def verdicts(folder, metric, parts=WHOLE, unit=(1, 0)):
     """After a fifth of the answers, most of them, and all."""
     cells, answers, options = job(metric, *unit)
+    shown = KINDS[metric].outputs_shown
     folder.mkdir()
     for number, (items, models) in enumerate(parts):
-        if metric == "grade":
+        if shown:
             rows = [
                 {"item_id": f"i{n}", "model": MODELS[k], "output": cells[n, k]}
                 for n in items
@@ -67,12 +86,15 @@ def verdicts(folder, metric, parts=WHOLE, unit=(1, 0)):
         else:
             selection.add(file)
     by_item = {n: {f"i{n}": answers[n]} for n in range(SIZE)}
-    if metric == "grade":
+    if shown:
         with selection._file.open() as (stored, ledger):
             for row in range(SIZE):
                 n, columns = int(stored.row(row)[0][1:]), map(MODELS.index, ledger.settings.models)
+                grades = answers[n, list(columns)]
                 by_item[n] = {
-                    stored.query_id(row, [c]): answers[n, k] for c, k in enumerate(columns)
+                    stored.query_id(row, models): answer_on(*grades[list(models)])
+                    for models in itertools.combinations(range(3), shown)
+                    if len(set(grades[list(models)])) == shown
                 }
     for count in (12, 52, SIZE):
         selection.tell({key: value for n in range(count) for key, value in by_item[n].items()})
@@ -93,7 +115,8 @@ def assert_same(found, expected):
 @pytest.mark.parametrize("metric", mostly_thorough(METRICS, "f1", "roc_auc", "mae", "grade"))
 def test_parts_order_and_units_change_no_verdict(tmp_path, metric):
     expected = list(verdicts(tmp_path / "at once", metric))
-    assert [status.level for status in expected][::2] == ["estimate", "certain"]
+    last = "estimate" if metric == "preference" else "certain"  # votes are noisy
+    assert [status.level for status in expected][::2] == ["estimate", last]
     assert expected[-1].best == "good"
     for name, parts in FORMS.items():
         assert_same(verdicts(tmp_path / name, metric, parts), expected)
