@@ -141,6 +141,12 @@ def arena(tmp_path, name, votes, **columns):
     return write_rows(tmp_path / name, [dict(zip(header, v, strict=True)) | columns for v in votes])
 
 
+def test_an_arenas_table_without_any_winner_is_refused(tmp_path):
+    selection = jaxsel.Selection.start(outputs(9), tmp_path / "pick", prefer=True)
+    with pytest.raises(jaxsel.InputError, match="no row has a winner"):
+        selection.tell(arena(tmp_path, "votes.csv", [("good", "poor", "")]))
+
+
 def test_an_arenas_tables_add_up_and_each_vote_counts_once(tmp_path):
     selection = jaxsel.Selection.start(outputs(9), tmp_path / "pick", prefer=True)
     votes = [("good", "poor", "good"), ("poor", "good", "tie")]

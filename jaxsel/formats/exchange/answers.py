@@ -98,11 +98,14 @@ def _from_table(
     table: Table, unit: str, label_columns: Sequence[str], id_columns: Sequence[str], saved: float
 ) -> list[Entry]:
     if votes.is_arena(table):
-        return [
+        given = [
             Entry(f"{unit} {row}", "", item_id, (side,), time=saved, by=by, models=models)
             for row, item_id, models, side, by in votes.votes_in(table, ["item_id", *id_columns])
             if side
         ]
+        if not given:
+            raise InputError("it holds no vote: no row has a winner.")
+        return given
     table = in_usual_columns(table, label_columns)
     is_export = table.find("annotation_id") is not None
     id_names = ["item_id", *id_columns] if is_export else ["item_id", *id_columns, "id"]
