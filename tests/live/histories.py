@@ -15,7 +15,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, pr
 
 import jaxsel
 from jaxsel.kinds.registry import METRICS
-from jaxsel.live.answers.requests import pick_ahead
+from jaxsel.live.answers.requests import cancelled, pick_ahead
 from jaxsel.live.verdict.strategy import rebuilt
 from jaxsel.report.selection import wording
 from tests.helpers import write_rows
@@ -151,6 +151,13 @@ class History(RuleBasedStateMachine):
             self.asked.append((question, key))
             self.cases[key].is_reviewed |= how == "review"
             SEEN["reviews"] += how == "review"
+
+    @rule()
+    def cancel(self):
+        """The questions stay among those that may be answered, however late."""
+        with self.selection._file.open(writing=True) as (stored, ledger):
+            picks = [item for item in ledger.pending if ledger.purposes[item] == "choosing"]
+            stored.append(cancelled(ledger, picks))
 
     @rule()
     def pick_ahead(self):

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import jaxsel
+from jaxsel.live.answers import requests
 from tests.helpers import WORDS, command, rows, simulated_arrays, simulated_scores, write_rows
 
 DATA = simulated_arrays(items=80, models=6)
@@ -176,3 +177,13 @@ def test_a_released_selection_changes_and_gets_a_newer_format(tmp_path):
     assert len(rows(tmp_path / "labels.csv")) == len(labels)
     with contextlib.closing(sqlite3.connect(path)) as connection:
         assert connection.execute("PRAGMA user_version").fetchone() == (4,)
+
+
+def test_a_cancelled_ticket_stays_with_its_item_when_others_are_dropped(selection, truth, tmp_path):
+    *kept, gone = sorted(selection.ask(5), key=lambda question: question.item_id, reverse=True)
+    with selection._file.open(writing=True) as (stored, ledger):
+        stored.append(requests.cancelled(ledger, ledger.pending))
+    selection.drop(items=[gone.item_id])
+    late = [{"ticket": q.ticket, "label": truth[q.item_id]} for q in (*kept, gone)]
+    assert selection.tell(write_rows(tmp_path / "late.csv", late)).passed_over == [gone.ticket]
+    assert selection.labels() == {q.item_id: truth[q.item_id] for q in kept}

@@ -310,8 +310,9 @@ class Ledger:
 
     @property
     def known(self) -> list[int]:
-        """Every query that the history says anything about."""
-        return sorted(self.tickets.keys() | self.cases.keys() | self.judged.keys())
+        """Every query that the history says anything about. A cancelled ticket may still return."""
+        asked = {item for item in self.item_of.values() if item is not None}
+        return sorted(asked | self.cases.keys() | self.judged.keys())
 
     @property
     def pending(self) -> list[int]:
