@@ -117,7 +117,7 @@ class Linearised(Forecaster):
         expected = jax.tree.map(jnp.add, state.seen, to_come)
         values = jnp.where(state.is_copy, -jnp.inf, self.metric.value(expected))
         leader = values.argmax()
-        unit = jnp.abs(values[leader]).clip(min=1e-20) if self.metric.is_loss else 1
+        unit = _least_loss(self.metric.value(expected)) if self.metric.is_loss else 1
         state = state._replace(
             labels=labels, outcomes=outcomes, expected=expected, scale=data.sizes.sum() / unit
         )
@@ -206,6 +206,14 @@ class Linearised(Forecaster):
         """What one item of a pattern is expected to add to the totals."""
         labels, chances = state.outcomes.labels[:, row, None], state.outcomes.chances[:, row, None]
         return _totals(self.metric, data.outputs[:, row, None], labels, chances)
+
+
+def _least_loss(values: jax.Array) -> jax.Array:
+    """The unit of gaps. A perfect model's would overflow, so a share of the next stands in."""
+    losses = jnp.abs(values)
+    is_flawed = losses > 1e-12 * losses.max()
+    least = jnp.nan_to_num(losses.min(where=is_flawed, initial=jnp.inf), posinf=1)
+    return jnp.where(is_flawed.all(), least, 1e-3 * least)
 
 
 def _variances(state: State) -> jax.Array:

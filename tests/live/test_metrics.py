@@ -210,3 +210,19 @@ def test_numbers_that_one_model_predicts_exactly_still_get_a_forecast(start):
     status = start({"predictions": predictions}, metric="mae", labels=labels).status(overturn=False)
     assert status.best == "model_1" and status.population_confidence > 0.99
     assert np.isfinite([model.expected_gap for model in status.models]).all()
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("metric", ["cost", "mae", "rmse"])
+def test_a_model_without_any_loss_wins_on_new_items_too(start, metric):
+    rng = np.random.default_rng(0)
+    truth = rng.integers(2, size=100)
+    predictions = truth[:, None] ^ (rng.random((100, 3)) < [0.3, 0, 0.4])
+    costs = {"costs": {"0": {"1": 1}, "1": {"0": 3}}} if metric == "cost" else {}
+    data = jaxsel.load({"predictions": predictions, "model_names": list("abc")}, metric=metric)
+    selection = start(data, metric=metric, **costs)
+    selection.tell(dict(enumerate(truth.tolist())))
+    status = selection.status()
+    assert (status.best, status.level) == ("b", "certain")
+    assert status.population_confidence > 0.95 and status.more_items == 0
